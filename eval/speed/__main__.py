@@ -1,0 +1,119 @@
+"""Time lsp-agent beside its peers, against a scripted model with no latency. Runs on Linux and macOS.
+
+Install the peers outside the project, and put Node 22.19+, rg and fd on PATH:
+
+    npm install --ignore-scripts @earendil-works/pi-coding-agent opencode-ai pyright
+
+Codex is left out, because it speaks only the Responses wire format. Exits 1 if a run failed.
+"""
+
+import argparse
+import json
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+from eval.speed import provision, workload
+from eval.speed.agents import Agent, LspAgent, Opencode, Pi
+from eval.speed.report import Series, markdown, summarise
+from eval.speed.rows import ROWS
+from eval.speed.trial import Bench, TrialFailed
+
+_AGENTS = [LspAgent.name, Pi.name, Opencode.name]
+_ROW_KEYS = list(dict.fromkeys(row.key for row in ROWS))
+_FAILED = "failed"
+
+
+def main() -> int:
+    options = _parse_arguments()
+    rows = [row for row in ROWS if row.key in options.rows]
+    with tempfile.TemporaryDirectory(prefix="speed-") as folder:
+        scratch = Path(folder).resolve()
+        agents = _agents(options, scratch)
+        bench = Bench(
+            scratch, provision.fetch_sources(scratch / "sources"), provision.link_programs(scratch / "bin")
+        )
+        entries = [
+            (agent, Series(agent.name, checks, problem=_why_not_run(agent, checks)))
+            for checks in sorted({row.checks for row in rows})
+            for agent in agents
+            if agent.reach or not checks
+        ]
+        _run_interleaved(bench, entries, options.runs)
+        ran = {agent.name: agent for agent, series in entries if series.trials}
+        versions = {name: _version(agent, bench) for name, agent in ran.items()}
+    all_series = [series for _, series in entries]
+    lines = [summarise(row, all_series) for row in rows]
+    machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
+    print(markdown(lines, [agent.name for agent in agents]))
+    print(f"\nMedian (lowest-highest) of {options.runs} interleaved runs on {workload.SOURCES}; {machine}.")
+    print("Versions:", ", ".join(f"{name} {version}" for name, version in versions.items()) or "none ran")
+    print("Codex is not run: it needs the Responses wire format.")
+    if options.json:
+        results = {"rows": list(map(asdict, lines)), "series": list(map(asdict, all_series))}
+        options.json.write_text(json.dumps({"machine": machine, "versions": versions} | results, indent=1))
+    return int(any(series.problem == _FAILED for series in all_series))
+
+
+def _parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "python -m eval.speed", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--peers", type=Path, default=Path(), help="the peers' node_modules, or its parent")
+    parser.add_argument("--executable", type=Path, help="our command (default: a wheel of this checkout)")
+    parser.add_argument("--agents", nargs="+", choices=_AGENTS, default=_AGENTS)
+    parser.add_argument("--rows", nargs="+", choices=_ROW_KEYS, default=_ROW_KEYS)
+    parser.add_argument("--runs", type=int, default=5, help="timed runs, after one to warm up (default: 5)")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the table and every sample")
+    options = parser.parse_args()
+    if options.runs < 1:
+        parser.error("--runs must be at least 1")
+    return options
+
+
+def _agents(options: argparse.Namespace, scratch: Path) -> list[Agent]:
+    peers = options.peers.absolute()
+    node_modules = peers if peers.name == "node_modules" else peers / "node_modules"
+    agents: list[Agent] = [peer(node_modules) for peer in (Pi, Opencode) if peer.name in options.agents]
+    if LspAgent.name in options.agents:
+        executable = options.executable or provision.install_checkout(scratch / "venv")
+        agents.insert(0, LspAgent(executable.absolute()))
+    return agents
+
+
+def _why_not_run(agent: Agent, checks: bool) -> str | None:
+    absent = agent.absent(checks)
+    return f"not run: {', '.join(absent)}" if absent else None
+
+
+def _run_interleaved(bench: Bench, entries: list[tuple[Agent, Series]], runs: int) -> None:
+    """Round 0 is not kept: it pays for first-use work, such as creating databases and compile caches."""
+    for round_number in range(runs + 1):
+        waiting = [entry for entry in entries if not entry[1].problem]
+        # Each round starts one place later, so that drift in the machine's speed favours nobody.
+        for place in range(len(waiting)):
+            agent, series = waiting[(round_number + place) % len(waiting)]
+            label = f"{agent.name} {'with' if series.checks else 'without'} checks"
+            print(f"Round {round_number} of {runs}: {label}", file=sys.stderr)
+            try:
+                trial = bench.run(agent, series.checks)
+            except TrialFailed as failure:
+                print(f"{label} failed: {failure}", file=sys.stderr)
+                series.problem = _FAILED
+            else:
+                if round_number:
+                    series.trials.append(trial)
+
+
+def _version(agent: Agent, bench: Bench) -> str:
+    environment = {"PATH": bench.search_path, "HOME": str(bench.scratch)}
+    done = subprocess.run([*agent.command, "--version"], env=environment, capture_output=True, text=True)
+    return done.stdout.split()[-1] if done.returncode == 0 and done.stdout.strip() else "unknown"
+
+
+if __name__ == "__main__":
+    sys.exit(main())

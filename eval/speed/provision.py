@@ -1,0 +1,46 @@
+"""What is installed, in a scratch folder, before anything is timed."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from eval.speed.workload import SOURCES
+
+_CHECKOUT = Path(__file__).resolve().parents[2]
+_PROGRAMS = ("node", "rg", "fd", "git")
+
+
+def install_checkout(venv: Path) -> Path:
+    """Build and install our wheel as a user gets it. Development dependencies would slow httpx's import."""
+    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    _pip_install(venv / "bin" / "python", _CHECKOUT)
+    return venv / "bin" / "lsp-agent"
+
+
+def fetch_sources(folder: Path) -> Path:
+    """The workload's sources as a git repository, which is where agents are used."""
+    _pip_install(Path(sys.executable), "--no-deps", "--no-compile", "--target", folder, SOURCES)
+    for metadata in folder.glob("*.dist-info"):
+        shutil.rmtree(metadata)
+    git = ["git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
+    environment = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull}
+    for arguments in (["init", "-q"], ["add", "."], ["commit", "-q", "-m", SOURCES]):
+        subprocess.run([*git, *arguments], cwd=folder, env=environment, check=True)
+    return folder
+
+
+def link_programs(folder: Path) -> str:
+    """A PATH with the programs that agents need, but not their neighbours, such as a virtualenv's linters."""
+    folder.mkdir()
+    for name in _PROGRAMS:
+        if found := shutil.which(name):
+            (folder / name).symlink_to(Path(found).absolute())
+    return os.pathsep.join([str(folder), os.defpath])
+
+
+def _pip_install(python: Path, *arguments: str | Path) -> None:
+    command = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *arguments]
+    # Standard output is kept for the table.
+    subprocess.run(command, stdout=sys.stderr, check=True)

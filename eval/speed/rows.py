@@ -1,0 +1,64 @@
+"""The table's rows: how each reads a figure from a trial, and its target."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from statistics import mean, median
+
+from eval.speed.agents import Opencode, Pi
+from eval.speed.trial import Trial
+
+
+@dataclass(frozen=True)
+class Row:
+    key: str
+    title: str
+    unit: str
+    samples: Callable[[Trial], list[float | None]]
+    """A trial's figure is the median of these. None stands for a sample that does not count."""
+    peer: str
+    checks: bool = False
+    times_better: int | None = None
+    """The target, as a ratio to the peer."""
+    at_most: float | None = None
+    """The target, in the row's unit."""
+
+
+def _step_times(trial: Trial, tool: str | None = None) -> list[float | None]:
+    return [step.ms for step in trial.steps if tool in (None, step.tool)]
+
+
+def _check_times(trial: Trial, cold: bool) -> list[float | None]:
+    edits = [step for step in trial.steps if step.tool == "edit" and (step.cycle == 1) == cold]
+    return [step.ms if step.held_seeded_error else None for step in edits]
+
+
+def _memory_with_servers(trial: Trial) -> list[float | None]:
+    # Without a working check there is no telling that the servers were up.
+    return [trial.memory_bytes / 1e6 if _check_times(trial, cold=False)[-1] is not None else None]
+
+
+def figure(samples: list[float | None]) -> float | None:
+    counted = [sample for sample in samples if sample is not None]
+    return median(counted) if counted else None
+
+
+ROWS = [
+    Row("start", "Start", "ms", lambda trial: [trial.start_ms], Pi.name, times_better=2),
+    Row("step", "Step", "ms", _step_times, Pi.name, times_better=2),
+    # A median over four kinds of step hides the slowest kind, and any cost paid once.
+    Row("step", "Step: mean", "ms", lambda trial: [mean(step.ms for step in trial.steps)], Pi.name),
+    *(
+        Row("step", f"Step: {tool}", "ms", partial(_step_times, tool=tool), Pi.name)
+        for tool in ("read", "grep", "edit", "true")
+    ),
+    Row("prompt", "Prompt", "KB", lambda trial: [trial.prompt_bytes / 1e3], Pi.name, at_most=7),
+    *(
+        Row(key, title, unit, samples, Opencode.name, checks=True, times_better=times_better)
+        for key, title, unit, samples, times_better in (
+            ("check-warm", "Check: warm", "ms", partial(_check_times, cold=False), 5),
+            ("check-cold", "Check: cold", "ms", partial(_check_times, cold=True), 2),
+            ("check-memory", "Check: memory", "MB", _memory_with_servers, 3),
+        )
+    ),
+]
