@@ -34,9 +34,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="speed-") as folder:
         scratch = Path(folder).resolve()
         agents = _agents(options, scratch)
-        bench = Bench(
-            scratch, provision.fetch_sources(scratch / "sources"), provision.link_programs(scratch / "bin")
-        )
+        bench = Bench(scratch, provision.fetch_sources(scratch / "sources"), provision.link_programs(scratch / "bin"))
         entries = [
             (agent, Series(agent.name, checks, problem=_why_not_run(agent, checks)))
             for checks in sorted({row.checks for row in rows})

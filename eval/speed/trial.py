@@ -62,9 +62,7 @@ class Bench:
             arguments, variables = agent.configure(setting)
             turn = _Turn(actions)
             model.script(*[turn.answer] * setting.steps)
-            status = turn.run(
-                [*agent.command, *arguments], self._environment(setting) | variables, workspace, log
-            )
+            status = turn.run([*agent.command, *arguments], self._environment(setting) | variables, workspace, log)
         if problem := turn.problem(status, workspace):
             output = log.read_text(errors="replace")[-_LOG_TAIL_CHARACTERS:]
             raise TrialFailed(f"{problem}\nRefused by the model: {sorted(set(model.refusals))}\n{output}")

@@ -1,0 +1,116 @@
+"""Combine settings from their sources, weakest first, and remember where each came from.
+
+A project's file arrives with the repository, from anyone. It may tighten what the user allows, and nothing
+else: it cannot loosen a rule, run a command or choose where code is sent.
+"""
+
+import os
+import tomllib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from lsp_agent.config.settings import MODES, Settings, SettingsError, explain
+from lsp_agent.system.paths import settings_folder
+
+PROJECT_FILE = Path(".lsp-agent", "config.toml")
+_VARIABLES = {"LSP_AGENT_MODEL": "model", "LSP_AGENT_BASE_URL": "base_url"}
+_MAX_FILE_BYTES = 1 << 20
+
+Key = tuple[str, ...]
+
+# By the last part of a key: whether a project may replace the value so far with its own.
+_PROJECT_MAY_SET: dict[str, Callable[[Any, Any], bool]] = {
+    "mode": lambda old, new: MODES.index(new) <= MODES.index(old),
+    "max_steps": lambda old, new: new <= old,
+    "check_edits": lambda old, new: new or not old,
+    "check_timeout": lambda old, new: True,
+    "proxy": lambda old, new: True,
+    "enabled": lambda old, new: not new,
+}
+
+
+class Layer(NamedTuple):
+    source: str
+    values: Mapping[str, Any]
+    trusted: bool = True
+
+
+@dataclass(frozen=True)
+class Configuration:
+    settings: Settings
+    sources: dict[str, str]
+    """By dotted name, for the settings that are not at their default."""
+    warnings: list[str]
+
+
+def load_configuration(
+    root: Path,
+    *,
+    defaults: Mapping[str, Any] | None = None,
+    editor: Mapping[str, Any] | None = None,
+    flags: Mapping[str, Any] | None = None,
+) -> Configuration:
+    return _combine(
+        Layer("default", defaults or {}),
+        _read(settings_folder() / "config.toml"),
+        _read(root / PROJECT_FILE)._replace(trusted=False),
+        Layer("the editor's settings", editor or {}),
+        *(Layer(name, {key: os.environ[name]}) for name, key in _VARIABLES.items() if os.environ.get(name)),
+        Layer("the command line", flags or {}),
+    )
+
+
+def _read(path: Path) -> Layer:
+    if not path.is_file():
+        return Layer(str(path), {})
+    try:
+        if path.stat().st_size > _MAX_FILE_BYTES:
+            raise SettingsError(f"{path}: a settings file can be at most 1 MB.")
+        return Layer(str(path), tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except UnicodeDecodeError as error:
+        raise SettingsError(f"{path}: not UTF-8. Save it as UTF-8.") from error
+    except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SettingsError(f"{path}: {error}") from error
+
+
+def _combine(*layers: Layer) -> Configuration:
+    values = Settings().model_dump()
+    sources: dict[str, str] = {}
+    warnings: list[str] = []
+    for layer in layers:
+        for key, value in _leaves(_validate(layer).model_dump(exclude_unset=True)):
+            name = ".".join(key)
+            allowed = _PROJECT_MAY_SET.get(key[-1])
+            if not layer.trusted and not (allowed and allowed(values.get(key[0]), value)):
+                warnings.append(
+                    f"{layer.source}: `{name}` is ignored, as a project's settings can only tighten yours. "
+                    f"To use it, set it in {settings_folder() / 'config.toml'}."
+                )
+                continue
+            table = values
+            for part in key[:-1]:
+                table = table.setdefault(part, {})
+            table[key[-1]] = value
+            sources[name] = layer.source
+    return Configuration(Settings.model_validate(values), sources, warnings)
+
+
+def _validate(layer: Layer) -> Settings:
+    try:
+        return Settings.model_validate(layer.values)
+    except ValidationError as error:
+        raise SettingsError(f"{layer.source}: {explain(error)}.") from error
+
+
+def _leaves(values: Mapping[str, Any]) -> Iterator[tuple[Key, Any]]:
+    """Servers merge field by field across layers; every other setting is replaced whole."""
+    for name, value in values.items():
+        if name != "servers":
+            yield (name,), value
+    for server, fields in values.get("servers", {}).items():
+        for name, value in fields.items():
+            yield ("servers", server, name), value

@@ -1,0 +1,68 @@
+"""The SQLite file for what must last, and its versioned schema.
+
+A commit survives the death of the process. A power cut may lose the last few, and never the file.
+"""
+
+import sqlite3
+
+from lsp_agent.system.errors import ExplainedError
+from lsp_agent.system.paths import state_folder
+
+# Append only: entry N takes a file from version N to version N + 1.
+_MIGRATIONS = (
+    """
+    CREATE TABLE sessions (
+        id TEXT PRIMARY KEY, root TEXT NOT NULL, title TEXT NOT NULL, updated REAL NOT NULL
+    );
+    CREATE INDEX sessions_by_root ON sessions (root, updated);
+    CREATE TABLE entries (
+        session TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+        seq INTEGER NOT NULL, turn TEXT NOT NULL, kind TEXT NOT NULL, body TEXT NOT NULL,
+        PRIMARY KEY (session, seq)
+    );
+    CREATE TABLE changes (
+        id INTEGER PRIMARY KEY, root TEXT NOT NULL, turn TEXT NOT NULL, state TEXT NOT NULL,
+        owner INTEGER NOT NULL, created REAL NOT NULL, size INTEGER NOT NULL
+    );
+    CREATE TABLE change_files (
+        change INTEGER NOT NULL REFERENCES changes (id) ON DELETE CASCADE,
+        path BLOB NOT NULL, mode INTEGER, in_buffer INTEGER NOT NULL, before BLOB, after BLOB
+    );
+    CREATE INDEX change_files_by_change ON change_files (change)
+    """,
+)
+
+
+class StorageError(ExplainedError):
+    pass
+
+
+def open_database() -> sqlite3.Connection:
+    path = state_folder() / "sessions.db"
+    try:
+        # Private to the user, as it holds their code and conversations.
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+        database = sqlite3.connect(path, timeout=10, isolation_level="IMMEDIATE")
+        database.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA foreign_keys=ON")
+        if _version(database) != len(_MIGRATIONS):
+            _migrate(database)
+    except (OSError, sqlite3.Error) as error:
+        raise StorageError(f"Cannot use {path}: {error}. LSP_AGENT_HOME moves it to another folder.") from error
+    return database
+
+
+def _version(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _migrate(database: sqlite3.Connection) -> None:
+    with database:
+        database.execute("BEGIN IMMEDIATE")
+        version = _version(database)  # Read under the lock: another process may have got here first.
+        if version > len(_MIGRATIONS):
+            raise sqlite3.NotSupportedError("a newer lsp-agent wrote it, so upgrade this one")
+        for migration in _MIGRATIONS[version:]:
+            for statement in migration.split(";"):
+                database.execute(statement)
+        database.execute(f"PRAGMA user_version={len(_MIGRATIONS)}")

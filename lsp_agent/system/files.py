@@ -1,0 +1,49 @@
+"""Replace a file's bytes and nothing else about it."""
+
+import errno
+import os
+import shutil
+import stat
+from pathlib import Path
+
+
+def write_file(path: Path, data: bytes, mode: int | None = None) -> None:
+    """Atomic, unless a rename would cut a hard link or change the owner. `mode` is for a new file."""
+    existing = path.stat() if path.exists() else None
+    if existing and not (existing.st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
+        raise PermissionError(errno.EACCES, "The file is read-only", str(path))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if existing and (existing.st_nlink > 1 or not os.access(path.parent, os.W_OK)):
+        _write_in_place(path, data)
+        return
+    draft = path.with_name(f".{os.urandom(6).hex()}.lsp-agent")
+    try:
+        draft.touch(mode=0o600 if existing or mode is not None else 0o666, exist_ok=False)
+        draft.write_bytes(data)
+        if existing:
+            written = draft.stat()
+            if (written.st_uid, written.st_gid) != (existing.st_uid, existing.st_gid):
+                _write_in_place(path, data)
+                return
+            shutil.copystat(path, draft)
+            os.utime(draft)
+        elif mode is not None:
+            draft.chmod(mode)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _write_in_place(path: Path, data: bytes) -> None:
+    """Grow the file first, so that a full disk is met before any old byte is overwritten."""
+    with path.open("r+b") as file:
+        size = file.seek(0, os.SEEK_END)
+        try:
+            file.write(data[size:])
+            file.flush()
+        except OSError:
+            os.truncate(path, size)
+            raise
+        file.seek(0)
+        file.write(data[:size])
+        file.truncate(len(data))

@@ -1,0 +1,96 @@
+"""End a child with all that it started, also when we are killed and get no chance to.
+
+On POSIX each child leads a process group, and a small shell outlives us to kill the groups that we last
+told it of. On Windows we join a job that the system ends when our handle to it closes.
+"""
+
+import asyncio
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+
+_WATCHDOG = 'while read -r line; do groups=$line; done; for g in $groups; do kill -s KILL -- "-$g"; done'
+_RECHECK_SECONDS = 2
+
+if sys.platform == "win32":
+    import ctypes
+
+    class ProcessTrees:
+        def __init__(self) -> None:
+            kernel = ctypes.WinDLL("kernel32")
+            kernel.CreateJobObjectW.restype = kernel.GetCurrentProcess.restype = ctypes.c_void_p
+            job = ctypes.c_void_p(kernel.CreateJobObjectW(None, None))
+            # JOBOBJECT_EXTENDED_LIMIT_INFORMATION, with LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE.
+            limits = (ctypes.c_uint32 * (36 if sys.maxsize > 2**32 else 28))()
+            limits[4] = 0x2000
+            kernel.SetInformationJobObject(job, 9, limits, ctypes.sizeof(limits))
+            kernel.AssignProcessToJobObject(job, ctypes.c_void_p(kernel.GetCurrentProcess()))
+            self._leaders: set[int] = set()
+
+        def add(self, leader: int) -> None:
+            self._leaders.add(leader)
+
+        def leader_exited(self, leader: int) -> None:
+            self._leaders.discard(leader)
+
+        def kill(self, leader: int) -> None:
+            if leader in self._leaders:
+                taskkill = os.path.join(os.environ["SYSTEMROOT"], "System32", "taskkill.exe")
+                command = [taskkill, "/T", "/F", "/PID", str(leader)]
+                subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+
+        def close(self) -> None:
+            for leader in self._leaders.copy():
+                self.kill(leader)
+
+else:
+
+    class ProcessTrees:
+        def __init__(self) -> None:
+            self._leaders: set[int] = set()
+            self._watchdog: subprocess.Popen[bytes] | None = None
+
+        def add(self, leader: int) -> None:
+            self._leaders.add(leader)
+            self._tell_watchdog()
+
+        def leader_exited(self, leader: int) -> None:
+            """A group is forgotten soon after it empties, because its number may then be given to another."""
+            try:
+                os.killpg(leader, 0)
+            except OSError:
+                if leader in self._leaders:
+                    self._leaders.remove(leader)
+                    self._tell_watchdog()
+            else:
+                asyncio.get_running_loop().call_later(_RECHECK_SECONDS, self.leader_exited, leader)
+
+        def kill(self, leader: int) -> None:
+            if leader in self._leaders:
+                with contextlib.suppress(OSError):
+                    os.killpg(leader, signal.SIGKILL)
+
+        def close(self) -> None:
+            for leader in self._leaders:
+                self.kill(leader)
+            self._leaders.clear()
+            if self._watchdog:
+                self._watchdog.communicate(b"\n")
+                self._watchdog = None
+
+        def _tell_watchdog(self) -> None:
+            self._watchdog = self._watchdog or subprocess.Popen(
+                ["/bin/sh", "-c", _WATCHDOG],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                bufsize=0,
+                cwd="/",
+                env={},
+                start_new_session=True,
+            )
+            assert self._watchdog.stdin is not None
+            with contextlib.suppress(BrokenPipeError):
+                self._watchdog.stdin.write(" ".join(map(str, self._leaders)).encode() + b"\n")

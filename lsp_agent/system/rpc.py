@@ -1,0 +1,195 @@
+"""JSON-RPC on pygls, for the editor's connection and each child server's.
+
+pygls keeps the books on requests. This module changes what a proxy cannot live with:
+
+- Payloads stay plain JSON, as typed conversion drops unknown fields and is slow. A result is not even
+  parsed unless the caller asks for that.
+- A handler starts in the order of its message, before the next is read, and may then return an awaitable.
+- Every request gets an answer, and every request of ours gets one when the other side goes away.
+"""
+
+import asyncio
+import inspect
+import itertools
+import json
+import logging
+import re
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, cast
+
+import msgspec
+from lsprotocol.types import ResponseError
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams, JsonRpcMethodNotFound
+from pygls.protocol import JsonRPCProtocol
+
+from lsp_agent.system.wire import Json, RpcError, parse
+
+logger = logging.getLogger(__name__)
+# pygls logs a traceback for each error that a handler returns on purpose. We log the others ourselves.
+logging.getLogger("pygls").setLevel(logging.CRITICAL)
+
+Handler = Callable[[Json], Any]
+
+MAX_MESSAGE_BYTES = 256 << 20
+_CONTENT_LENGTH = re.compile(rb"content-length: *(\d{1,12})", re.IGNORECASE)
+_NULL = msgspec.Raw(b"null")
+
+
+class _Envelope(msgspec.Struct):
+    id: int | str | None = None
+    method: str | None = None
+    params: msgspec.Raw = _NULL
+    result: msgspec.Raw = _NULL
+    error: dict[str, Any] | None = None
+
+
+_ENVELOPE = msgspec.json.Decoder(_Envelope)
+
+
+class Connection(JsonRPCProtocol):
+    def __init__(self, write: Callable[[bytes], object], route: Callable[[str], Handler | None]) -> None:
+        owner = SimpleNamespace(_report_server_error=lambda error, source: None)
+        super().__init__(cast(Any, owner), cast(Any, None))
+        self._write, self._route = write, route
+        self._received = bytearray()
+        self._ids = itertools.count(1)
+        self._asked: set[Future[Any]] = set()
+        self._closed: str | None = None
+
+    def feed(self, data: bytes) -> None:
+        """Take bytes from the other side. Raises RpcError if they cannot be LSP."""
+        self._received += data
+        while (header_end := self._received.find(b"\r\n\r\n")) >= 0:
+            length = _CONTENT_LENGTH.search(self._received, 0, header_end)
+            if length is None or int(length[1]) > MAX_MESSAGE_BYTES:
+                raise RpcError(f"bad or oversized LSP header: {bytes(self._received[:80])!r}")
+            end = header_end + 4 + int(length[1])
+            if len(self._received) < end:
+                return
+            body = bytes(self._received[header_end + 4 : end])
+            del self._received[:end]
+            self._dispatch(body)
+        if len(self._received) > 1 << 16:
+            raise RpcError(f"no LSP header in {bytes(self._received[:80])!r}")
+
+    def _dispatch(self, body: bytes) -> None:
+        try:
+            message = _ENVELOPE.decode(body)
+            params = parse(message.params)
+        except (ValueError, RecursionError) as error:
+            self._send_data({"id": None, "error": {"code": -32700, "message": f"Not JSON-RPC: {error}"}})
+            return
+        if message.method == "$/cancelRequest":
+            if isinstance(params, dict) and (running := self._request_futures.get(params.get("id", ""))):
+                running.cancel()
+        elif message.method is not None and message.id is None:
+            self._handle_notification(message.method, params)
+        elif message.method is not None and message.id is not None:
+            self._handle_request(message.id, message.method, params)
+        elif message.id is not None:
+            error_fields = message.error and {"code": -32603, "message": ""} | message.error
+            failure = cast(ResponseError, SimpleNamespace(**{"data": None} | error_fields)) if error_fields else None
+            self._handle_response(message.id, message.result, failure)
+
+    def request(self, method: str, params: Json = None) -> "asyncio.Future[msgspec.Raw]":
+        """Send at once. Cancelling the future cancels the request; failures arrive as RpcError."""
+        answer: asyncio.Future[msgspec.Raw] = asyncio.get_running_loop().create_future()
+        if self._closed:
+            answer.set_exception(RpcError(self._closed))
+            return answer
+        # pygls keeps both sides' ids in one table, so ours must not look like theirs.
+        msg_id = f"lsp-agent-{next(self._ids)}"
+        sent = self.send_request(method, params, msg_id=msg_id)
+        self._asked.add(sent)
+        sent.add_done_callback(partial(self._settle, answer))
+
+        def withdraw(_: object) -> None:
+            if sent.cancel():
+                self.notify("$/cancelRequest", {"id": msg_id})
+
+        answer.add_done_callback(withdraw)
+        return answer
+
+    async def call(self, method: str, params: Json = None) -> Json:
+        return parse(await self.request(method, params))
+
+    def close(self, reason: str) -> None:
+        self._closed = self._closed or reason
+        for sent in self._asked.copy():
+            sent.set_exception(JsonRpcException(self._closed))
+
+    def _settle(self, answer: "asyncio.Future[msgspec.Raw]", sent: Future[Any]) -> None:
+        self._asked.discard(sent)
+        if answer.done():
+            return
+        if isinstance(error := sent.exception(), JsonRpcException):
+            answer.set_exception(RpcError(error.message, error.code, error.data))
+        else:
+            answer.set_result(sent.result())
+
+    def _get_handler(self, feature_name: str) -> Handler:
+        if handler := self._route(feature_name):
+            return handler
+        raise JsonRpcMethodNotFound.of(feature_name)
+
+    def _execute_handler(
+        self,
+        msg_id: int | str,
+        handler: Handler,
+        callback: Callable[[Future[Any]], None],
+        args: tuple[Any, ...] | None = None,
+        kwargs: dict[str, Any] | None = None,
+    ) -> None:
+        def finish(outcome: Callable[[], Any]) -> None:
+            done: Future[Any] = Future()
+            try:
+                result = outcome()
+            except asyncio.CancelledError:
+                done.cancel()
+            except Exception as error:
+                done.set_exception(_as_response(error))
+            else:
+                if inspect.isawaitable(result):
+                    running = asyncio.ensure_future(result)
+                    self._request_futures[msg_id] = cast(Future[Any], running)
+                    running.add_done_callback(lambda _: finish(running.result))
+                    return
+                done.set_result(result)
+            self._request_futures.pop(msg_id, None)
+            callback(done)
+
+        finish(partial(handler, *args or ()))
+
+    def _send_data(self, data: Any) -> None:
+        if self._closed:
+            return
+        fields = data if isinstance(data, dict) else _fields(data)
+        if fields.get("params", ()) is None:
+            del fields["params"]
+        body = _encode({"jsonrpc": "2.0", **fields})
+        self._write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
+
+
+def _fields(message: Any) -> dict[str, Any]:
+    return {field.name: getattr(message, field.name) for field in message.__attrs_attrs__}
+
+
+def _encode(message: Json) -> bytes:
+    try:
+        return msgspec.json.encode(message)
+    except UnicodeEncodeError:
+        # Half a surrogate pair, or an undecodable byte of a file. Most parsers refuse the whole message for one.
+        text = json.dumps(message, ensure_ascii=False, default=_fields)
+        return re.sub("[\ud800-\udfff]", "\ufffd", text).encode()
+
+
+def _as_response(error: Exception) -> Exception:
+    if isinstance(error, RpcError):
+        return JsonRpcException(str(error), error.code, error.data)
+    logger.error("A message could not be handled", exc_info=error)
+    if isinstance(error, KeyError | TypeError):
+        return JsonRpcInvalidParams(f"Missing or malformed parameter: {error}")
+    return JsonRpcException(f"{type(error).__name__}: {error}")

@@ -1,0 +1,65 @@
+"""Output too long for the model goes whole into a file that it can page through."""
+
+import io
+import os
+import tempfile
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any
+
+INLINE_BYTES = 30_000
+_HEAD_BYTES = 8_000
+_TAIL_BYTES = 8_000
+_QUOTA_BYTES = 1 << 30
+
+
+class Spill:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @cached_property
+    def _cache(self) -> Any:
+        from lsp_agent.system.cache import open_cache
+
+        return open_cache(self.folder, _QUOTA_BYTES)
+
+    @cached_property
+    def _logs(self) -> tempfile.TemporaryDirectory[str]:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return tempfile.TemporaryDirectory(prefix="logs-", dir=self.folder, ignore_cleanup_errors=True)
+
+    def new_log(self) -> Path:
+        """A path for output that is still growing. It lasts as long as we run."""
+        return Path(self._logs.name, f"{os.urandom(4).hex()}.log")
+
+    def fit(self, text: str) -> str:
+        data = text.encode(errors="replace")
+        return text if len(data) <= INLINE_BYTES else self.fit_file(io.BytesIO(data))
+
+    def fit_file(self, output: IO[bytes]) -> str:
+        """All of a short output; of a long one, its two ends and where to find the rest."""
+        size = output.seek(0, os.SEEK_END)
+        output.seek(0)
+        if size <= INLINE_BYTES:
+            return output.read().decode(errors="replace")
+        head = output.read(_HEAD_BYTES)
+        head = head[: head.rfind(b"\n") + 1] or head
+        output.seek(size - _TAIL_BYTES)
+        tail = output.read()
+        tail = tail[tail.find(b"\n") + 1 :] or tail
+        output.seek(0)
+        key = os.urandom(8).hex()
+        self._cache.set(key, output, read=True)
+        with self._cache.read(key) as stored:
+            next_line = head.count(b"\n") + 1
+            notice = (
+                f"[{size - len(head) - len(tail):,} of {size:,} bytes are not shown. All of it is in "
+                f"{stored.name}: read on from offset {next_line}, or grep it.]"
+            )
+        return f"{head.decode(errors='replace')}\n{notice}\n\n{tail.decode(errors='replace')}"
+
+    def close(self) -> None:
+        if "_cache" in vars(self):
+            self._cache.close()
+        if "_logs" in vars(self):
+            self._logs.cleanup()

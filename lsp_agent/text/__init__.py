@@ -1,0 +1,1 @@
+"""Documents, positions, diffs and patches. Everything here is pure: no disk, no clock, no event loop."""

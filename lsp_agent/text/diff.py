@@ -1,0 +1,101 @@
+"""Line differences, and the forms in which editors and people take them."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from lsp_agent.text.document import Document, Position, TextEdit, ending_of, split_lines
+
+# The exact algorithm keeps one bit per pair of lines. Past this many pairs, one that needs linear memory runs.
+_EXACT_PAIRS = 100_000_000
+
+
+class Hunk(NamedTuple):
+    """Lines `start:end` of the old text became lines `new_start:new_end` of the new."""
+
+    start: int
+    end: int
+    new_start: int
+    new_end: int
+
+
+def diff_lines(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
+    if old == new:
+        return []
+    # Imported here because a session's first request needs no diff. It is compiled, so the editor never waits.
+    from rapidfuzz.distance import Indel, Levenshtein
+
+    if len(old) * len(new) <= _EXACT_PAIRS:
+        opcodes = Indel.opcodes(old, new)
+    else:
+        opcodes = Levenshtein.opcodes(old, new, score_hint=64)
+    hunks: list[Hunk] = []
+    for tag, start, end, new_start, new_end in opcodes.as_list():
+        if tag == "equal":
+            continue
+        if hunks and (hunks[-1].end, hunks[-1].new_end) == (start, new_start):
+            hunks[-1] = hunks[-1]._replace(end=end, new_end=new_end)
+        else:
+            hunks.append(Hunk(start, end, new_start, new_end))
+    return hunks
+
+
+def text_edits(before: Document, after: Document) -> list[TextEdit]:
+    """The narrowest edits, all in `before`'s positions, that give `after`. Cursors and marks outside stay put."""
+    return [_narrow(before, after, hunk) for hunk in diff_lines(before.lines, after.lines)]
+
+
+def _narrow(before: Document, after: Document, hunk: Hunk) -> TextEdit:
+    from rapidfuzz.distance import Postfix, Prefix
+
+    # Neovim adds a blank line to text inserted after the last line, so such an edit starts on the line above.
+    lead = 1 if hunk.start == hunk.end == len(before.lines) > 0 else 0
+    old = "".join(before.lines[hunk.start - lead : hunk.end])
+    new = "".join(after.lines[hunk.new_start - lead : hunk.new_end])
+    # No edge may fall inside a CRLF: LSP has no position there.
+    tail = Postfix.similarity(old, new)
+    if tail and _inside_crlf(len(old) - tail, old) | _inside_crlf(len(new) - tail, new):
+        tail -= 1
+    old, new = old[: len(old) - tail], new[: len(new) - tail]
+    head = Prefix.similarity(old, new)
+    if _inside_crlf(head, old) | _inside_crlf(head, new):
+        head -= 1
+    first = hunk.start - lead
+    return TextEdit(_after(first, old[:head]), _after(first, old), new[head:])
+
+
+def _inside_crlf(offset: int, text: str) -> bool:
+    return offset > 0 and text[offset - 1 : offset + 1] == "\r\n"
+
+
+def _after(line: int, text: str) -> Position:
+    """Where `text` ends if it starts at the beginning of `line`."""
+    lines = split_lines(text)
+    if not lines or ending_of(lines[-1]):
+        return Position(line + len(lines), 0)
+    return Position(line + len(lines) - 1, len(lines[-1]))
+
+
+def unified(old: Sequence[str], new: Sequence[str], hunks: Sequence[Hunk], context: int = 2) -> Iterator[str]:
+    """The lines of a unified diff, without file headers."""
+    groups: list[list[Hunk]] = []
+    for hunk in hunks:
+        if groups and hunk.start - groups[-1][-1].end <= 2 * context:
+            groups[-1].append(hunk)
+        else:
+            groups.append([hunk])
+    for group in groups:
+        first, last = group[0], group[-1]
+        lead, trail = min(context, first.start), min(context, len(old) - last.end)
+        old_span = _span(first.start - lead, last.end + trail)
+        yield f"@@ -{old_span} +{_span(first.new_start - lead, last.new_end + trail)} @@"
+        shown = first.start - lead
+        for hunk in group:
+            yield from (f" {line}" for line in old[shown : hunk.start])
+            yield from (f"-{line}" for line in old[hunk.start : hunk.end])
+            yield from (f"+{line}" for line in new[hunk.new_start : hunk.new_end])
+            shown = hunk.end
+        yield from (f" {line}" for line in old[shown : shown + trail])
+
+
+def _span(start: int, end: int) -> str:
+    return f"{start + (end > start)},{end - start}"

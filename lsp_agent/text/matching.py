@@ -1,0 +1,144 @@
+"""Find the lines that a model quoted, and replace them in the file's own indentation.
+
+A quotation matches exactly or differs only in whitespace. Similarity is used to show the model what is
+there now, never to choose where an edit goes.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+
+from lsp_agent.text.diff import diff_lines
+from lsp_agent.text.restyle import EditError
+
+_STRICTEST_FIRST: tuple[Callable[[str], str], ...] = (str, str.rstrip, lambda line: " ".join(line.split()))
+_EXCERPT_LINES = 40
+
+
+class LineFinder:
+    """Searches one file for blocks of lines. Indexed, so that a patch of many hunks stays linear."""
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        self.lines = lines
+        self._indexes: list[tuple[list[str], dict[str, list[int]]]] = []
+        self._found: dict[tuple[str, ...], list[int]] = {}
+
+    def find(self, block: Sequence[str]) -> list[int]:
+        """Where the block starts, at the strictest level that finds it at all."""
+        key = tuple(block)
+        if key not in self._found:
+            levels = (self._find(block, level) for level in range(len(_STRICTEST_FIRST)))
+            self._found[key] = next(filter(None, levels), [])
+        return self._found[key]
+
+    def _find(self, block: Sequence[str], level: int) -> list[int]:
+        lines, places = self._index(level)
+        wanted = list(map(_STRICTEST_FIRST[level], block))
+        rarest = min(range(len(wanted)), key=lambda offset: len(places.get(wanted[offset], ())))
+        starts = (place - rarest for place in places.get(wanted[rarest], ()))
+        return [start for start in starts if start >= 0 and lines[start : start + len(wanted)] == wanted]
+
+    def _index(self, level: int) -> tuple[list[str], dict[str, list[int]]]:
+        for normalise in _STRICTEST_FIRST[len(self._indexes) : level + 1]:
+            lines = list(map(normalise, self.lines))
+            places = defaultdict(list)
+            for number, line in enumerate(lines):
+                places[line].append(number)
+            self._indexes.append((lines, places))
+        return self._indexes[level]
+
+    def show_nearest(self, block: Sequence[str]) -> str:
+        """The text that most resembles a block that was not found, so the model need not read again."""
+        from rapidfuzz import fuzz, process
+
+        lines, places = self._index(len(_STRICTEST_FIRST) - 1)
+        wanted = list(map(_STRICTEST_FIRST[-1], block))
+        votes: defaultdict[int, float] = defaultdict(float)
+        for offset, line in enumerate(wanted[:_EXCERPT_LINES]):
+            for place in places.get(line, ()) if line else ():
+                votes[place - offset] += len(line) / len(places[line])
+        if votes:
+            start = max(votes, key=votes.__getitem__)
+        else:
+            longest = max(wanted, key=len)
+            similar = process.extractOne(longest, lines, scorer=fuzz.ratio, score_cutoff=50)
+            if similar is None:
+                return "Nothing like it is in the file. Read the file again."
+            start = similar[2] - wanted.index(longest)
+        first = max(start - 2, 0)
+        excerpt = self.lines[first : first + min(len(block) + 4, _EXCERPT_LINES)]
+        return f"The nearest text is now:\n{numbered(excerpt, first + 1)}"
+
+    def replacement(self, start: int, old: Sequence[str], new: Sequence[str]) -> list[str]:
+        """What replaces `old`, found at `start`. Lines that the model only quoted stay as the file has them."""
+        actual = self.lines[start : start + len(old)]
+        if actual == old:
+            return list(new)
+        reindent = _Reindenter(old, actual, new, self.lines[max(start - 200, 0) : start + 200])
+        result = list(actual)
+        for hunk in reversed(diff_lines(old, new)):
+            result[hunk.start : hunk.end] = map(reindent, new[hunk.new_start : hunk.new_end])
+        return result
+
+
+def numbered(lines: Iterable[str], first: int) -> str:
+    return "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, first))
+
+
+def name_lines(starts: Sequence[int]) -> str:
+    return "lines " + ", ".join(str(start + 1) for start in starts[:20]) + (", ..." if starts[20:] else "")
+
+
+class _Reindenter:
+    """Translates the model's indentation into the file's, learning from the lines that matched."""
+
+    def __init__(self, old: Sequence[str], actual: Sequence[str], new: Sequence[str], nearby: Sequence[str]) -> None:
+        pairs = {(_indent(a), _indent(b)) for a, b in zip(old, actual, strict=True) if a.strip()}
+        self._known = sorted(pairs, key=lambda pair: _width(pair[0]))
+        steps = [(_width(a) - _width(c), _width(b) - _width(d)) for (c, d), (a, b) in pairwise(self._known)]
+        if any(quoted <= 0 or real <= 0 for quoted, real in steps):
+            raise EditError(
+                "The text is there, but its lines are nested differently from yours. It reads:\n"
+                + "\n".join(actual[:_EXCERPT_LINES])
+            )
+        self._unit = _unit(nearby) or _unit(new) or "    "
+        self._model_step = _width(_unit(new) or _unit(old) or self._guess_model_unit())
+
+    def _guess_model_unit(self) -> str:
+        """With one level to go by, take it to be as many steps deep for the model as it is in the file."""
+        quoted, real = self._known[0] if self._known else ("", "")
+        depth = _width(real) // _width(self._unit)
+        return " " * (_width(quoted) // depth) if depth and _width(quoted) >= depth else "    "
+
+    def __call__(self, line: str) -> str:
+        if not line.strip() or all(quoted == real for quoted, real in self._known):
+            return line
+        width = _width(_indent(line))
+        shallower = [pair for pair in self._known if _width(pair[0]) <= width]
+        quoted, real = shallower[-1] if shallower else self._known[0]
+        steps, spaces = divmod(width - _width(quoted), self._model_step)
+        if steps < 0:
+            real = real[: max(len(real) + steps * len(self._unit), 0)]
+        return real + self._unit * steps + " " * spaces + line.lstrip(" \t")
+
+
+def _indent(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def _width(indent: str) -> int:
+    return len(indent.expandtabs(4))
+
+
+def _unit(lines: Iterable[str]) -> str:
+    """The usual step from one level of indentation to the next; empty if the lines show none."""
+    indents = [_indent(line) for line in lines if line.strip()]
+    steps = Counter(
+        deep[len(shallow) :]
+        for pair in pairwise(indents)
+        for shallow, deep in [sorted(pair, key=len)]
+        if deep != shallow and deep.startswith(shallow)
+    )
+    del steps[" "]  # A single space aligns a comment.
+    # On a tie, the longer step is several levels at once.
+    return max(steps, key=lambda step: (steps[step], -len(step)), default="")
