@@ -1,0 +1,1 @@
+"""The real language servers: one set, on the same text, for the editor and the agent."""

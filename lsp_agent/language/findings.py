@@ -1,0 +1,75 @@
+"""The outcome of a check, and how it is worded for the model."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from lsp_agent.language.diagnostics import Diagnostic
+
+Status = Literal["clean", "errors", "pending", "unavailable"]
+Namer = Callable[[Path], str]
+
+MAX_LISTED = 20
+MAX_BYTES = 4000
+
+
+@dataclass
+class Check:
+    new: list[Diagnostic] = field(default_factory=list)
+    fixed: list[Diagnostic] = field(default_factory=list)
+    pending: list[str] = field(default_factory=list)
+    """The servers that have not answered yet."""
+    unavailable: list[str] = field(default_factory=list)
+    """Why part of the change could not be checked."""
+    remarks: list[str] = field(default_factory=list)
+
+    @property
+    def status(self) -> Status:
+        if self.new:
+            return "errors"
+        return "pending" if self.pending else "unavailable" if self.unavailable else "clean"
+
+    def describe(self, name: Namer) -> str:
+        lines = []
+        if self.new:
+            lines += [f"{count(len(self.new), 'new error')}:", list_errors(self.new, name)]
+        elif self.status == "clean":
+            lines.append("No new errors.")
+        if self.fixed:
+            lines.append(f"{count(len(self.fixed), 'error')} fixed.")
+        lines += (f"{server} has not answered yet. Its result will follow." for server in self.pending)
+        lines += (f"Not checked: {reason}" for reason in self.unavailable)
+        return "\n".join([*lines, *self.remarks])
+
+
+def list_errors(errors: Sequence[Diagnostic], name: Namer) -> str:
+    """Within the caps, every file shows its first error before any shows its second."""
+    seen: Counter[Path] = Counter()
+    ranked = []
+    for place, error in enumerate(errors):
+        seen[error.path] += 1
+        ranked.append((seen[error.path], place))
+    shown: dict[int, str] = {}
+    size = 0
+    for _, place in sorted(ranked)[:MAX_LISTED]:
+        error = errors[place]
+        entry = f"{_clip(error.describe(name(error.path)), 500)}\n    {_clip(error.source_line, 160)}"
+        size += len(entry.encode(errors="replace"))
+        if size > MAX_BYTES:
+            break
+        shown[place] = entry
+    lines = [shown[place] for place in sorted(shown)]
+    if rest := [error for place, error in enumerate(errors) if place not in shown]:
+        files = count(len({error.path for error in rest}), "file")
+        lines.append(f"...and {len(rest)} more in {files}. The lsp tool's diagnostics operation lists all.")
+    return "\n".join(lines)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _clip(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[:length]}..."

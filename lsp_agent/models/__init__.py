@@ -1,0 +1,1 @@
+"""Providers, their wire format and their prices."""

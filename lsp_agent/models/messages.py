@@ -1,0 +1,98 @@
+"""A conversation in no provider's dialect. Sessions store these, so a field's name is part of the format."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+
+class Usage(Struct, frozen=True, rename="camel"):
+    """Tokens, with `cached` counted within `input`. A cost of None is unknown, which is not zero."""
+
+    input: int = 0
+    cached: int = 0
+    output: int = 0
+    cost_usd: float | None = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        cost = None if self.cost_usd is None or other.cost_usd is None else self.cost_usd + other.cost_usd
+        return Usage(self.input + other.input, self.cached + other.cached, self.output + other.output, cost)
+
+
+class ToolCall(Struct, frozen=True, omit_defaults=True):
+    id: str
+    name: str
+    arguments: str
+    """As the model wrote them, which may not be JSON."""
+    replay: dict[str, Any] = {}
+    """Opaque fields that the provider wants back."""
+
+
+class UserMessage(Struct, frozen=True, omit_defaults=True, tag="user"):
+    text: str
+    note: bool = False
+    """Written by us, not by the user: a check, the editor's state, a change of mode."""
+
+
+class AssistantMessage(Struct, frozen=True, omit_defaults=True, tag="assistant"):
+    text: str = ""
+    reasoning: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    replay: dict[str, Any] = {}
+    usage: Usage = Usage()
+
+
+class ToolResult(Struct, frozen=True, omit_defaults=True, tag="result"):
+    call_id: str
+    text: str
+    failed: bool = False
+
+
+Message = UserMessage | AssistantMessage | ToolResult
+
+
+class ToolSchema(Struct, frozen=True):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class Accepted(Struct, frozen=True):
+    """The provider has the request, and the model is thinking."""
+
+
+class TextDelta(Struct, frozen=True):
+    text: str
+
+
+class ReasoningDelta(Struct, frozen=True):
+    text: str
+
+
+class CallDelta(Struct, frozen=True):
+    call_id: str
+    name: str
+    arguments: str
+
+
+class Retrying(Struct, frozen=True):
+    """The deltas so far are void."""
+
+    reason: str
+    attempt: int
+    delay: float
+
+
+Delta = Accepted | TextDelta | ReasoningDelta | CallDelta | Retrying
+
+
+class Response(Struct, frozen=True):
+    message: AssistantMessage
+    truncated: bool = False
+
+
+class Failure(Struct, frozen=True):
+    kind: Literal["transient", "key", "overflow", "refused"]
+    """Only a transient failure is worth another try."""
+    message: str
+    retry_after: float | None = None
+    usage: Usage = Usage()

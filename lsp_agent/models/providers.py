@@ -1,0 +1,66 @@
+"""The providers, as data, and the endpoint that a user's settings choose."""
+
+import os
+from dataclasses import dataclass, field
+
+from lsp_agent.config.settings import Settings, SettingsError
+
+KEY_VARIABLE = "LSP_AGENT_API_KEY"
+
+
+@dataclass(frozen=True)
+class Provider:
+    base_url: str | None = None
+    key_variable: str | None = None
+    """Set where the provider cannot be used without a key."""
+
+
+PROVIDERS = {
+    "deepseek": Provider("https://api.deepseek.com", "DEEPSEEK_API_KEY"),
+    "compatible": Provider(),
+}
+
+# Kept from child processes. Other providers' keys are no safer with a command than the one in use.
+SECRET_VARIABLES = frozenset(
+    {KEY_VARIABLE, *(provider.key_variable for provider in PROVIDERS.values() if provider.key_variable)}
+    | {"ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "GEMINI_API_KEY", "AZURE_OPENAI_API_KEY"}
+)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    provider: str
+    model: str
+    base_url: str
+    key_variable: str
+    """Where the key came from, or where it should be put."""
+    key: str = field(repr=False)
+    key_required: bool
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider}/{self.model}"
+
+    @property
+    def key_problem(self) -> str | None:
+        if self.key_required and not self.key:
+            return f"No API key for {self.provider}. Set {self.key_variable} in the environment."
+        if not (self.key.isascii() and self.key.isprintable()):
+            return f"{self.key_variable} holds characters that no key has. Set it again."
+        return None
+
+
+def choose_endpoint(settings: Settings) -> Endpoint:
+    name, _, model = settings.model.partition("/")
+    if name not in PROVIDERS or not model:
+        raise SettingsError(
+            f"`model` is {settings.model!r}, but must be PROVIDER/MODEL with one of these providers: "
+            f"{', '.join(PROVIDERS)}. For any Chat Completions endpoint, use compatible/MODEL and set base_url."
+        )
+    provider = PROVIDERS[name]
+    base_url = settings.base_url or provider.base_url
+    if base_url is None:
+        raise SettingsError(f"{settings.model} needs an address. Set base_url or LSP_AGENT_BASE_URL.")
+    variable = KEY_VARIABLE if os.environ.get(KEY_VARIABLE) else provider.key_variable or KEY_VARIABLE
+    key = os.environ.get(variable, "").strip()
+    return Endpoint(name, model, base_url.rstrip("/"), variable, key, provider.key_variable is not None)

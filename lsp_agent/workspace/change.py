@@ -1,0 +1,62 @@
+"""A change: one atomic set of file edits."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from lsp_agent.text.diff import Hunk, diff_lines, unified
+from lsp_agent.text.document import Document
+
+
+@dataclass(frozen=True)
+class FileEdit:
+    path: Path
+    before: Document | None
+    """None for a file that does not exist yet."""
+    after: Document | None
+    """None to delete the file."""
+    mode: int | None = None
+    """Permission bits for a file that is created, such as by a move."""
+
+    @cached_property
+    def hunks(self) -> list[Hunk]:
+        return diff_lines(_lines(self.before), _lines(self.after))
+
+    @property
+    def added_lines(self) -> list[str]:
+        return [line for hunk in self.hunks for line in _lines(self.after)[hunk.new_start : hunk.new_end]]
+
+    @property
+    def added(self) -> int:
+        return sum(hunk.new_end - hunk.new_start for hunk in self.hunks)
+
+    @property
+    def removed(self) -> int:
+        return sum(hunk.end - hunk.start for hunk in self.hunks)
+
+    def summary(self, name: str) -> str:
+        if not self.after:
+            return f"Deleted {name}."
+        if not self.before:
+            return f"Created {name} (+{self.added})."
+        where = f" from line {self.hunks[0].new_start + 1}" if self.hunks else ""
+        return f"Updated {name} (+{self.added} -{self.removed}){where}."
+
+    def diff(self, name: str) -> Iterator[str]:
+        yield f"--- {f'a/{name}' if self.before else '/dev/null'}"
+        yield f"+++ {f'b/{name}' if self.after else '/dev/null'}"
+        yield from unified(_lines(self.before), _lines(self.after), self.hunks)
+
+
+@dataclass(frozen=True)
+class Change:
+    edits: tuple[FileEdit, ...]
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return tuple(edit.path for edit in self.edits)
+
+
+def _lines(document: Document | None) -> list[str]:
+    return document.plain_lines if document else []

@@ -1,0 +1,115 @@
+"""Commands see only the disk. Before one runs, the disk catches up with the buffers; after, they with it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from lsp_agent.system.files import write_file
+from lsp_agent.text.document import Document
+from lsp_agent.text.merge import rebase
+from lsp_agent.workspace.buffer import Buffer, Editor
+from lsp_agent.workspace.buffer_edit import ConflictError, edit_buffer
+from lsp_agent.workspace.change import FileEdit
+from lsp_agent.workspace.files import DiskEvent, FileError, Workspace
+
+
+class Followed(NamedTuple):
+    edits: list[FileEdit]
+    diverged: list[Path]
+    """Changed on disk where the user's buffer differs too, so the buffer was left alone."""
+
+
+class LeftOver(NamedTuple):
+    """Files about which the user has something to do in the editor."""
+
+    unsaved: list[Path]
+    written: list[Path]
+    """The disk was changed behind the editor, which will ask before it saves over that."""
+    deleted: list[Path]
+
+
+class DiskSync:
+    def __init__(self, workspace: Workspace, editor: Editor | None) -> None:
+        self._workspace, self._editor = workspace, editor
+
+    async def save_for_command(self) -> list[Path]:
+        """Save what only the agent changed. Returns the files whose text on disk stays out of date."""
+        stale = []
+        for buffer in self._unsaved():
+            if buffer.holds_typing or not await self._save(buffer):
+                stale.append(buffer.path)
+        return stale
+
+    async def follow_disk(self) -> Followed:
+        followed = Followed([], [])
+        for buffer in list(self._workspace.buffers.values()):
+            try:
+                if edit := await self._follow(buffer):
+                    followed.edits.append(edit)
+            except FileError:
+                followed.diverged.append(buffer.path)
+        return followed
+
+    def left_over(self, paths: Iterable[Path]) -> LeftOver:
+        wanted = set(paths)
+        unsaved = [buffer.path for buffer in self._unsaved() if buffer.path in wanted]
+        buffers = [buffer for buffer in self._workspace.by_uri.values() if buffer.path in wanted]
+        deleted = [buffer.path for buffer in buffers if buffer.path not in self._workspace.buffers]
+        return LeftOver(unsaved, [buffer.path for buffer in buffers if buffer.written_by_us], deleted)
+
+    def _unsaved(self) -> list[Buffer]:
+        buffers = [buffer for buffer in self._workspace.buffers.values() if buffer.unsaved]
+        return [buffer for buffer in buffers if not self._catch_up(buffer)]
+
+    def _catch_up(self, buffer: Buffer) -> bool:
+        """An editor that reloads a file reports only a change of text, as it does for typing."""
+        try:
+            disk = self._workspace.read_disk(buffer.path)
+        except FileError:
+            return False
+        # Where the disk has not moved, `shows` would overlook typing outside ASCII in a legacy encoding.
+        if disk is None or disk.text == buffer.disk.text or not buffer.shows(disk):
+            return False
+        buffer.agree_with(disk)
+        return True
+
+    async def _save(self, buffer: Buffer) -> bool:
+        if self._editor and await self._editor.save(buffer) and (not buffer.unsaved or self._catch_up(buffer)):
+            return True
+        if buffer.holds_typing:
+            return False
+        try:
+            disk = self._workspace.read_disk(buffer.path)
+            # Merged, not copied: the editor may have normalised endings, dropped a BOM or decoded Latin-1.
+            merged = rebase(buffer.saved, buffer.document, disk or Document())
+            if merged is None:
+                return False
+            write_file(buffer.path, merged.encode())
+        except (FileError, OSError, UnicodeError):
+            return False
+        # What others changed on disk is not in the buffer yet, and `follow_disk` must still see that.
+        buffer.agree_with(rebase(buffer.saved, buffer.document, buffer.disk) or merged)
+        buffer.written_by_us = True
+        self._workspace.announce({buffer.path: DiskEvent.CHANGED if disk else DiskEvent.CREATED})
+        return True
+
+    async def _follow(self, buffer: Buffer) -> FileEdit | None:
+        try:
+            disk = self._workspace.read_disk(buffer.path)
+        except FileError:
+            return None
+        if disk is None:
+            if buffer.disk.text and not buffer.unsaved:
+                self._workspace.hide(buffer.path)
+            return None
+        if disk.text == buffer.disk.text or self._editor is None:
+            return None
+        old, name = buffer.disk, self._workspace.name(buffer.path)
+        buffer.written_by_us = True
+        saved = rebase(old, disk, buffer.saved)
+        # An undecodable byte cannot be sent to the editor, which would save U+FFFD in its place.
+        if saved is None or saved.plain.count("\ufffd") > buffer.saved.plain.count("\ufffd"):
+            raise ConflictError(name)
+        edit = await edit_buffer(self._editor, buffer, buffer.saved, saved, name)
+        buffer.disk, buffer.saved = disk, saved
+        return edit

@@ -1,0 +1,154 @@
+"""Read files as the user sees them: an open buffer if there is one, else the disk."""
+
+import os
+import stat
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
+from pathlib import Path
+from typing import Protocol
+
+from lsp_agent.system.errors import ExplainedError
+from lsp_agent.system.paths import canonical
+from lsp_agent.text.document import Document, Encoding, LspRange, TextEdit
+from lsp_agent.workspace.buffer import Buffer
+
+MAX_FILE_BYTES = 32 << 20
+
+Step = tuple[Document, TextEdit]
+"""An edit, with the text that its positions refer to."""
+
+
+class FileError(ExplainedError):
+    """A file cannot be read or written. The message names the file and the cause."""
+
+
+class FileTooLargeError(FileError):
+    pass
+
+
+class DiskEvent(IntEnum):
+    """Numbered as in LSP."""
+
+    CREATED = 1
+    CHANGED = 2
+    DELETED = 3
+
+
+class Listener(Protocol):
+    def buffer_changed(self, path: Path, steps: Sequence[Step]) -> None:
+        """A buffer was opened, edited or closed. With no steps, anything may have changed."""
+
+    def disk_changed(self, events: Mapping[Path, DiskEvent]) -> None: ...
+
+
+class Workspace:
+    def __init__(self, root: Path) -> None:
+        self.root = canonical(root)
+        self.buffers: dict[Path, Buffer] = {}
+        self.listeners: list[Listener] = []
+        # A file can be open twice, through a link. The buffer that was last typed in speaks for it.
+        self.by_uri: dict[str, Buffer] = {}
+
+    def resolve(self, name: str) -> Path:
+        if "\0" in name:
+            raise FileError(f"{name!r} is not a file name.")
+        return canonical(self.root / os.path.expanduser(name))
+
+    def name(self, path: Path) -> str:
+        """How a file is named to the model and the user."""
+        return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else str(path)
+
+    def read(self, path: Path) -> Document | None:
+        """None if there is no such file."""
+        buffer = self.buffers.get(path)
+        return buffer.document if buffer else self.read_disk(path)
+
+    def read_or_empty(self, path: Path) -> Document:
+        """For a caller that only quotes the file, and can do without."""
+        try:
+            return self.read(path) or Document()
+        except FileError:
+            return Document()
+
+    def read_disk(self, path: Path) -> Document | None:
+        try:
+            status = path.stat()
+            if not stat.S_ISREG(status.st_mode):
+                kind = "a folder" if stat.S_ISDIR(status.st_mode) else "not a regular file"
+                raise FileError(f"{self.name(path)} is {kind}.")
+            if status.st_size > MAX_FILE_BYTES:
+                raise FileTooLargeError(f"{self.name(path)} is over the limit of {MAX_FILE_BYTES >> 20} MB.")
+            data = path.read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            raise FileError(f"Cannot read {self.name(path)}: {error.strerror}.") from error
+        if b"\0" in data[:8192]:
+            raise FileError(f"{self.name(path)} is binary or UTF-16, and only UTF-8 text can be used.")
+        return Document.decode(data)
+
+    def open(self, uri: str, path: Path, language: str, version: int, text: str) -> None:
+        self.close(uri)
+        buffer = self.by_uri[uri] = Buffer(uri, path, language, version, Document(text))
+        try:
+            disk = self.read_disk(path) or Document()
+        except FileError:
+            disk = buffer.document
+        buffer.disk = buffer.saved = buffer.untyped = disk
+        if buffer.shows(disk):
+            buffer.agree_with(disk)
+        if path not in self.buffers or not self.buffers[path].unsaved:
+            self._show(path, buffer)
+
+    def edit(self, uri: str, version: int, changes: Sequence[tuple[LspRange | None, str]], encoding: Encoding) -> None:
+        if (buffer := self.by_uri.get(uri)) is None:
+            return
+        buffer.version = version
+        steps: list[Step] = []
+        for span, text in changes:
+            if span is None:
+                buffer.document = Document(text)
+            else:
+                steps.append((buffer.document, buffer.document.edit_from_lsp(span, text, encoding)))
+                buffer.document = buffer.document.apply(steps[-1][1])
+            for listener in buffer.listeners:
+                listener()
+        incremental = len(steps) == len(changes) and self.buffers.get(buffer.path) is buffer
+        self._show(buffer.path, buffer, steps if incremental else ())
+
+    def saved(self, uri: str) -> None:
+        if buffer := self.by_uri.get(uri):
+            try:
+                buffer.agree_with(self.read_disk(buffer.path) or Document())
+            except FileError:
+                buffer.agree_with(buffer.document)
+            buffer.written_by_us = False
+            self.announce({buffer.path: DiskEvent.CHANGED})
+
+    def close(self, uri: str) -> None:
+        if (buffer := self.by_uri.pop(uri, None)) is None:
+            return
+        buffer.closed = True
+        for listener in buffer.listeners:
+            listener()
+        if self.buffers.get(buffer.path) is buffer:
+            twin = next((other for other in self.by_uri.values() if other.path == buffer.path), None)
+            self._show(buffer.path, twin)
+
+    def hide(self, path: Path) -> None:
+        """The file was deleted, so its buffer no longer speaks for it, until the user types there."""
+        if buffer := self.buffers.get(path):
+            buffer.disk = buffer.saved = buffer.untyped = Document()
+            self._show(path, None)
+
+    def announce(self, events: Mapping[Path, DiskEvent]) -> None:
+        for listener in self.listeners if events else ():
+            listener.disk_changed(events)
+
+    def _show(self, path: Path, buffer: Buffer | None, steps: Sequence[Step] = ()) -> None:
+        if buffer:
+            self.buffers[path] = buffer
+        else:
+            del self.buffers[path]
+        for listener in self.listeners:
+            listener.buffer_changed(path, steps)

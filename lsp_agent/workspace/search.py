@@ -1,0 +1,125 @@
+"""Find files and text with ripgrep, which knows the ignore files, and see unsaved buffers too."""
+
+import os
+from bisect import bisect_right
+from collections.abc import Callable
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
+
+from lsp_agent.system.processes import Finished, Processes
+from lsp_agent.workspace.files import FileError, Workspace
+
+MAX_OUTPUT_BYTES = 16 << 20
+_WALK = (
+    "--hidden",
+    "--no-require-git",
+    "--no-messages",
+    *(f"--glob=!{name}" for name in (".git", ".hg", ".jj")),
+)
+_MATCH = ("--line-number", "--crlf", "--max-columns=500", "--max-columns-preview")
+
+
+class Listing(NamedTuple):
+    files: list[str]
+    """Absolute. Strings, because a large project has too many for Path objects."""
+    complete: bool
+
+
+class Matches(NamedTuple):
+    lines: dict[str, list[str]]
+    """By absolute file name, each as `NUMBER:TEXT`."""
+    complete: bool
+
+
+class Search:
+    def __init__(self, workspace: Workspace, processes: Processes) -> None:
+        self._workspace, self._processes = workspace, processes
+
+    async def files_on_disk(self, folder: Path) -> Listing:
+        found = await self._ripgrep("--files", *_WALK, "--", folder)
+        return Listing(os.fsdecode(found.stdout).split("\0")[:-1], not found.cut_short)
+
+    async def glob(self, folder: Path, pattern: str | None = None) -> Listing:
+        listing = await self.files_on_disk(folder)
+        new = [path for path in self._workspace.buffers if path.is_relative_to(folder) and not path.exists()]
+        files = filter(_glob_filter(folder, pattern), [*listing.files, *map(str, new)])
+        return Listing(sorted(files), listing.complete)
+
+    async def grep(self, pattern: str, target: Path, glob: str | None = None) -> Matches:
+        wanted = _glob_filter(target if target.is_dir() else target.parent, glob)
+        found = Finished(1, b"", b"", False)
+        if target.exists():
+            where: tuple[str | Path, ...] = ("--with-filename", *_WALK, *_name_filter(glob), "--", target)
+            found = await self._ripgrep(*_MATCH, f"--regexp={pattern}", *where)
+        lines: dict[str, list[str]] = {}
+        for row in found.stdout.split(b"\n")[:-1]:
+            file, _, line = row.partition(b"\0")
+            lines.setdefault(os.fsdecode(file), []).append(line.decode(errors="replace").removesuffix("\r"))
+        lines |= await self._grep_buffers(pattern, target)
+        return Matches(
+            {file: lines[file] for file in sorted(lines) if lines[file] and wanted(file)}, not found.cut_short
+        )
+
+    async def _grep_buffers(self, pattern: str, target: Path) -> dict[str, list[str]]:
+        """Every buffer that differs from its file, searched as one text so that the pattern means the same."""
+        buffers = [
+            buffer
+            for path, buffer in self._workspace.buffers.items()
+            if path.is_relative_to(target) and (buffer.unsaved or _moved_on(self._workspace, path))
+        ]
+        if buffers and target.is_dir():
+            listed = set((await self.glob(target)).files)
+            buffers = [buffer for buffer in buffers if str(buffer.path) in listed]
+        if not buffers:
+            return {}
+        texts = [buffer.document.plain_lines for buffer in buffers]
+        starts = [0, *accumulate(map(len, texts))]
+        joined = "".join(f"{line}\n" for text in texts for line in text).encode()
+        found = await self._ripgrep(*_MATCH, "--text", f"--regexp={pattern}", "-", stdin=joined)
+        lines: dict[str, list[str]] = {str(buffer.path): [] for buffer in buffers}
+        for row in found.stdout.decode(errors="replace").split("\n")[:-1]:
+            number, _, text = row.removesuffix("\r").partition(":")
+            owner = bisect_right(starts, int(number) - 1) - 1
+            lines[str(buffers[owner].path)].append(f"{int(number) - starts[owner]}:{text}")
+        return lines
+
+    async def _ripgrep(self, *arguments: str | Path, stdin: bytes | None = None) -> Finished:
+        program = await self._processes.find("rg")
+        if program is None:
+            raise FileError("ripgrep is missing. Reinstall lsp-agent, or put rg on PATH.")
+        if any("\0" in str(argument) for argument in arguments):
+            raise FileError("A pattern cannot hold a NUL character.")
+        command = [program, "--no-config", "--null", *arguments]
+        found = await self._processes.run(command, self._workspace.root, stdin=stdin, limit=MAX_OUTPUT_BYTES)
+        if found.code == 2 and found.stderr and not found.stdout:
+            raise FileError(found.stderr.decode(errors="replace").strip())
+        return found
+
+
+def _moved_on(workspace: Workspace, path: Path) -> bool:
+    """Whether the file changed on disk and the editor has not reloaded it."""
+    try:
+        disk = workspace.read_disk(path)
+    except FileError:
+        return True
+    return disk is None or disk.text != workspace.buffers[path].disk.text
+
+
+def _name_filter(glob: str | None) -> tuple[str, ...]:
+    """Spares ripgrep most files that the glob rules out. Its own --glob would override the ignore files."""
+    name = (glob or "").rpartition("/")[2]
+    usable = name and not (glob or "").startswith("!") and name.replace("*", "").replace(".", "").isalnum()
+    return (f"--type-add=wanted:{name.replace('**', '*')}", "--type=wanted") if usable else ()
+
+
+def _glob_filter(folder: Path, pattern: str | None) -> Callable[[str], bool]:
+    """A pattern without a slash matches names at any depth, as in an ignore file."""
+    if not pattern:
+        return lambda file: True
+    from wcmatch import glob
+
+    prefix = os.path.join(folder, "")
+    flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.MATCHBASE | glob.NEGATE | glob.NEGATEALL
+    matcher = glob.compile(pattern.removeprefix(prefix).removeprefix("./"), flags=flags)
+    return lambda file: matcher.match(file.removeprefix(prefix))

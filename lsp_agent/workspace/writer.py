@@ -1,0 +1,86 @@
+"""The one way to write: a change lands in all of its files, or is reversed."""
+
+import asyncio
+import contextlib
+from dataclasses import replace
+
+from lsp_agent.system.files import write_file
+from lsp_agent.text.merge import rebase
+from lsp_agent.workspace.buffer import Editor
+from lsp_agent.workspace.buffer_edit import ConflictError, edit_buffer
+from lsp_agent.workspace.change import Change, FileEdit
+from lsp_agent.workspace.files import MAX_FILE_BYTES, DiskEvent, FileError, Workspace
+from lsp_agent.workspace.journal import Journal
+
+
+class Writer:
+    def __init__(self, workspace: Workspace, journal: Journal, editor: Editor | None) -> None:
+        self._workspace, self._journal, self._editor = workspace, journal, editor
+        self.lock = asyncio.Lock()
+
+    async def apply(self, change: Change, turn_id: str) -> Change:
+        """Returns the change as it landed, merged with what was typed since it was proposed."""
+        async with self.lock:
+            change = Change(tuple(map(self._up_to_date, change.edits)))
+            entry = self._journal.begin(change, turn_id)
+            landed: list[FileEdit] = []
+            try:
+                # An editor is the likeliest to refuse, so it goes first; a deletion is the worst to undo.
+                for edit in sorted(change.edits, key=lambda edit: (not edit.after, not self._is_open(edit))):
+                    landed.append(await self._land(edit))
+            except FileError as error:
+                stuck = await self._reverse(landed)
+                self._journal.end(entry, "partial" if stuck else "reversed")
+                outcome = f"These stay changed: {', '.join(stuck)}." if stuck else "No file was changed."
+                raise FileError(f"{error} {outcome}") from error
+            self._journal.end(entry, "applied")
+        order = {path: place for place, path in enumerate(change.paths)}
+        return Change(tuple(sorted(landed, key=lambda edit: order[edit.path])))
+
+    def _is_open(self, edit: FileEdit) -> bool:
+        return edit.path in self._workspace.buffers
+
+    def _up_to_date(self, edit: FileEdit) -> FileEdit:
+        name = self._workspace.name(edit.path)
+        if edit.after and len(edit.after.text) > MAX_FILE_BYTES:
+            raise FileError(f"{name} would be over the limit of {MAX_FILE_BYTES >> 20} MB.")
+        current = self._workspace.read(edit.path)
+        if not edit.after and self._is_open(edit) and self._workspace.buffers[edit.path].holds_typing:
+            raise FileError(f"{name} holds the user's unsaved typing, so it cannot be deleted or moved.")
+        if (current and current.text) == (edit.before and edit.before.text):
+            return edit
+        if not (edit.before and edit.after and current):
+            raise FileError(f"{name} has just been created, changed or deleted. Look at it again.")
+        if (merged := rebase(edit.before, edit.after, current)) is None:
+            raise ConflictError(name)
+        return replace(edit, before=current, after=merged)
+
+    async def _land(self, edit: FileEdit) -> FileEdit:
+        edit = self._up_to_date(edit)
+        name = self._workspace.name(edit.path)
+        if self._editor and self._is_open(edit) and edit.before and edit.after:
+            buffer = self._workspace.buffers[edit.path]
+            return await edit_buffer(self._editor, buffer, edit.before, edit.after, name)
+        try:
+            if edit.after:
+                write_file(edit.path, edit.after.encode(), edit.mode)
+            else:
+                with contextlib.suppress(FileNotFoundError):
+                    edit = replace(edit, mode=edit.path.stat().st_mode & 0o7777)
+                    edit.path.unlink()
+                self._workspace.hide(edit.path)
+        except OSError as error:
+            raise FileError(f"Cannot write {name}: {error.strerror}.") from error
+        event = DiskEvent.CHANGED if edit.before else DiskEvent.CREATED
+        self._workspace.announce({edit.path: event if edit.after else DiskEvent.DELETED})
+        return edit
+
+    async def _reverse(self, landed: list[FileEdit]) -> list[str]:
+        """Returns the names of the files that could not be put back."""
+        stuck = []
+        for edit in reversed(landed):
+            try:
+                await self._land(replace(edit, before=edit.after, after=edit.before))
+            except FileError:
+                stuck.append(self._workspace.name(edit.path))
+        return stuck
