@@ -121,9 +121,7 @@ def test_a_failing_step_fails_the_test() -> None:
 
 
 def test_raw_responses_go_out_verbatim(model: ScriptedModel, client: Client) -> None:
-    model.script(
-        Raw(b"{}", 529, {"Retry-After": "1"}), Raw(b"data: x"), Raw(b"", 500, {"Content-Type": "a/b"})
-    )
+    model.script(Raw(b"{}", 529, {"Retry-After": "1"}), Raw(b"data: x"), Raw(b"", 500, {"Content-Type": "a/b"}))
     responses = [client.ask(body()) for _ in range(3)]
     assert [(each.status_code, each.headers["content-type"], each.content) for each in responses] == [
         (529, "application/json", b"{}"),

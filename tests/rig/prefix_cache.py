@@ -30,9 +30,7 @@ class Prefix(NamedTuple):
     def then_message(self, message: Json) -> "Prefix":
         # A provider caches the rendered chat template, which the order of a message's keys does not reach.
         calls = [(call["function"]["name"], call["function"]["arguments"]) for call in calls_of(message)]
-        return self.then(
-            message["role"], message.get("reasoning_content") or "", message.get("content") or "", calls
-        )
+        return self.then(message["role"], message.get("reasoning_content") or "", message.get("content") or "", calls)
 
 
 def prefixes_of(body: Json) -> list[Prefix]:

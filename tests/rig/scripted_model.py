@@ -80,9 +80,7 @@ class ScriptedModel:
     def __init__(self, *, require_reasoning: bool = True, allow_openai_fields: bool = False) -> None:
         self.requests: list[Request] = []
         self.refusals: list[str] = []
-        self._rules = ProviderRules(
-            require_reasoning=require_reasoning, allow_openai_fields=allow_openai_fields
-        )
+        self._rules = ProviderRules(require_reasoning=require_reasoning, allow_openai_fields=allow_openai_fields)
         self._cache = PrefixCache()
         self._steps: deque[Step] = deque()
         self._step_errors: list[BaseException] = []
@@ -170,9 +168,7 @@ class ScriptedModel:
             self._step_errors.append(error)
             raise Refusal(f"The script's step raised {error!r}.") from error
 
-    def _stream_until_ending(
-        self, reply: Reply, request: Request, prompt: list[Prefix], exchange: Exchange
-    ) -> bytes:
+    def _stream_until_ending(self, reply: Reply, request: Request, prompt: list[Prefix], exchange: Exchange) -> bytes:
         """Send every delta, and return the events that finish the stream."""
         message = reply.message(is_thinking(request.body))
         with_output = prompt[-1].then_message(message)
@@ -211,9 +207,7 @@ def _begin(exchange: Exchange, status: int, /, **headers: str) -> None:
 
 def _event(envelope: Json, delta: Json, finish: str | None = None, usage: Json | None = None) -> bytes:
     choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish}
-    chunk = json.dumps(
-        envelope | {"choices": [choice], "usage": usage}, ensure_ascii=False, separators=(",", ":")
-    )
+    chunk = json.dumps(envelope | {"choices": [choice], "usage": usage}, ensure_ascii=False, separators=(",", ":"))
     # A lone surrogate in a script goes out as its JSON escape, as it would from a real model.
     return b"data: %b\n\n" % chunk.encode(errors="backslashreplace")
 

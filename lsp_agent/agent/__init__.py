@@ -1,0 +1,1 @@
+"""The loop, its events, the tool contract and dispatcher, and sessions."""

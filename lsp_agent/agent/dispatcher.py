@@ -1,0 +1,99 @@
+"""Order a step's calls: reads side by side, everything else in turn, and one result each in source order."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from itertools import groupby
+
+from lsp_agent.agent.calls import Invocation, read_call
+from lsp_agent.agent.effects import Call, Effects
+from lsp_agent.agent.events import ToolEnded, ToolStarted
+from lsp_agent.agent.progress import Progress
+from lsp_agent.agent.tool import Toolbox, ToolError
+from lsp_agent.agent.turn import Turn
+from lsp_agent.guard.gate import NotPermittedError
+from lsp_agent.models.messages import ToolCall, ToolResult
+from lsp_agent.system.errors import ExplainedError
+from lsp_agent.system.spill import Spill
+from lsp_agent.text.document import displayable
+from lsp_agent.text.restyle import EditError
+from lsp_agent.workspace.change import Change
+
+logger = logging.getLogger(__name__)
+
+_READS_AT_ONCE = 16
+_EXPECTED = (ExplainedError, EditError, OSError)
+
+
+class Dispatcher:
+    """One is made for each turn."""
+
+    def __init__(self, turn: Turn, tools: Toolbox, effects: Effects, spill: Spill) -> None:
+        self._turn, self._tools, self._effects, self._spill = turn, tools, effects, spill
+        self.progress = Progress(turn, tools, effects.workspace)
+        self._slots = asyncio.Semaphore(_READS_AT_ONCE)
+        self._started: dict[str, str] = {}
+        self._results: dict[str, ToolResult] = {}
+
+    async def run(self, calls: Sequence[ToolCall]) -> None:
+        jobs = [(call, self._read(call)) for call in calls]
+        for only_reads, group in groupby(jobs, key=lambda job: _only_reads(job[1])):
+            for batch in [list(group)] if only_reads else [[job] for job in group]:
+                async with asyncio.TaskGroup() as tasks:
+                    for call, invocation in batch:
+                        tasks.create_task(self._perform(call, invocation))
+                self._store()
+
+    def abandon(self, reason: str) -> None:
+        """Give a result to each call of the step that has none yet."""
+        for call in self._turn.session.unanswered:
+            how_far = "Stopped before it finished" if call.id in self._started else "Not run"
+            self._finish(call.id, f"{how_far}: {reason}", failed=True)
+        self._store()
+        self.progress.fail_all()
+
+    def _read(self, call: ToolCall) -> Invocation | ToolError:
+        try:
+            return read_call(call, self._tools)
+        except ToolError as error:
+            return error
+
+    async def _perform(self, call: ToolCall, invocation: Invocation | ToolError) -> None:
+        def applied(change: Change, summary: str) -> None:
+            self.progress.applied(call.id, change)
+            self._finish(call.id, summary)
+
+        async with self._slots:
+            known = isinstance(invocation, Invocation) and invocation
+            self._started[call.id] = known.tool.name if known else call.name
+            self._turn.emit(ToolStarted(call.id, self._started[call.id], known.title if known else call.name))
+            try:
+                if isinstance(invocation, ToolError):
+                    raise invocation
+                self._finish(call.id, await self._effects.perform(Call(self._turn, call.id, invocation, applied)))
+            except NotPermittedError as error:
+                self._turn.denied.append(error.action.title)
+                self._finish(call.id, str(error), failed=True)
+            except _EXPECTED as error:
+                self._finish(call.id, str(error), failed=True)
+            except Exception as error:
+                logger.exception("The tool %s failed", call.name)
+                self._finish(call.id, f"{call.name} failed unexpectedly: {error!r}", failed=True)
+
+    def _finish(self, call_id: str, output: str, *, failed: bool = False) -> None:
+        if call_id in self._results:
+            return
+        output = self._spill.fit(displayable(output))
+        self._results[call_id] = ToolResult(call_id, f"Error: {output}" if failed else output, failed)
+        self.progress.fail(call_id)
+        if tool := self._started.pop(call_id, None):
+            self._turn.emit(ToolEnded(call_id, tool, failed, output))
+
+    def _store(self) -> None:
+        unanswered = self._turn.session.unanswered
+        while unanswered and unanswered[0].id in self._results:
+            self._turn.add(self._results.pop(unanswered[0].id))
+
+
+def _only_reads(invocation: Invocation | ToolError) -> bool:
+    return isinstance(invocation, ToolError) or invocation.tool.effect == "read"

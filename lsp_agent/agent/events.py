@@ -1,0 +1,125 @@
+"""What happens in a turn. Every front end is a projection of this one stream."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from lsp_agent.language.findings import Status
+from lsp_agent.models.messages import Usage
+
+TurnStatus = Literal["completed", "failed", "cancelled", "step_limit"]
+
+
+class _Event(Struct, frozen=True, rename="camel", tag=lambda name: name[0].lower() + name[1:]):
+    pass
+
+
+class TurnStarted(_Event, frozen=True):
+    text: str
+
+
+class Steered(_Event, frozen=True):
+    """A message sent during the turn has reached the model."""
+
+    text: str
+
+
+class Text(_Event, frozen=True):
+    text: str
+
+
+class Reasoning(_Event, frozen=True):
+    text: str
+
+
+class Retrying(_Event, frozen=True):
+    """The step starts again, and its text so far is void."""
+
+    reason: str
+    attempt: int
+    delay: float
+
+
+class Responded(_Event, frozen=True):
+    step: int
+    usage: Usage
+
+
+class ToolStarted(_Event, frozen=True):
+    call_id: str
+    tool: str
+    title: str
+
+
+class ToolEnded(_Event, frozen=True):
+    call_id: str
+    tool: str
+    failed: bool
+    output: str
+
+
+class PatchProgress(_Event, frozen=True):
+    call_id: str
+    path: Path
+    state: Literal["streaming", "applied", "failed"]
+    added: int
+    removed: int
+
+
+class Checked(_Event, frozen=True):
+    status: Status
+    text: str
+
+
+class Todo(Struct, frozen=True):
+    content: str
+    status: Literal["pending", "in_progress", "completed"]
+
+
+class TodosChanged(_Event, frozen=True):
+    todos: list[Todo]
+
+
+class Notice(_Event, frozen=True):
+    """For the user, not the model."""
+
+    text: str
+
+
+class TurnEnded(_Event, frozen=True):
+    status: TurnStatus
+    text: str = ""
+    """The model's last words."""
+    error: str | None = None
+    steps: int = 0
+    usage: Usage = Usage()
+    changed_files: list[str] = []
+    denied: list[str] = []
+
+
+Event = (
+    TurnStarted
+    | Steered
+    | Text
+    | Reasoning
+    | Retrying
+    | Responded
+    | ToolStarted
+    | ToolEnded
+    | PatchProgress
+    | Checked
+    | TodosChanged
+    | Notice
+    | TurnEnded
+)
+
+
+class Emitted(Struct, frozen=True):
+    session_id: str
+    turn_id: str
+    event: Event
+
+
+Sink = Callable[[Emitted], None]

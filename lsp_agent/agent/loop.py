@@ -1,0 +1,92 @@
+"""The turn machine: ask the model, run its calls, pass the seam, and repeat until it has nothing to add."""
+
+from dataclasses import dataclass
+
+from lsp_agent.agent import events
+from lsp_agent.agent.dispatcher import Dispatcher
+from lsp_agent.agent.events import TurnStatus
+from lsp_agent.agent.session import Spent
+from lsp_agent.agent.turn import Turn, note
+from lsp_agent.models.conversation import Conversation
+from lsp_agent.models.messages import (
+    Accepted,
+    CallDelta,
+    Delta,
+    Failure,
+    ReasoningDelta,
+    Retrying,
+    TextDelta,
+    UserMessage,
+)
+
+Outcome = tuple[TurnStatus, str | None]
+"""How a turn ended and, unless it completed, why."""
+
+_CUT_OFF = "your response was cut off at the output limit."
+_MAX_CUT_OFFS = 3
+
+
+@dataclass
+class Loop:
+    turn: Turn
+    conversation: Conversation
+    dispatcher: Dispatcher
+    max_steps: int
+
+    async def run(self) -> Outcome:
+        turn = self.turn
+        cut_offs = 0
+        while turn.steps < self.max_steps:
+            self._take_steering()
+            for message in turn.session.messages[self.conversation.length :]:
+                self.conversation.append(message)
+            response = await self.conversation.respond(self._show)
+            if isinstance(response, Failure):
+                turn.add(Spent(response.usage))
+                return "failed", response.message
+
+            message = response.message
+            turn.add(message)
+            turn.steps += 1
+            turn.text = turn.text + message.text if cut_offs else message.text
+            turn.emit(events.Responded(turn.steps, message.usage))
+
+            cut_offs = cut_offs + 1 if response.truncated else 0
+            if cut_offs >= _MAX_CUT_OFFS:
+                return "failed", f"The model's response was cut off {cut_offs} times running."
+            if not response.truncated:
+                await self.dispatcher.run(message.calls)
+            elif not message.calls:
+                turn.add(note(f"<context>Go on from where {_CUT_OFF}</context>"))
+            self.dispatcher.abandon(f"{_CUT_OFF} Send the calls again, in smaller pieces.")
+
+            ending = not (message.calls or response.truncated or turn.inbox)
+            notes = [text for observer in turn.observers for text in await observer.after_step(ending=ending)]
+            turn.add(*map(note, notes))
+            if ending and not notes and not turn.inbox:
+                return "completed", None
+        return (
+            "step_limit",
+            f"Stopped after {self.max_steps} steps. Send a message to go on, or raise max_steps.",
+        )
+
+    def _take_steering(self) -> None:
+        inbox = self.turn.inbox
+        while inbox:
+            self.turn.add(UserMessage(inbox[0]))
+            self.turn.emit(events.Steered(inbox.popleft()))
+
+    def _show(self, delta: Delta) -> None:
+        match delta:
+            case Accepted():
+                for observer in self.turn.observers:
+                    observer.model_thinking()
+            case TextDelta():
+                self.turn.emit(events.Text(delta.text))
+            case ReasoningDelta():
+                self.turn.emit(events.Reasoning(delta.text))
+            case CallDelta():
+                self.dispatcher.progress.feed(delta)
+            case Retrying():
+                self.dispatcher.progress.fail_all()
+                self.turn.emit(events.Retrying(delta.reason, delta.attempt, delta.delay))

@@ -1,0 +1,127 @@
+"""A conversation, written to SQLite as it happens. Entries are only ever appended."""
+
+import os
+import sqlite3
+import time
+from pathlib import Path
+from typing import Self
+
+import msgspec
+from msgspec import Struct
+
+from lsp_agent.agent.events import Todo
+from lsp_agent.agent.reading import Reading
+from lsp_agent.models.messages import AssistantMessage, Message, ToolCall, ToolResult, Usage, UserMessage
+from lsp_agent.system.database import StorageError
+from lsp_agent.system.errors import ExplainedError
+from lsp_agent.text.document import displayable
+
+
+class Epoch(Struct, frozen=True, tag="epoch"):
+    """What the provider's cache is keyed on. While it holds, every request extends the last."""
+
+    model: str
+    effort: str | None
+    system: str
+    tools: str
+
+
+class Told(Struct, frozen=True, tag="told"):
+    """The last that the model heard about a topic, such as the mode, so that only news is appended."""
+
+    topic: str
+    text: str
+
+
+class Todos(Struct, frozen=True, tag="todos"):
+    todos: list[Todo]
+
+
+class Spent(Struct, frozen=True, tag="spent"):
+    """Billed for a response that failed."""
+
+    usage: Usage
+
+
+Entry = Message | Epoch | Told | Todos | Spent
+
+
+class NoSuchSessionError(ExplainedError):
+    pass
+
+
+class Session:
+    def __init__(self, database: sqlite3.Connection, root: Path, session_id: str | None = None) -> None:
+        self.id = session_id or new_id()
+        self._database, self._root = database, root
+        self._length = 0
+        self.messages: list[Message] = []
+        self.epoch: Epoch | None = None
+        self.told: dict[str, str] = {}
+        self.todos: list[Todo] = []
+        self.usage = Usage()
+        self.unanswered: list[ToolCall] = []
+        self.reading = Reading()
+
+    @classmethod
+    def load(cls, database: sqlite3.Connection, root: Path, session_id: str | None) -> Self:
+        """Without an id, the latest in this folder."""
+        if session_id is None:
+            query = "SELECT id, root FROM sessions WHERE root = ? ORDER BY updated DESC LIMIT 1"
+        else:
+            query = "SELECT id, root FROM sessions WHERE id = ?"
+        row = database.execute(query, (displayable(session_id or root.as_uri()),)).fetchone()
+        if row is None:
+            raise NoSuchSessionError(f"There is no session {session_id or f'to continue in {root}'}.")
+        if row[1] != root.as_uri():
+            raise NoSuchSessionError(f"Session {session_id} belongs to {row[1]}. Resume it there.")
+        session = cls(database, root, row[0])
+        decoder = msgspec.json.Decoder(Entry)
+        for (body,) in database.execute("SELECT body FROM entries WHERE session = ? ORDER BY seq", row[:1]):
+            session._take(decoder.decode(body))
+        return session
+
+    def add(self, turn_id: str, *entries: Entry) -> None:
+        """All of the entries are stored, or none."""
+        rows = [
+            (self.id, seq, turn_id, entry.__struct_config__.tag, msgspec.json.encode(entry).decode())
+            for seq, entry in enumerate(entries, self._length)
+        ]
+        said = (entry.text for entry in entries if isinstance(entry, UserMessage) and not entry.note)
+        try:
+            with self._database as database:
+                database.execute(
+                    "INSERT INTO sessions VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
+                    " updated = excluded.updated, title = coalesce(nullif(title, ''), excluded.title)",
+                    (self.id, self._root.as_uri(), " ".join(next(said, "")[:80].split()), time.time()),
+                )
+                database.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", rows)
+        except sqlite3.IntegrityError as error:
+            raise StorageError(f"Another lsp-agent has added to session {self.id}. Start a new one.") from error
+        except sqlite3.Error as error:
+            raise StorageError(f"The session cannot be saved: {error}.") from error
+        for entry in entries:
+            self._take(entry)
+
+    def _take(self, entry: Entry) -> None:
+        self._length += 1
+        match entry:
+            case Epoch():
+                self.epoch = entry
+            case Told():
+                self.told[entry.topic] = entry.text
+            case Todos():
+                self.todos = entry.todos
+            case Spent():
+                self.usage += entry.usage
+            case AssistantMessage():
+                self.usage += entry.usage
+                self.unanswered = list(entry.calls)
+            case ToolResult():
+                del self.unanswered[:1]
+        if isinstance(entry, Message):
+            self.messages.append(entry)
+
+
+def new_id() -> str:
+    return os.urandom(6).hex()

@@ -1,0 +1,98 @@
+"""The contract between the dispatcher and a tool.
+
+A tool never writes and never asks. It declares its effect and the paths that it reads, or returns the change
+that it proposes, and the dispatcher guards and applies that.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from lsp_agent.agent.turn import Turn
+from lsp_agent.guard.policy import Effect
+from lsp_agent.models.messages import ToolSchema
+from lsp_agent.system.errors import ExplainedError
+from lsp_agent.system.wire import Json
+from lsp_agent.workspace.change import Change
+
+
+class ToolError(ExplainedError):
+    """A call failed in a way that the model can correct. The message says how."""
+
+
+class MismatchError(ToolError):
+    """An edit does not fit its file. The message may quote the file, so showing it counts as reading that."""
+
+    def __init__(self, message: str, path: Path) -> None:
+        super().__init__(message)
+        self.path = path
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @property
+    def subject(self) -> str:
+        """What the call is about, for people."""
+        return ""
+
+    @property
+    def reads(self) -> str | None:
+        """The file or folder that the call reads, for the guard."""
+        return None
+
+
+class Indirect(Arguments):
+    """Arguments that stand for a call to another tool, which is guarded as if it had been made directly."""
+
+    name: str
+    arguments: dict[str, Any] = {}
+
+
+class EditPreview(Protocol):
+    """Counts an edit's lines from its arguments while they are still arriving."""
+
+    def feed(self, arguments: str) -> Mapping[str, tuple[int, int]]:
+        """Lines added and removed so far, by file name, for the files that this piece concerns."""
+
+
+A = TypeVar("A", bound=Arguments)
+
+
+@dataclass(frozen=True)
+class Tool(Generic[A]):
+    name: str
+    description: str
+    arguments: type[A]
+    run: Callable[[A, Turn], Awaitable[str | Change]]
+    effect: Effect = "read"
+    preview: Callable[[], EditPreview] | None = None
+    deferred: bool = False
+    """Left out of the prompt, to be found with `tool_search`."""
+
+    @cached_property
+    def schema(self) -> ToolSchema:
+        schema = self.arguments.model_json_schema()
+        return ToolSchema(self.name, self.description, _compact(schema, schema.get("$defs", {})))
+
+
+Toolbox = Mapping[str, Tool[Any]]
+
+
+def _compact(schema: Json, definitions: Mapping[str, Json]) -> Json:
+    """Only what helps a model: no titles, defaults, bounds or references, and optional rather than nullable."""
+    if "$ref" in schema:
+        return _compact(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    if "anyOf" in schema:
+        schema = {**schema["anyOf"][0], **schema}
+    kept = {key: schema[key] for key in ("type", "description", "enum") if key in schema}
+    if "items" in schema:
+        kept["items"] = _compact(schema["items"], definitions)
+    if "properties" in schema:
+        kept["properties"] = {name: _compact(part, definitions) for name, part in schema["properties"].items()}
+        kept["required"] = schema.get("required", [])
+    return kept

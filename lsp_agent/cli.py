@@ -1,0 +1,114 @@
+"""Parse the command line and start a front end, importing only that one."""
+
+import argparse
+import asyncio
+import io
+import logging
+import sys
+from collections.abc import Coroutine, Sequence
+from pathlib import Path
+from typing import Any
+
+from lsp_agent import __version__
+from lsp_agent.system.errors import ExplainedError
+from lsp_agent.system.paths import canonical
+
+USAGE_ERROR = 2
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    parser = _parser()
+    options = parser.parse_args(arguments)
+    if options.prompt is not None and options.command:
+        parser.error(f"-p cannot be used with {options.command}. Quote the whole prompt")
+    if options.prompt is None and not options.command:
+        parser.print_help(sys.stderr)
+        return USAGE_ERROR
+    talkative = options.verbose or options.command == "serve"
+    logging.basicConfig(level=logging.WARNING if talkative else logging.ERROR, format="lsp-agent: %(message)s")
+    try:
+        return asyncio.run(_front_end(options))
+    except ExplainedError as error:
+        print(f"lsp-agent: {error}", file=sys.stderr)
+        return USAGE_ERROR
+    except KeyboardInterrupt:
+        return 130
+
+
+def _front_end(options: argparse.Namespace) -> Coroutine[Any, Any, int]:
+    if options.command == "serve":
+        from lsp_agent.lsp.lifecycle import serve
+
+        return serve()
+    root = canonical(Path(options.cwd).expanduser())
+    if not root.is_dir():
+        raise ExplainedError(f"--cwd: {options.cwd} is not a folder.")
+    if options.command == "check":
+        from lsp_agent.terminal.check import run_check
+
+        return run_check(root, options.paths, options.timeout or 300)
+    if options.command == "doctor":
+        from lsp_agent.terminal.doctor import run_doctor
+
+        return run_doctor(root)
+    from lsp_agent.terminal.headless import Job, run_headless
+
+    prompt = sys.stdin.read() if options.prompt == "-" else options.prompt
+    flags = {name: value for name in ("model", "mode", "max_steps") if (value := getattr(options, name)) is not None}
+    return run_headless(
+        Job(
+            prompt,
+            root,
+            flags,
+            options.resume,
+            options.latest,
+            options.output_format,
+            options.thinking,
+            options.verbose,
+            options.timeout,
+        )
+    )
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="lsp-agent", description="A coding agent that runs as a language server.", allow_abbrev=False
+    )
+    parser.add_argument("--version", action="version", version=f"lsp-agent {__version__}")
+    parser.add_argument("--cwd", metavar="DIR", default=".", help="the project's folder")
+    turn = parser.add_argument_group("one turn, without an editor")
+    turn.add_argument("-p", "--prompt", help="what to do; - reads it from stdin")
+    turn.add_argument("--model", metavar="ID", help="such as deepseek/deepseek-v4-pro")
+    turn.add_argument("--mode", metavar="MODE", help="plan, agent, auto (the default here) or yolo")
+    session = turn.add_mutually_exclusive_group()
+    session.add_argument("--continue", dest="latest", action="store_true", help="go on with this folder's last session")
+    session.add_argument("--resume", metavar="ID", help="go on with that session")
+    turn.add_argument("--output-format", choices=["text", "json", "events"], default="text")
+    turn.add_argument("--max-steps", metavar="N", type=int, help="stop after this many model responses")
+    turn.add_argument("--timeout", metavar="SECONDS", type=_seconds, help="cancel the turn after this long")
+    turn.add_argument("--thinking", action="store_true", help="show the model's reasoning on stderr")
+    turn.add_argument("--verbose", action="store_true", help="show each call and its result on stderr")
+
+    commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
+    serve = commands.add_parser("serve", help="be an editor's language server")
+    serve.add_argument("--stdio", action="store_true", help="talk on stdin and stdout (the default)")
+    serve.add_argument("--clientProcessId", help=argparse.SUPPRESS)
+    check = commands.add_parser("check", help="list errors; exits 1 if there are any, 2 if it could not tell")
+    check.add_argument("paths", nargs="*", metavar="PATH", help="files or folders; the whole project by default")
+    check.add_argument("--timeout", metavar="SECONDS", type=_seconds, default=argparse.SUPPRESS, help="300 by default")
+    doctor = commands.add_parser("doctor", help="show each setting and its source, and what is missing")
+    for command in (check, doctor):
+        command.add_argument("--cwd", metavar="DIR", default=argparse.SUPPRESS, help="the project's folder")
+    return parser
+
+
+def _seconds(text: str) -> float:
+    try:
+        if 0 < float(text) < 1e9:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")

@@ -1,0 +1,1 @@
+"""The language server that an editor talks to."""

@@ -1,0 +1,102 @@
+"""The editor at the other end: what it can do, its documents, and what we ask of it."""
+
+import asyncio
+import re
+from collections.abc import Awaitable
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from pydantic import ValidationError
+
+from lsp_agent.lsp.quirks import quirks_of
+from lsp_agent.protocol import methods
+from lsp_agent.protocol.messages import SaveParams, SaveResult
+from lsp_agent.system.paths import canonical, path_of, spelled_path
+from lsp_agent.system.rpc import Connection
+from lsp_agent.system.wire import Json, RpcError, dig, parse
+from lsp_agent.text.document import ENCODINGS, Encoding, TextEdit
+from lsp_agent.workspace.buffer import Buffer
+from lsp_agent.workspace.files import FileError, Workspace
+
+_SAVE_SECONDS = 5
+_LEVELS = {"error": 1, "warning": 2, "info": 3}
+_LONE_CR = re.compile(r"\r(?!\n)")
+
+
+class EditorLink:
+    def __init__(self, connection: Connection, initialize: Json) -> None:
+        self.connection = connection
+        self.capabilities: dict[str, Json] = initialize.get("capabilities") or {}
+        self.quirks = quirks_of(dig(initialize, "clientInfo.name") or "")
+        offered = self.can("general.positionEncodings") or ()
+        self.encoding: Encoding = next((name for name in offered if name in ENCODINGS), "utf-16")
+        self.extended = self.can("experimental.agent") is True
+        folders = initialize.get("workspaceFolders") or [{"uri": initialize.get("rootUri") or ""}]
+        self._spelled_root = spelled_path(folders[0]["uri"]) or Path(initialize.get("rootPath") or ".").absolute()
+        self.workspace = Workspace(canonical(self._spelled_root))
+        self._miscounted: set[str] = set()
+
+    def can(self, capability: str) -> Json:
+        return dig(self.capabilities, capability)
+
+    def uri_of(self, path: Path) -> str:
+        """As the editor spells it. Another spelling would open the file a second time."""
+        if buffer := self.workspace.buffers.get(path):
+            return buffer.uri
+        root = self.workspace.root
+        return (self._spelled_root / path.relative_to(root) if path.is_relative_to(root) else path).as_uri()
+
+    def show(self, level: Literal["error", "warning", "info"], message: str) -> None:
+        self.connection.notify("window/showMessage", {"type": _LEVELS[level], "message": message})
+
+    def did_open(self, params: Json) -> None:
+        item = params["textDocument"]
+        uri, text = item["uri"], item["text"]
+        if (path := path_of(uri)) is None:
+            return
+        self._miscounted.discard(uri)
+        if self.quirks.lines_are_terminated:
+            text += "" if text.endswith("\n") else "\r\n" if "\r\n" in text else "\n"
+            if _LONE_CR.search(text):
+                self._miscounted.add(uri)
+        self.workspace.open(uri, path, item["languageId"], item["version"], text)
+
+    def did_change(self, params: Json) -> None:
+        changes = [(change.get("range"), change["text"]) for change in params["contentChanges"]]
+        self.workspace.edit(params["textDocument"]["uri"], params["textDocument"]["version"], changes, self.encoding)
+
+    def did_save(self, params: Json) -> None:
+        self.workspace.saved(params["textDocument"]["uri"])
+
+    def did_close(self, params: Json) -> None:
+        self.workspace.close(params["textDocument"]["uri"])
+
+    def apply(self, buffer: Buffer, edits: list[TextEdit]) -> Awaitable[bool]:
+        if buffer.uri in self._miscounted:
+            name = self.workspace.name(buffer.path)
+            raise FileError(
+                f"{name} holds a bare carriage return, so this editor would misplace an edit. Close it first."
+            )
+        document = {"uri": buffer.uri, "version": max(buffer.version, self.quirks.lowest_checked_version)}
+        wire = [{"range": buffer.document.lsp_range(e.start, e.end, self.encoding), "newText": e.text} for e in edits]
+        # Neovim takes `documentChanges` without saying so, and only they carry a version.
+        edit = {"documentChanges": [{"textDocument": document, "edits": wire}]}
+        return _applied(self.connection.request("workspace/applyEdit", {"edit": edit}))
+
+    async def save(self, buffer: Buffer) -> bool:
+        if not self.extended:
+            return False
+        try:
+            async with asyncio.timeout(_SAVE_SECONDS):
+                params = SaveParams(uri=buffer.uri, version=buffer.version).wire()
+                return SaveResult.model_validate(await self.connection.call(methods.SAVE.name, params)).saved
+        except (RpcError, ValidationError, TimeoutError):
+            return False
+
+
+async def _applied(answer: Awaitable[msgspec.Raw]) -> bool:
+    try:
+        return bool(dig(parse(await answer), "applied"))
+    except RpcError:
+        return False

@@ -1,0 +1,36 @@
+"""Where editors differ from LSP and from each other, as data."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Quirks:
+    save: str = "Save All"
+    force_save: str = "Save All, overwriting"
+    reload: str = "your editor's revert command"
+    run_command: str = "{}"
+    """How a user runs one of our commands."""
+    lowest_checked_version: int = 0
+    """An edit with a lower version is applied unchecked, even to text that has moved on."""
+    lines_are_terminated: bool = False
+    """The editor counts lines by LF alone, and reports changes as if the last had one too."""
+
+
+_BY_NAME = {
+    "neovim": Quirks(
+        ":wall",
+        ":wall!",
+        ":edit!",
+        ":lua vim.lsp.get_clients({{name='lsp-agent'}})[1]:exec_cmd({{command='{}'}})",
+        lowest_checked_version=1,
+        lines_are_terminated=True,
+    ),
+    "helix": Quirks(":write-all", ":write-all!", ":reload", ":lsp-workspace-command {}"),
+    "eglot": Quirks("C-x s", "C-x s", "M-x revert-buffer"),
+    "visual studio code": Quirks("File > Save All", "File > Save All, then Overwrite", "File > Revert File"),
+}
+
+
+def quirks_of(client_name: str) -> Quirks:
+    name = client_name.lower().replace("code-server", "visual studio code")
+    return next((quirks for known, quirks in _BY_NAME.items() if name.startswith(known)), Quirks())

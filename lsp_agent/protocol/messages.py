@@ -1,0 +1,119 @@
+"""The params and results of the `agent/*` methods. Fields are camelCase on the wire."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, NonNegativeInt
+from pydantic.alias_generators import to_camel
+
+from lsp_agent.config.settings import Mode
+
+
+class Message(BaseModel):
+    """Unknown fields are ignored, as everywhere in LSP."""
+
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, frozen=True, defer_build=True)
+
+    def wire(self) -> dict[str, Any]:
+        return self.model_dump(by_alias=True)
+
+
+class Position(Message):
+    line: NonNegativeInt
+    character: NonNegativeInt
+
+
+class Range(Message):
+    start: Position
+    end: Position
+
+    @property
+    def lines(self) -> range:
+        """A selection that ends at the start of a line does not include that line."""
+        first, last = sorted([(self.start.line, self.start.character), (self.end.line, self.end.character)])
+        return range(first[0], max(last[0] + (last[1] > 0), first[0] + 1))
+
+
+class DocumentIdentifier(Message):
+    uri: str
+
+
+class ContextItem(DocumentIdentifier):
+    range: Range | None = None
+
+
+class ChatParams(Message):
+    text: str
+    session_id: str | None = None
+    context: list[ContextItem] | None = None
+
+
+class CodeActionParams(Message):
+    text_document: DocumentIdentifier
+    range: Range
+    action: str | None = None
+    instruction: str | None = None
+    session_id: str | None = None
+
+
+class TurnReference(Message):
+    session_id: str
+    turn_id: str
+
+
+class SessionParams(Message):
+    session_id: str
+
+
+class StatusParams(Message):
+    session_id: str | None = None
+
+
+class ServerState(Message):
+    name: str
+    state: Literal["starting", "running", "failed"]
+    failure: str | None
+
+
+class StatusResult(Message):
+    model: str
+    mode: Mode
+    turn_id: str | None
+    servers: list[ServerState]
+
+
+class EventParams(TurnReference):
+    model_config = ConfigDict(extra="allow")
+
+    seq: int
+    type: str
+
+
+class PatchProgressParams(TurnReference):
+    call_id: str
+    uri: str
+    state: Literal["streaming", "applied", "failed"]
+    added: int
+    removed: int
+
+
+class AskParams(TurnReference):
+    call_id: str
+    kind: Literal["permission"]
+    tool: str
+    title: str
+    reason: str
+    detail: str
+    uris: list[str]
+
+
+class AskResult(Message):
+    answer: Literal["allow", "reject"]
+
+
+class SaveParams(Message):
+    uri: str
+    version: int
+
+
+class SaveResult(Message):
+    saved: bool

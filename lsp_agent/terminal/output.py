@@ -1,0 +1,27 @@
+"""Write to the terminal. Text from models and files stays text: it cannot move the cursor or set a title."""
+
+import os
+import re
+import sys
+from typing import TextIO
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def say(text: str) -> None:
+    _write(sys.stdout, f"{text}\n")
+
+
+def warn(text: str, end: str = "\n") -> None:
+    _write(sys.stderr, text + end)
+
+
+def _write(stream: TextIO, text: str) -> None:
+    if stream.isatty():
+        text = _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+    try:
+        stream.write(text)
+        stream.flush()
+    except BrokenPipeError:
+        # The reader has had enough, as `head` does. That is no reason to leave a change half made.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,0 +1,84 @@
+"""`read`."""
+
+import asyncio
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from lsp_agent.agent.tool import Arguments, Tool, ToolError
+from lsp_agent.agent.turn import Turn
+from lsp_agent.system.spill import INLINE_BYTES, Spill
+from lsp_agent.text.matching import numbered
+from lsp_agent.workspace.files import FileTooLargeError, Workspace
+
+_PAGE_LINES = 2000
+_PAGE_BYTES = INLINE_BYTES - 500
+_FOLD_WIDTH = 2000
+
+
+class FileArguments(Arguments):
+    file_path: str = Field(min_length=1)
+
+    @property
+    def subject(self) -> str:
+        return self.file_path
+
+
+class ReadArguments(FileArguments):
+    offset: int = Field(default=1, ge=0, description="First line, from 1")
+    limit: int = Field(default=_PAGE_LINES, ge=1, description="Number of lines")
+
+    @property
+    def reads(self) -> str:
+        return self.file_path
+
+
+def reading_tools(workspace: Workspace, spill: Spill) -> list[Tool[Any]]:
+    async def read(arguments: ReadArguments, turn: Turn) -> str:
+        path, start = workspace.resolve(arguments.file_path), max(arguments.offset - 1, 0)
+        if path.is_dir():
+            return "\n".join(sorted(entry.name + "/" * entry.is_dir() for entry in path.iterdir())) or "(empty folder)"
+        try:
+            document = workspace.read(path)
+        except FileTooLargeError:
+            page = await asyncio.to_thread(_page_of_large_file, path, start, arguments.limit)
+            return show(page, start, "a very large file") if page else "(past the end of the file)"
+        if document is None:
+            raise ToolError(f"{arguments.file_path} does not exist. Find it with glob.")
+        lines = document.plain_lines
+        if start >= len(lines) > 0:
+            raise ToolError(f"{arguments.file_path} has only {len(lines)} lines.")
+        page = _page(lines[start : start + arguments.limit])
+        turn.session.reading.record(path, document, start, start + len(page))
+        return show(page, start, str(len(lines)) if start + len(page) < len(lines) else None) or "(empty file)"
+
+    def show(page: list[str], start: int, total: str | None) -> str:
+        text = numbered(page, start + 1)
+        if len(page) == 1 and len(text.encode()) > _PAGE_BYTES:
+            # Pages are made of lines, so one that is longer than a page is folded into a file that has more.
+            text = spill.fit("\n".join(text[at : at + _FOLD_WIDTH] for at in range(0, len(text), _FOLD_WIDTH)))
+        end = start + len(page)
+        return f"{text}\n[Lines {start + 1}-{end} of {total}. Continue with offset {end + 1}.]" if total else text
+
+    description = "Read a text file with line numbers, a page at a time, or list a folder."
+    return [Tool("read", description, ReadArguments, read)]
+
+
+def _page(lines: Iterable[str]) -> list[str]:
+    page: list[str] = []
+    size = 0
+    for line in lines:
+        size += len(line.encode()) + 9
+        if size > _PAGE_BYTES and page:
+            break
+        page.append(line)
+    return page
+
+
+def _page_of_large_file(path: Path, start: int, limit: int) -> list[str]:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        lines = iter(lambda: file.readline(1 << 20), "")
+        return _page(line.removesuffix("\n") for line in islice(lines, start, start + limit))

@@ -1,0 +1,73 @@
+"""`grep` and `glob`."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from lsp_agent.agent.tool import Arguments, Tool, ToolError
+from lsp_agent.agent.turn import Turn
+from lsp_agent.guard.policy import is_secret
+from lsp_agent.workspace.files import Workspace
+from lsp_agent.workspace.search import MAX_OUTPUT_BYTES, Search
+
+_TOO_MANY = f"[The search stopped at {MAX_OUTPUT_BYTES >> 20} MB of results. Narrow it.]"
+
+
+class GlobArguments(Arguments):
+    pattern: str = Field(min_length=1)
+    path: str = Field(default=".", description="Where to search; the workspace by default")
+
+    @property
+    def subject(self) -> str:
+        return self.pattern if self.path == "." else f"{self.pattern} in {self.path}"
+
+    @property
+    def reads(self) -> str:
+        return self.path
+
+
+class GrepArguments(GlobArguments):
+    glob: str | None = Field(default=None, description="Only files that match, such as *.{ts,tsx}")
+
+
+def searching_tools(workspace: Workspace, search: Search) -> list[Tool[Any]]:
+    prefix = os.path.join(workspace.root, "")
+
+    def name(file: str) -> str:
+        return file.removeprefix(prefix).replace(os.sep, "/")
+
+    def existing(name: str) -> Path:
+        path = workspace.resolve(name)
+        if not path.exists() and path not in workspace.buffers:
+            raise ToolError(f"{name} does not exist.")
+        return path
+
+    async def grep(arguments: GrepArguments, turn: Turn) -> str:
+        target = existing(arguments.path)
+        matches = await search.grep(arguments.pattern, target, arguments.glob)
+        # Even whether a secret matches is withheld. The guard has judged the target itself.
+        files = [file for file in matches.lines if is_secret(target) or not is_secret(file)]
+        lines = [f"{name(file)}:{line}" for file in files for line in matches.lines[file]]
+        return "\n".join(lines if matches.complete else [_TOO_MANY, *lines]) or "No matches."
+
+    async def glob(arguments: GlobArguments, turn: Turn) -> str:
+        listing = await search.glob(existing(arguments.path), arguments.pattern)
+        names = list(map(name, listing.files))
+        return "\n".join(names if listing.complete else [_TOO_MANY, *names]) or "No files match."
+
+    return [
+        Tool(
+            "grep",
+            "Search file contents for a ripgrep regular expression; (?i) ignores case. Skips ignored files.",
+            GrepArguments,
+            grep,
+        ),
+        Tool(
+            "glob",
+            "List the files that match a pattern such as src/**/*.py. Skips ignored files.",
+            GlobArguments,
+            glob,
+        ),
+    ]

@@ -1,0 +1,34 @@
+"""`todo`."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from lsp_agent.agent.events import Todo, TodosChanged
+from lsp_agent.agent.session import Todos
+from lsp_agent.agent.tool import Arguments, Tool
+from lsp_agent.agent.turn import Turn
+
+_MARKS = {"pending": " ", "in_progress": ">", "completed": "x"}
+
+
+class Item(Arguments):
+    content: str = Field(min_length=1)
+    status: Literal["pending", "in_progress", "completed"] = "pending"
+
+
+class TodoArguments(Arguments):
+    todos: list[Item] | None = Field(default=None, description="The whole list. Leave it out to see the list")
+
+
+async def _todo(arguments: TodoArguments, turn: Turn) -> str:
+    if arguments.todos is not None:
+        todos = [Todo(item.content, item.status) for item in arguments.todos]
+        turn.add(Todos(todos))
+        turn.emit(TodosChanged(todos))
+    return "\n".join(f"[{_MARKS[todo.status]}] {todo.content}" for todo in turn.session.todos) or "The list is empty."
+
+
+def todo_tools() -> list[Tool[Any]]:
+    description = "Keep a checklist of the tasks in a plan of several steps. The user sees it as your progress."
+    return [Tool("todo", description, TodoArguments, _todo, deferred=True)]

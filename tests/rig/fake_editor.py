@@ -1,0 +1,227 @@
+"""The one fake editor. It plays each recorded client, with the faults that the real one has.
+
+It keeps its own text and counts its own columns, sharing no code with the product. Standard messages from the
+server are parsed into lsprotocol's types on the way in, so one that breaks the specification fails the test.
+"""
+
+import asyncio
+import json
+import re
+from dataclasses import dataclass, field
+
+from lsprotocol import converters, types
+from pygls.exceptions import JsonRpcMethodNotFound
+from pygls.protocol import JsonRPCNotification, JsonRPCRequestMessage, JsonRPCResponseMessage
+from pytest_lsp import LanguageClient
+from pytest_lsp.protocol import LanguageClientProtocol
+
+from tests.rig.project import EXECUTABLE, shared_file
+
+CLIENTS = ["vscode", "neovim", "helix", "emacs"]
+_GENERIC = {
+    "clientInfo": {"name": "generic"},
+    "capabilities": {
+        "workspace": {"applyEdit": True, "configuration": True, "workspaceEdit": {"documentChanges": True}},
+        "window": {"workDoneProgress": True},
+    },
+}
+_UNITS = {
+    "utf-8": lambda character: len(character.encode(errors="surrogatepass")),
+    "utf-16": lambda character: 1 + (ord(character) > 0xFFFF),
+    "utf-32": lambda character: 1,
+}
+
+
+@dataclass
+class FakeBuffer:
+    uri: str
+    text: str
+    version: int
+    unreported: list = field(default_factory=list)
+
+
+class _Protocol(LanguageClientProtocol):
+    """Tests write plain JSON, and read results as that."""
+
+    def get_message_type(self, method):
+        known = super().get_message_type(method)
+        return known if known and types.message_direction(method) != "clientToServer" else None
+
+    def get_result_type(self, method):
+        return None
+
+
+def _converter():
+    converter = converters.get_converter()
+    for generic in (JsonRPCNotification, JsonRPCRequestMessage, JsonRPCResponseMessage):
+        converter.register_structure_hook(generic, lambda fields, kind: kind(**fields))
+    return converter
+
+
+class FakeEditor(LanguageClient):
+    def __init__(self, project, client="generic", *, extended=True, encoding=None, section=None):
+        super().__init__(protocol_cls=_Protocol, converter_factory=_converter)
+        self.project, self.client, self.section = project, client, section
+        recorded = json.dumps(_GENERIC) if client == "generic" else shared_file(f"clients/{client}.json").read_text()
+        self.greeting = json.loads(recorded)
+        if extended:
+            self.greeting["capabilities"]["experimental"] = {"agent": True}
+        if encoding:
+            self.greeting["capabilities"]["general"] = {"positionEncodings": [encoding]}
+        self.root = project.root
+        self.buffers = {}
+        self.received = []
+        self._news = asyncio.Event()
+        self.answers = {
+            "workspace/configuration": lambda params: [self.section for _ in params["items"]],
+            "workspace/applyEdit": self._apply_edit,
+            "window/workDoneProgress/create": lambda params: None,
+        }
+        """By method. A request that is not here gets "method not found"."""
+        for method in (
+            *self.answers,
+            *("window/showMessage", "window/showMessageRequest", "textDocument/publishDiagnostics", "$/progress"),
+            *("agent/event", "agent/patchProgress", "agent/ask", "agent/save"),
+        ):
+            self.feature(method)(self._handler(method))
+
+    def _handler(self, method):
+        def receive(params):
+            params = self.protocol._converter.unstructure(params)
+            self.received.append((method, params))
+            self._news.set()
+            if method not in self.answers and method in ("agent/ask", "agent/save", "window/showMessageRequest"):
+                raise JsonRpcMethodNotFound.of(method)
+            return self.answers.get(method, lambda params: None)(params)
+
+        async def receive_request(params):
+            answer = receive(params)
+            return await answer if asyncio.isfuture(answer) else answer
+
+        return receive_request if method in ("agent/ask", "window/showMessageRequest") else receive
+
+    async def launch(self, options=None):
+        await self.start_io(EXECUTABLE, "serve", "--stdio", env=self.project.environment, cwd=self.project.home)
+        self.capabilities = self.protocol._converter.structure(self.greeting["capabilities"], types.ClientCapabilities)
+        params = self.greeting | {"processId": None, "rootUri": self.root.as_uri(), "initializationOptions": options}
+        self.offered = (await self.request("initialize", params))["capabilities"]
+        self.protocol._converter.structure(self.offered, types.ServerCapabilities)
+        self.encoding = self.offered["positionEncoding"]
+        self.protocol.notify("initialized", {})
+        return self
+
+    @property
+    def process(self):
+        return self._server
+
+    async def quit(self):
+        if self.process.returncode is None:
+            await self.request("shutdown")
+            self.protocol.notify("exit")
+        await self.stop()
+        assert self.error is None
+
+    def request(self, method, params=None):
+        return asyncio.wrap_future(self.protocol.send_request(method, params))
+
+    def command(self, name, *arguments):
+        return self.request("workspace/executeCommand", {"command": f"lsp-agent.{name}", "arguments": arguments})
+
+    def all(self, method):
+        return [params for name, params in self.received if name == method]
+
+    async def until(self, method, wanted=lambda params: True, after=0):
+        """The first such message, whether it has come or is still to."""
+        async with asyncio.timeout(30):
+            while True:
+                self._news.clear()
+                for params in self.all(method)[after:]:
+                    if wanted(params):
+                        return params
+                await self._news.wait()
+
+    async def turn_end(self, turn):
+        return await self.until("agent/event", lambda e: e["type"] == "turnEnded" and e["turnId"] == turn["turnId"])
+
+    async def chat(self, text="Go.", **params):
+        """A whole turn. Returns its last event."""
+        return await self.turn_end(await self.request("agent/chat", {"text": text, **params}))
+
+    def events(self, kind):
+        return [event for event in self.all("agent/event") if event["type"] == kind]
+
+    async def problems(self, name, wanted=bool):
+        """The next published diagnostics for a file that satisfy `wanted`, counting the latest so far."""
+        uri, method = self.uri(name), "textDocument/publishDiagnostics"
+        latest = max((n for n, params in enumerate(self.all(method)) if params["uri"] == uri), default=0)
+        return (await self.until(method, lambda p: p["uri"] == uri and wanted(p["diagnostics"]), latest))["diagnostics"]
+
+    def uri(self, name):
+        return self.buffers[name].uri if name in self.buffers else (self.root / name).as_uri()
+
+    def text(self, name):
+        return self.buffers[name].text
+
+    def at(self, name, needle):
+        """The params of a request at the start of some text."""
+        position = self.position(self.text(name), self.text(name).index(needle))
+        return {"textDocument": {"uri": self.uri(name)}, "position": position}
+
+    def open(self, name, text=None, uri=None, language=None):
+        text = self.project.read(name).removeprefix("\ufeff") if text is None else text
+        buffer = self.buffers[name] = FakeBuffer(uri or self.uri(name), text, int(self.client in ("vscode", "generic")))
+        language = language or ("python" if name.endswith(".py") else "plaintext")
+        item = {"uri": buffer.uri, "languageId": language, "version": buffer.version, "text": text}
+        self.protocol.notify("textDocument/didOpen", {"textDocument": item})
+
+    def type(self, name, old, new, *, report=True):
+        """Unreported typing is what a debouncing editor holds back. It is sent after the next edit is answered."""
+        start = self.text(name).index(old)
+        self._splice(self.buffers[name], start, start + len(old), new)
+        if report:
+            self._report(self.buffers[name])
+
+    def save(self, name):
+        (self.project / name).write_bytes(self.text(name).encode())
+        self.protocol.notify("textDocument/didSave", {"textDocument": {"uri": self.uri(name)}})
+
+    def close(self, name):
+        self.protocol.notify("textDocument/didClose", {"textDocument": {"uri": self.buffers.pop(name).uri}})
+
+    def position(self, text, offset):
+        lines = re.split(r"\r\n|\r|\n", text[:offset])
+        return {"line": len(lines) - 1, "character": sum(map(_UNITS[self.encoding], lines[-1]))}
+
+    def offset(self, text, position):
+        starts = [0, *(match.end() for match in re.finditer(r"\r\n|\r|\n", text))]
+        offset, units = starts[position["line"]], 0
+        while units < position["character"]:
+            assert text[offset] not in "\r\n", "the position is past the end of its line"
+            units += _UNITS[self.encoding](text[offset])
+            offset += 1
+        assert units == position["character"], "the position is inside a character"
+        return offset
+
+    def _splice(self, buffer, start, end, new):
+        span = {"start": self.position(buffer.text, start), "end": self.position(buffer.text, end)}
+        buffer.unreported.append({"range": span, "text": new})
+        buffer.text = buffer.text[:start] + new + buffer.text[end:]
+        # Neovim's version is its count of changes, which loading the file has already advanced.
+        buffer.version = max(buffer.version + 1, 3 if self.client == "neovim" else 0)
+
+    def _report(self, buffer):
+        if buffer.unreported:
+            document = {"uri": buffer.uri, "version": buffer.version}
+            changes, buffer.unreported = buffer.unreported, []
+            self.protocol.notify("textDocument/didChange", {"textDocument": document, "contentChanges": changes})
+
+    def _apply_edit(self, params):
+        (change,) = params["edit"]["documentChanges"]
+        (buffer,) = (buffer for buffer in self.buffers.values() if buffer.uri == change["textDocument"]["uri"])
+        version = change["textDocument"]["version"]
+        stale = 0 < version < buffer.version if self.client == "neovim" else version != buffer.version
+        for edit in () if stale else reversed(change["edits"]):
+            start, end = (self.offset(buffer.text, edit["range"][side]) for side in ("start", "end"))
+            self._splice(buffer, start, end, edit["newText"])
+        asyncio.get_running_loop().call_soon(self._report, buffer)
+        return {"applied": not stale or self.client == "neovim"}
