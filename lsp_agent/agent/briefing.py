@@ -25,7 +25,7 @@ class Briefing(Observer):
 
     async def turn_started(self) -> Sequence[str]:
         workspace = self._workspace
-        buffers = sorted(workspace.buffers.values(), key=lambda buffer: not buffer.unsaved)[:_OPEN_FILES_NAMED]
+        buffers = sorted(workspace.buffers.values(), key=workspace.is_unsaved, reverse=True)[:_OPEN_FILES_NAMED]
         open_files = ", ".join(workspace.name(b.path) + (" (unsaved)" if b.unsaved else "") for b in buffers)
         return self._news(
             {

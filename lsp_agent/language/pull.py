@@ -1,17 +1,14 @@
 """Ask one server for its diagnostics, and accept only an answer for the text as it is now."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 from lsp_agent.language.diagnostics import WARNING, Diagnostic, Snapshot, read_diagnostic, severity_of
 from lsp_agent.language.server import LanguageServer
 from lsp_agent.system.paths import path_of
-from lsp_agent.system.wire import OVERTAKEN, Json, RpcError
-
-T = TypeVar("T")
+from lsp_agent.system.wire import Json, RpcError
 
 _FILES_AT_ONCE = 50
 
@@ -34,7 +31,7 @@ class Puller:
     async def items(self, path: Path) -> list[Json]:
         """The diagnostics of an open file, as the server sent them."""
         params = {"textDocument": {"uri": path.as_uri()}}
-        report = await self._fresh(lambda: self.server.call("textDocument/diagnostic", params))
+        report = await self._fresh("textDocument/diagnostic", params)
         return list(report["items"])
 
     async def files(self, paths: Collection[Path]) -> Snapshot:
@@ -57,7 +54,7 @@ class Puller:
             # exist gives it news, so that "nothing changed" is an answer too and not a timeout.
             absent = (self.server.workspace.root / f".lsp-agent-absent{self.server.spec.extensions[0]}").as_uri()
             known = [{"uri": uri, "value": value} for uri, value in (self._result_ids | {absent: "0"}).items()]
-            answer = await self._fresh(lambda: self.server.call("workspace/diagnostic", {"previousResultIds": known}))
+            answer = await self._fresh("workspace/diagnostic", {"previousResultIds": known})
             for report in answer["items"]:
                 if report["kind"] != "full" or (path := path_of(report["uri"])) is None:
                     continue
@@ -69,17 +66,12 @@ class Puller:
                     self._project[path] = diagnostics
             return dict(self._project)
 
-    async def _fresh(self, ask: Callable[[], Awaitable[T]]) -> T:
+    async def _fresh(self, method: str, params: Json) -> Json:
         while True:
             revision = self.server.revision
-            try:
-                answer = await ask()
-            except RpcError as error:
-                if error.code not in OVERTAKEN:
-                    raise
-            else:
-                if self.server.revision == revision:
-                    return answer
+            answer = await self.server.call(method, params)
+            if self.server.revision == revision:
+                return answer
 
     def _read(self, path: Path, items: list[Json]) -> list[Diagnostic]:
         server = self.server

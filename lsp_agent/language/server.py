@@ -15,7 +15,7 @@ import msgspec
 from lsp_agent import __version__
 from lsp_agent.language.table import ServerSpec
 from lsp_agent.system.processes import Child, Processes
-from lsp_agent.system.wire import Json, RpcError, dig, parse
+from lsp_agent.system.wire import OVERTAKEN, Json, RpcError, dig, parse
 from lsp_agent.text.document import ENCODINGS, Document, Encoding
 from lsp_agent.workspace.files import DiskEvent, Step, Workspace
 
@@ -26,6 +26,8 @@ logger = logging.getLogger(__name__)
 
 _INCREMENTAL = 2
 _START_SECONDS = 60
+# A server that drops a request for no change of ours is busy, and sends no word when that ends.
+_BUSY_SECONDS = 0.05
 _LANGUAGES = {".py": "python", ".pyi": "python"}
 
 
@@ -81,8 +83,17 @@ class LanguageServer:
         return self._connection.request(method, params)
 
     async def call(self, method: str, params: Json) -> Json:
+        """Asks again if a change made the server drop the request."""
         await self.ready()
-        return parse(await self.request(method, params))
+        while True:
+            revision = self.revision
+            try:
+                return parse(await self.request(method, params))
+            except RpcError as error:
+                if error.code not in OVERTAKEN:
+                    raise
+                if self.revision == revision:
+                    await asyncio.sleep(_BUSY_SECONDS)
 
     @contextlib.contextmanager
     def holding(self, paths: Iterable[Path]) -> Iterator[None]:

@@ -77,7 +77,7 @@ class Connection(JsonRPCProtocol):
 
     def _dispatch(self, body: bytes) -> None:
         try:
-            message = _ENVELOPE.decode(body)
+            message = _open_envelope(body)
             params = parse(message.params)
         except (ValueError, RecursionError) as error:
             self._send_data({"id": None, "error": {"code": -32700, "message": f"Not JSON-RPC: {error}"}})
@@ -171,6 +171,13 @@ class Connection(JsonRPCProtocol):
             del fields["params"]
         body = _encode({"jsonrpc": "2.0", **fields})
         self._write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
+
+
+def _open_envelope(body: bytes) -> _Envelope:
+    try:
+        return _ENVELOPE.decode(body)
+    except msgspec.DecodeError:
+        return _ENVELOPE.decode(_encode(parse(body)))
 
 
 def _fields(message: Any) -> dict[str, Any]:

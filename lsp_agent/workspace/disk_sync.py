@@ -58,23 +58,10 @@ class DiskSync:
         return LeftOver(unsaved, [buffer.path for buffer in buffers if buffer.written_by_us], deleted)
 
     def _unsaved(self) -> list[Buffer]:
-        buffers = [buffer for buffer in self._workspace.buffers.values() if buffer.unsaved]
-        return [buffer for buffer in buffers if not self._catch_up(buffer)]
-
-    def _catch_up(self, buffer: Buffer) -> bool:
-        """An editor that reloads a file reports only a change of text, as it does for typing."""
-        try:
-            disk = self._workspace.read_disk(buffer.path)
-        except FileError:
-            return False
-        # Where the disk has not moved, `shows` would overlook typing outside ASCII in a legacy encoding.
-        if disk is None or disk.text == buffer.disk.text or not buffer.shows(disk):
-            return False
-        buffer.agree_with(disk)
-        return True
+        return list(filter(self._workspace.is_unsaved, self._workspace.buffers.values()))
 
     async def _save(self, buffer: Buffer) -> bool:
-        if self._editor and await self._editor.save(buffer) and (not buffer.unsaved or self._catch_up(buffer)):
+        if self._editor and await self._editor.save(buffer) and not self._workspace.is_unsaved(buffer):
             return True
         if buffer.holds_typing:
             return False

@@ -1,5 +1,6 @@
 """Read files as the user sees them: an open buffer if there is one, else the disk."""
 
+import contextlib
 import os
 import stat
 from collections.abc import Mapping, Sequence
@@ -86,6 +87,16 @@ class Workspace:
         if b"\0" in data[:8192]:
             raise FileError(f"{self.name(path)} is binary or UTF-16, and only UTF-8 text can be used.")
         return Document.decode(data)
+
+    def is_unsaved(self, buffer: Buffer) -> bool:
+        """Consults the disk, because an editor reports reloading a file just as it reports typing."""
+        with contextlib.suppress(FileError):
+            disk = self.read_disk(buffer.path) if buffer.unsaved else None
+            # Where the disk has not moved, `shows` would overlook typing outside ASCII in a legacy encoding.
+            if disk and disk.text != buffer.disk.text and buffer.shows(disk):
+                buffer.agree_with(disk)
+                buffer.written_by_us = False
+        return buffer.unsaved
 
     def open(self, uri: str, path: Path, language: str, version: int, text: str) -> None:
         self.close(uri)

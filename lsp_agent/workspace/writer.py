@@ -45,7 +45,8 @@ class Writer:
         if edit.after and len(edit.after.text) > MAX_FILE_BYTES:
             raise FileError(f"{name} would be over the limit of {MAX_FILE_BYTES >> 20} MB.")
         current = self._workspace.read(edit.path)
-        if not edit.after and self._is_open(edit) and self._workspace.buffers[edit.path].holds_typing:
+        buffer = self._workspace.buffers.get(edit.path)
+        if buffer and self._workspace.is_unsaved(buffer) and buffer.holds_typing and not edit.after:
             raise FileError(f"{name} holds the user's unsaved typing, so it cannot be deleted or moved.")
         if (current and current.text) == (edit.before and edit.before.text):
             return edit

@@ -100,6 +100,10 @@ class FakeEditor(LanguageClient):
 
         return receive_request if method in ("agent/ask", "window/showMessageRequest") else receive
 
+    def report_server_error(self, error, source):
+        if not isinstance(error, JsonRpcMethodNotFound):
+            super().report_server_error(error, source)
+
     async def launch(self, options=None):
         await self.start_io(EXECUTABLE, "serve", "--stdio", env=self.project.environment, cwd=self.project.home)
         self.capabilities = self.protocol._converter.structure(self.greeting["capabilities"], types.ClientCapabilities)
