@@ -56,7 +56,7 @@ class LspAgent:
 
     def configure(self, setting: Setting) -> tuple[list[str], dict[str, str]]:
         state = setting.home / "lsp-agent"
-        _write(state / "config.toml", f'sandbox = "off"\ncheck_edits = {json.dumps(setting.checks)}\n')
+        _write(state / "config.toml", f"check_edits = {json.dumps(setting.checks)}\n")
         limit = str(setting.steps)
         return ["-p", PROMPT, "--mode", "yolo", "--cwd", str(setting.workspace), "--max-steps", limit], {
             "LSP_AGENT_HOME": str(state),

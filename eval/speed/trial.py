@@ -125,9 +125,10 @@ class _Turn:
             return f"it was still running after {_TIMEOUT_SECONDS} s"
         if status != 0:
             return f"it exited with status {status}"
-        if len(self._requests) != len(self._actions) + 1:
+        # An agent may ask once more at the end, about the errors that the workload leaves behind.
+        if len(self._requests) - len(self._actions) not in (1, 2):
             return f"it made {len(self._requests)} requests, not {len(self._actions) + 1}"
-        for action, request in zip(self._actions, self._requests[1:], strict=True):
+        for action, request in zip(self._actions, self._requests[1:], strict=False):
             if action.evidence not in request.news:
                 return f"its {action.tool} did not find {action.evidence!r}\n{request.news}"
         return None if workload.edits_landed(workspace) else "its edits did not reach the disk"

@@ -5,11 +5,10 @@ import json
 from typing import Any, NamedTuple
 
 import msgspec
-from pydantic import ValidationError
 
 from lsp_agent.agent.tool import Arguments, Indirect, Tool, Toolbox, ToolError
-from lsp_agent.config.settings import explain
 from lsp_agent.models.messages import ToolCall
+from lsp_agent.system.validation import InvalidError, validate
 from lsp_agent.system.wire import Json
 
 _TITLE_LENGTH = 100
@@ -47,11 +46,12 @@ def _find(name: str, tools: Toolbox) -> Tool[Any]:
 def _validate(tool: Tool[Any], values: Json) -> Arguments:
     if not isinstance(values, dict):
         raise ToolError(f"The arguments must be a JSON object. {_usage(tool)}")
+    # Models send null for an argument that they mean to leave out.
+    given = {name: value for name, value in values.items() if value is not None}
     try:
-        # Models send null for an argument that they mean to leave out.
-        arguments: Arguments = tool.arguments.model_validate({k: v for k, v in values.items() if v is not None})
-    except ValidationError as error:
-        raise ToolError(f"{explain(error)}. {_usage(tool)}") from None
+        arguments: Arguments = validate(given, tool.arguments)
+    except InvalidError as error:
+        raise ToolError(f"{error}. {_usage(tool)}") from None
     return arguments
 
 

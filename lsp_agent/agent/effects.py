@@ -101,7 +101,7 @@ class Effects:
     async def _follow_disk(self, turn: Turn) -> list[Path]:
         async with self.writer.lock:
             followed = await self.disk.follow_disk()
-        turn.changed |= dict.fromkeys(edit.path for edit in followed.edits)
+        turn.changed |= dict.fromkeys([*(edit.path for edit in followed.edits), *followed.diverged])
         for observer in turn.observers:
             await observer.after_change(followed.edits, by_command=True)
         return followed.diverged

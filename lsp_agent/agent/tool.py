@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+import msgspec
 
 from lsp_agent.agent.turn import Turn
 from lsp_agent.guard.policy import Effect
@@ -32,9 +32,7 @@ class MismatchError(ToolError):
         self.path = path
 
 
-class Arguments(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+class Arguments(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def subject(self) -> str:
         """What the call is about, for people."""
@@ -46,7 +44,7 @@ class Arguments(BaseModel):
         return None
 
 
-class Indirect(Arguments):
+class Indirect(Arguments, frozen=True):
     """Arguments that stand for a call to another tool, which is guarded as if it had been made directly."""
 
     name: str
@@ -76,7 +74,7 @@ class Tool(Generic[A]):
 
     @cached_property
     def schema(self) -> ToolSchema:
-        schema = self.arguments.model_json_schema()
+        schema = msgspec.json.schema(self.arguments)
         return ToolSchema(self.name, self.description, _compact(schema, schema.get("$defs", {})))
 
 
@@ -89,7 +87,9 @@ def _compact(schema: Json, definitions: Mapping[str, Json]) -> Json:
         return _compact(definitions[schema["$ref"].rpartition("/")[2]], definitions)
     if "anyOf" in schema:
         schema = {**schema["anyOf"][0], **schema}
-    kept = {key: schema[key] for key in ("type", "description", "enum") if key in schema}
+    # A class's docstring is written for programmers.
+    keys = ("type",) if "properties" in schema else ("type", "description", "enum")
+    kept = ({"type": "string"} if "enum" in schema else {}) | {key: schema[key] for key in keys if key in schema}
     if "items" in schema:
         kept["items"] = _compact(schema["items"], definitions)
     if "properties" in schema:

@@ -11,10 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError
+import msgspec
 
-from lsp_agent.config.settings import MODES, Settings, SettingsError, explain
+from lsp_agent.config.settings import MODES, Settings, SettingsError
 from lsp_agent.system.paths import settings_folder
+from lsp_agent.system.validation import InvalidError, validate
 
 PROJECT_FILE = Path(".lsp-agent", "config.toml")
 _VARIABLES = {"LSP_AGENT_MODEL": "model", "LSP_AGENT_BASE_URL": "base_url"}
@@ -78,11 +79,11 @@ def _read(path: Path) -> Layer:
 
 
 def _combine(*layers: Layer) -> Configuration:
-    values = Settings().model_dump()
+    values = msgspec.to_builtins(Settings())
     sources: dict[str, str] = {}
     warnings: list[str] = []
     for layer in layers:
-        for key, value in _leaves(_validate(layer).model_dump(exclude_unset=True)):
+        for key, value in _given(layer):
             name = ".".join(key)
             allowed = _PROJECT_MAY_SET.get(key[-1])
             if not layer.trusted and not (allowed and allowed(values.get(key[0]), value)):
@@ -96,21 +97,17 @@ def _combine(*layers: Layer) -> Configuration:
                 table = table.setdefault(part, {})
             table[key[-1]] = value
             sources[name] = layer.source
-    return Configuration(Settings.model_validate(values), sources, warnings)
+    return Configuration(validate(values, Settings), sources, warnings)
 
 
-def _validate(layer: Layer) -> Settings:
-    try:
-        return Settings.model_validate(layer.values)
-    except ValidationError as error:
-        raise SettingsError(f"{layer.source}: {explain(error)}.") from error
-
-
-def _leaves(values: Mapping[str, Any]) -> Iterator[tuple[Key, Any]]:
+def _given(layer: Layer) -> Iterator[tuple[Key, Any]]:
     """Servers merge field by field across layers; every other setting is replaced whole."""
-    for name, value in values.items():
-        if name != "servers":
-            yield (name,), value
-    for server, fields in values.get("servers", {}).items():
-        for name, value in fields.items():
-            yield ("servers", server, name), value
+    try:
+        settings = validate(layer.values, Settings)
+    except InvalidError as error:
+        raise SettingsError(f"{layer.source}: {error}.") from error
+    for name in layer.values.keys() - {"servers"}:
+        yield (name,), getattr(settings, name)
+    for server, fields in layer.values.get("servers", {}).items():
+        for name in fields:
+            yield ("servers", server, name), getattr(settings.servers[server], name)

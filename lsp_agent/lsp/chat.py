@@ -12,7 +12,8 @@ from lsp_agent.language.diagnostics import Diagnostic
 from lsp_agent.language.survey import survey
 from lsp_agent.lsp.asking import Asker
 from lsp_agent.lsp.editor import EditorLink
-from lsp_agent.lsp.reporting import Reporter, UnsavedFiles
+from lsp_agent.lsp.reporting import Reporter
+from lsp_agent.lsp.unsaved import UnsavedFiles
 from lsp_agent.protocol.messages import (
     ChatParams,
     CodeActionParams,

@@ -2,19 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
-from pathlib import Path
 
 import msgspec
 
 from lsp_agent.agent import events
 from lsp_agent.agent.events import Emitted, Notice
-from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.lsp.editor import EditorLink
 from lsp_agent.protocol import methods
 from lsp_agent.protocol.events import EventEncoder
 from lsp_agent.system.wire import Json
-from lsp_agent.workspace.disk_sync import DiskSync
 
 _STREAMING_REPORT_SECONDS = 0.1
 
@@ -101,25 +97,3 @@ class _ProgressBar:
             self._connection.notify("$/progress", {"token": self._token, "value": value})
         else:
             self._held.append(value)
-
-
-class UnsavedFiles(Observer):
-    """Ends a turn by naming the files that need saving or reloading, in this editor's words."""
-
-    def __init__(self, turn: Turn, disk: DiskSync, editor: EditorLink) -> None:
-        self._turn, self._disk, self._editor = turn, disk, editor
-
-    async def turn_ended(self) -> None:
-        left, quirks = self._disk.left_over(self._turn.changed), self._editor.quirks
-        overwrite = not set(left.unsaved).isdisjoint(left.written)
-        written = [path for path in left.written if path not in left.unsaved + left.deleted]
-        for paths, advice in (
-            (left.unsaved, f"Not saved: {{}}. Save with {quirks.force_save if overwrite else quirks.save}"),
-            (written, f"Already on disk: {{}}. Reload with {quirks.reload} before you type there"),
-            (left.deleted, "Deleted, but still open: {}. Close without saving"),
-        ):
-            if paths:
-                self._turn.emit(Notice(advice.format(self._names(paths))))
-
-    def _names(self, paths: Iterable[Path]) -> str:
-        return ", ".join(map(self._editor.workspace.name, paths))

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError
 
 from lsp_agent import __version__, protocol
-from lsp_agent.config.settings import SettingsError, explain
+from lsp_agent.config.settings import SettingsError
 from lsp_agent.language.server import Client
 from lsp_agent.lsp.editor import EditorLink
 from lsp_agent.lsp.preferences import Preferences
 from lsp_agent.lsp.proxy import PROXIED, Proxy
 from lsp_agent.lsp.publishing import Publisher
 from lsp_agent.protocol import methods
-from lsp_agent.protocol.messages import Message
+from lsp_agent.protocol.messages import Message, explain
 from lsp_agent.runtime.project import Project
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.rpc import Connection, Handler

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 from pydantic.alias_generators import to_camel
 
 from lsp_agent.config.settings import Mode
@@ -15,6 +15,14 @@ class Message(BaseModel):
 
     def wire(self) -> dict[str, Any]:
         return self.model_dump(by_alias=True)
+
+
+def explain(error: ValidationError) -> str:
+    return "; ".join(
+        f"`{'.'.join(map(str, fault['loc'])) or 'params'}` "
+        + ("is required" if fault["type"] == "missing" else f"is wrong: {fault['msg']}")
+        for fault in error.errors()
+    )
 
 
 class Position(Message):

@@ -50,6 +50,7 @@ class Sessions:
     ) -> None:
         self._project, self.pool, self._more_observers = project, project.pool, more_observers
         self._agents: dict[str, Agent] = {}
+        http = Http()
         workspace, state = project.workspace, state_folder()
         self._database = open_database()
         self._shell = find_shell(os.environ).name
@@ -69,7 +70,7 @@ class Sessions:
         self.disk = DiskSync(workspace, editor)
         effects = Effects(guard, workspace, writer, self.disk)
         by_name = {tool.name: tool for tool in tools}
-        self._services = Services(settings, Http(), by_name, effects, spill, self._observers, sink)
+        self._services = Services(settings, http, by_name, effects, spill, self._observers, sink)
 
     @property
     def settings(self) -> Settings:

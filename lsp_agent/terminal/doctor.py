@@ -6,6 +6,8 @@ import platform
 import re
 from pathlib import Path
 
+import msgspec
+
 from lsp_agent import __version__
 from lsp_agent.config.layers import PROJECT_FILE, Configuration, load_configuration
 from lsp_agent.config.settings import Settings
@@ -100,7 +102,7 @@ async def run_doctor(root: Path) -> int:
 
 
 def _settings(configuration: Configuration) -> list[Row]:
-    values = configuration.settings.model_dump()
+    values = msgspec.to_builtins(configuration.settings)
     servers = values.pop("servers")
     values |= {f"servers.{name}.{field}": value for name, fields in servers.items() for field, value in fields.items()}
     return [

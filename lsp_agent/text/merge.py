@@ -18,7 +18,7 @@ def rebase(before: Document, after: Document, current: Document) -> Document | N
     replacements = sorted(
         {
             (hunk.start, hunk.end, tuple(side.plain_lines[hunk.new_start : hunk.new_end]))
-            for side in (after, current)
+            for side in ([after] if current.reads_as(before) else [after, current])
             for hunk in diff_lines(base, side.plain_lines)
         }
     )

@@ -11,7 +11,7 @@ from lsp_agent.agent.turn import Turn
 _RESULTS = 5
 
 
-class SearchArguments(Arguments):
+class SearchArguments(Arguments, frozen=True):
     query: str
 
     @property

@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from msgspec import Meta
 
 from lsp_agent.agent.tool import Arguments, MismatchError, Tool, ToolError
 from lsp_agent.agent.turn import Turn
@@ -35,17 +35,17 @@ Change several files or places at once; if any hunk fails, nothing changes. Take
 *** End Patch"""
 
 
-class WriteArguments(FileArguments):
+class WriteArguments(FileArguments, frozen=True):
     content: str
 
 
-class EditArguments(FileArguments):
-    old_string: str = Field(description="The exact text, without line numbers")
+class EditArguments(FileArguments, frozen=True):
+    old_string: Annotated[str, Meta(description="The exact text, without line numbers")]
     new_string: str
     replace_all: bool = False
 
 
-class PatchArguments(Arguments):
+class PatchArguments(Arguments, frozen=True):
     patch: str
 
 

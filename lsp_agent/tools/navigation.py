@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from msgspec import Meta
 
 from lsp_agent.agent.tool import Arguments, Tool, ToolError
 from lsp_agent.agent.turn import Turn
@@ -23,11 +23,11 @@ _SECONDS = 60
 _DEFINITION_LINES = 60
 
 
-class LspArguments(Arguments):
+class LspArguments(Arguments, frozen=True):
     operation: Literal["definition", "references", "diagnostics"]
-    file_path: str | None = Field(default=None, description="A file that declares or uses the symbol")
-    symbol: str | None = Field(default=None, description="A name, such as parse or Console.print")
-    line: int | None = Field(default=None, ge=1, description="Chooses between several matches")
+    file_path: Annotated[str, Meta(description="A file that declares or uses the symbol")] | None = None
+    symbol: Annotated[str, Meta(description="A name, such as parse or Console.print")] | None = None
+    line: Annotated[int, Meta(ge=1, description="Chooses between several matches")] | None = None
 
     @property
     def subject(self) -> str:

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from msgspec import Meta
 
 from lsp_agent.agent.tool import Arguments, Tool, ToolError
 from lsp_agent.agent.turn import Turn
@@ -19,17 +19,17 @@ _PAGE_BYTES = INLINE_BYTES - 500
 _FOLD_WIDTH = 2000
 
 
-class FileArguments(Arguments):
-    file_path: str = Field(min_length=1)
+class FileArguments(Arguments, frozen=True):
+    file_path: Annotated[str, Meta(min_length=1)]
 
     @property
     def subject(self) -> str:
         return self.file_path
 
 
-class ReadArguments(FileArguments):
-    offset: int = Field(default=1, ge=0, description="First line, from 1")
-    limit: int = Field(default=_PAGE_LINES, ge=1, description="Number of lines")
+class ReadArguments(FileArguments, frozen=True):
+    offset: Annotated[int, Meta(ge=0, description="First line, from 1")] = 1
+    limit: Annotated[int, Meta(ge=1, description="Number of lines")] = _PAGE_LINES
 
     @property
     def reads(self) -> str:

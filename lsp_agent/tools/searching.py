@@ -2,9 +2,9 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from msgspec import Meta
 
 from lsp_agent.agent.tool import Arguments, Tool, ToolError
 from lsp_agent.agent.turn import Turn
@@ -15,9 +15,9 @@ from lsp_agent.workspace.search import MAX_OUTPUT_BYTES, Search
 _TOO_MANY = f"[The search stopped at {MAX_OUTPUT_BYTES >> 20} MB of results. Narrow it.]"
 
 
-class GlobArguments(Arguments):
-    pattern: str = Field(min_length=1)
-    path: str = Field(default=".", description="Where to search; the workspace by default")
+class GlobArguments(Arguments, frozen=True):
+    pattern: Annotated[str, Meta(min_length=1)]
+    path: Annotated[str, Meta(description="Where to search; the workspace by default")] = "."
 
     @property
     def subject(self) -> str:
@@ -28,8 +28,8 @@ class GlobArguments(Arguments):
         return self.path
 
 
-class GrepArguments(GlobArguments):
-    glob: str | None = Field(default=None, description="Only files that match, such as *.{ts,tsx}")
+class GrepArguments(GlobArguments, frozen=True):
+    glob: Annotated[str, Meta(description="Only files that match, such as *.{ts,tsx}")] | None = None
 
 
 def searching_tools(workspace: Workspace, search: Search) -> list[Tool[Any]]:

@@ -5,9 +5,9 @@ import os
 import re
 import tempfile
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Annotated, Any
 
-from pydantic import Field
+from msgspec import Meta
 
 from lsp_agent.agent.tool import Arguments, Tool, ToolError
 from lsp_agent.agent.turn import Turn
@@ -28,10 +28,10 @@ _UNATTENDED = {
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
-class BashArguments(Arguments):
-    command: str = Field(min_length=1, pattern=r"^[^\x00]*$")
-    timeout: float = Field(default=120, gt=0, description="Seconds; 120 by default")
-    background: bool = Field(default=False, description="Return at once, with a log file to read")
+class BashArguments(Arguments, frozen=True):
+    command: Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
+    timeout: Annotated[float, Meta(gt=0, description="Seconds; 120 by default")] = 120
+    background: Annotated[bool, Meta(description="Return at once, with a log file to read")] = False
 
     @property
     def subject(self) -> str:

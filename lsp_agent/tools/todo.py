@@ -1,8 +1,8 @@
 """`todo`."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from msgspec import Meta
 
 from lsp_agent.agent.events import Todo, TodosChanged
 from lsp_agent.agent.session import Todos
@@ -12,13 +12,13 @@ from lsp_agent.agent.turn import Turn
 _MARKS = {"pending": " ", "in_progress": ">", "completed": "x"}
 
 
-class Item(Arguments):
-    content: str = Field(min_length=1)
+class Item(Arguments, frozen=True):
+    content: Annotated[str, Meta(min_length=1)]
     status: Literal["pending", "in_progress", "completed"] = "pending"
 
 
-class TodoArguments(Arguments):
-    todos: list[Item] | None = Field(default=None, description="The whole list. Leave it out to see the list")
+class TodoArguments(Arguments, frozen=True):
+    todos: Annotated[list[Item], Meta(description="The whole list. Leave it out to see the list")] | None = None
 
 
 async def _todo(arguments: TodoArguments, turn: Turn) -> str:

@@ -1,8 +1,8 @@
 """Commands see only the disk. Before one runs, the disk catches up with the buffers; after, they with it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from lsp_agent.system.files import write_file
 from lsp_agent.text.document import Document
@@ -19,13 +19,8 @@ class Followed(NamedTuple):
     """Changed on disk where the user's buffer differs too, so the buffer was left alone."""
 
 
-class LeftOver(NamedTuple):
-    """Files about which the user has something to do in the editor."""
-
-    unsaved: list[Path]
-    written: list[Path]
-    """The disk was changed behind the editor, which will ask before it saves over that."""
-    deleted: list[Path]
+State = Literal["unsaved", "unsaved_and_written", "written", "diverged", "deleted"]
+"""How an open file stands to the disk. An editor asks before it saves over a file that was written behind it."""
 
 
 class DiskSync:
@@ -50,12 +45,23 @@ class DiskSync:
                 followed.diverged.append(buffer.path)
         return followed
 
-    def left_over(self, paths: Iterable[Path]) -> LeftOver:
-        wanted = set(paths)
-        unsaved = [buffer.path for buffer in self._unsaved() if buffer.path in wanted]
-        buffers = [buffer for buffer in self._workspace.by_uri.values() if buffer.path in wanted]
-        deleted = [buffer.path for buffer in buffers if buffer.path not in self._workspace.buffers]
-        return LeftOver(unsaved, [buffer.path for buffer in buffers if buffer.written_by_us], deleted)
+    def left_over(self, paths: Collection[Path]) -> dict[State, list[Path]]:
+        """The open files among these about which the user has something to do."""
+        left: dict[State, list[Path]] = {}
+        for buffer in self._workspace.by_uri.values():
+            if buffer.path in paths and (state := self._state(buffer)):
+                left.setdefault(state, []).append(buffer.path)
+        return left
+
+    def _state(self, buffer: Buffer) -> State | None:
+        if buffer.path not in self._workspace.buffers:
+            return "deleted"
+        unsaved = self._workspace.is_unsaved(buffer)
+        if self._workspace.is_behind_disk(buffer):
+            return "diverged"
+        if buffer.written_by_us:
+            return "unsaved_and_written" if unsaved else "written"
+        return "unsaved" if unsaved else None
 
     def _unsaved(self) -> list[Buffer]:
         return list(filter(self._workspace.is_unsaved, self._workspace.buffers.values()))

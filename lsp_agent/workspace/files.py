@@ -98,6 +98,13 @@ class Workspace:
                 buffer.written_by_us = False
         return buffer.unsaved
 
+    def is_behind_disk(self, buffer: Buffer) -> bool:
+        """Whether the file has changed since the buffer last agreed with it."""
+        try:
+            return (self.read_disk(buffer.path) or Document()).text != buffer.disk.text
+        except FileError:
+            return False
+
     def open(self, uri: str, path: Path, language: str, version: int, text: str) -> None:
         self.close(uri)
         buffer = self.by_uri[uri] = Buffer(uri, path, language, version, Document(text))

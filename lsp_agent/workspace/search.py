@@ -11,12 +11,9 @@ from lsp_agent.system.processes import Finished, Processes
 from lsp_agent.workspace.files import FileError, Workspace
 
 MAX_OUTPUT_BYTES = 16 << 20
-_WALK = (
-    "--hidden",
-    "--no-require-git",
-    "--no-messages",
-    *(f"--glob=!{name}" for name in (".git", ".hg", ".jj")),
-)
+# Skipped even where no ignore file says so, unless the search starts inside one.
+_NEVER_SOURCE = (".git", ".hg", ".jj", "__pycache__", ".venv", "node_modules")
+_WALK = ("--hidden", "--no-require-git", "--no-messages", *(f"--glob=!{name}" for name in _NEVER_SOURCE))
 _MATCH = ("--line-number", "--crlf", "--max-columns=500", "--max-columns-preview")
 
 
@@ -66,7 +63,7 @@ class Search:
         buffers = [
             buffer
             for path, buffer in self._workspace.buffers.items()
-            if path.is_relative_to(target) and (buffer.unsaved or _moved_on(self._workspace, path))
+            if path.is_relative_to(target) and (buffer.unsaved or self._workspace.is_behind_disk(buffer))
         ]
         if buffers and target.is_dir():
             listed = set((await self.glob(target)).files)
@@ -95,15 +92,6 @@ class Search:
         if found.code == 2 and found.stderr and not found.stdout:
             raise FileError(found.stderr.decode(errors="replace").strip())
         return found
-
-
-def _moved_on(workspace: Workspace, path: Path) -> bool:
-    """Whether the file changed on disk and the editor has not reloaded it."""
-    try:
-        disk = workspace.read_disk(path)
-    except FileError:
-        return True
-    return disk is None or disk.text != workspace.buffers[path].disk.text
 
 
 def _name_filter(glob: str | None) -> tuple[str, ...]:

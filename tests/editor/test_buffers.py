@@ -163,8 +163,8 @@ async def test_a_command_sees_the_agents_edits_and_never_the_users_typing(projec
         "café\nnew\n",
     )
     assert [notice["text"].split(".")[0] for notice in editor.events("notice")] == [
-        "Not saved: both",
         "Already on disk: agent",
+        "Not saved: both",
     ]
 
 
@@ -200,6 +200,7 @@ async def test_a_buffer_follows_a_command_and_keeps_the_typing(
     await editor.turn_end(turn)
     assert editor.text("a") == expected
     assert said in model.requests[1].results[0]
+    assert editor.events("notice")[0]["text"].startswith("Changed on disk" if "follow" in said else "Not saved")
     assert project.read("a") == TEN_LINES.replace("9", "nine")
 
 

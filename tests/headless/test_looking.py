@@ -143,7 +143,7 @@ def test_a_deferred_tool_is_found_and_called_without_changing_the_prompt(project
     todos = [{"content": "Look", "status": "completed"}, {"content": "Leap"}]
     calls(call("tool_search", query="plan checklist"), call("use_tool", name="todo", arguments={"todos": todos}))
     assert "todo" not in [tool["function"]["name"] for tool in model.requests[0].body["tools"]]
-    assert '"enum": ["pending", "in_progress", "completed"]' in model.requests[1].results[0]
+    assert '"enum": ["completed", "in_progress", "pending"]' in model.requests[1].results[0]
     model.script(call("todo"), "Done.")
     project.ask("--continue")
     assert model.requests[2].results == model.requests[-1].results == ["[x] Look\n[ ] Leap"]

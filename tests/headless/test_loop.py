@@ -31,7 +31,7 @@ def test_the_prompt_is_frozen_and_small(project, model):
         (call("read", file_path="a", limit="many"), ["`limit` is wrong"]),
         (call("Read", file_path="a"), ["no tool named 'Read'", "Did you mean read?"]),
         (call("functions.read file", file_path="a"), ["The tools are: read, write"]),
-        (call("use_tool", name="todo", arguments={"todos": [{}]}), ["`todos.0.content` is required", "todo takes"]),
+        (call("use_tool", name="todo", arguments={"todos": [{}]}), ["`todos[0].content` is required", "todo takes"]),
     ],
 )
 def test_a_mistake_comes_back_as_an_error_and_spoils_no_other_call(project, calls, mistake, said):

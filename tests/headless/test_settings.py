@@ -61,7 +61,7 @@ def test_a_project_cannot_loosen_a_rule_run_a_command_or_choose_an_endpoint(proj
 @pytest.mark.parametrize(
     ("content", "said"),
     [
-        (b'mode = "fast"', "config.toml: `mode` is wrong: Input should be 'plan', 'agent', 'auto' or 'yolo'"),
+        (b'mode = "fast"', "config.toml: `mode` must be one of: plan, agent, auto, yolo"),
         (b"modle = 1", "config.toml: `modle` is not known"),
         (b"\nmode = ", "config.toml: Invalid value"),
         ('mode = "plan"'.encode("utf-16"), "config.toml: not UTF-8"),
@@ -81,7 +81,7 @@ def test_bad_settings_name_their_cause(project, content, said):
     ("arguments", "said"),
     [
         (["-p", " "], "The message is empty"),
-        (["-p", "x", "--mode", "fast"], "the command line: `mode` is wrong"),
+        (["-p", "x", "--mode", "fast"], "the command line: `mode` must be one of"),
         (["-p", "x", "--max-steps", "0"], "`max_steps` is wrong"),
         (["-p", "x", "--cwd", "absent"], "absent is not a folder"),
         (["-p", "please", "check"], "Quote the whole prompt"),

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -18,6 +19,14 @@ def shared_file(name):
     if not (SHARED / name).exists():
         pytest.skip(f"../shared/{name} is absent")
     return SHARED / name
+
+
+def real_program(name):
+    """Under CI every editor and server is installed, so a missing one is a failure."""
+    found = shutil.which(name)
+    if found is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not on PATH")
+    return found
 
 
 class Project:
