@@ -37,6 +37,7 @@ class Asker:
 
     async def _put(self, question: Question) -> None:
         editor = self._editor
+        asked, detail = _describe(question)
         with contextlib.suppress(RpcError, ValidationError):
             if editor.extended:
                 reply = await editor.connection.call(methods.ASK.name, self._params(question).wire())
@@ -44,15 +45,15 @@ class Asker:
                 return
         with contextlib.suppress(RpcError):
             actions = [{"title": "Allow"}, {"title": "Reject"}]
-            message = f"lsp-agent: {_describe(question)}"
+            message = f"{detail}\n\nlsp-agent: {asked}".lstrip("\n")
             chosen = await editor.connection.call(
                 "window/showMessageRequest", {"type": 3, "message": message, "actions": actions}
             )
             self.answer("allow" if dig(chosen, "title") == "Allow" else "reject")
             return
-        # The way to answer comes first, as an editor without dialogs may show only one line.
+        # The detail comes last, as an editor without dialogs may show only one line.
         approve = editor.quirks.run_command.format("lsp-agent.approve")
-        editor.show("warning", f"Answer with {approve} (or .reject): {_describe(question)}")
+        editor.show("warning", f"{asked} Answer with {approve} or .reject\n{detail}")
 
     def _params(self, question: Question) -> AskParams:
         action = question.action
@@ -69,15 +70,13 @@ class Asker:
         )
 
 
-def _describe(question: Question) -> str:
-    """A command is shown whole. A long diff is cut, but still names each of its files."""
+def _describe(question: Question) -> tuple[str, str]:
+    """The question and its detail. A command is shown whole. A long diff is cut, but still names each file."""
     action = question.action
     if action.effect == "command":
-        return f"run this command?\n{action.detail}"
+        return "Run this command?", action.detail
     lines = action.detail.splitlines()
-    hidden = lines[_DIFF_LINES:]
-    rest = [
-        f"...and {len(hidden)} more lines",
-        *(line for line in hidden if line.startswith(("--- a/", "+++ b/"))),
-    ]
-    return "\n".join([f"allow {action.title}? ({question.reason})", *lines[:_DIFF_LINES], *(rest if hidden else ())])
+    if hidden := lines[_DIFF_LINES:]:
+        headers = (line for line in hidden if line.startswith(("--- a/", "+++ b/")))
+        lines[_DIFF_LINES:] = [f"...and {len(hidden)} more lines", *headers]
+    return f"Allow {action.title}? ({question.reason})", "\n".join(lines)

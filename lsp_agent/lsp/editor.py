@@ -48,6 +48,7 @@ class EditorLink:
         return (self._spelled_root / path.relative_to(root) if path.is_relative_to(root) else path).as_uri()
 
     def show(self, level: Literal["error", "warning", "info"], message: str) -> None:
+        message = message.strip().replace("\n", self.quirks.line_break)
         self.connection.notify("window/showMessage", {"type": _LEVELS[level], "message": message})
 
     def did_open(self, params: Json) -> None:

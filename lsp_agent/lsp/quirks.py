@@ -10,6 +10,8 @@ class Quirks:
     reload: str = "your editor's revert command"
     run_command: str = "{}"
     """How a user runs one of our commands."""
+    line_break: str = "\n"
+    """What separates the lines of a message, in an editor that shows only one."""
     lowest_checked_version: int = 0
     """An edit with a lower version is applied unchecked, even to text that has moved on."""
     lines_are_terminated: bool = False
@@ -25,7 +27,7 @@ _BY_NAME = {
         lowest_checked_version=1,
         lines_are_terminated=True,
     ),
-    "helix": Quirks(":write-all", ":write-all!", ":reload", ":lsp-workspace-command {}"),
+    "helix": Quirks(":write-all", ":write-all!", ":reload", ":lsp-workspace-command {}", " | "),
     "eglot": Quirks("C-x s", "C-x s", "M-x revert-buffer"),
     "visual studio code": Quirks("File > Save All", "File > Save All, then Overwrite", "File > Revert File"),
 }

@@ -42,12 +42,12 @@ class Reporter:
             )
 
     def _tell(self, turn_id: str, event: events.Event) -> None:
-        """One message for the whole turn, since each replaces the last in some editors."""
+        """One message for the whole turn, with what to do first: some editors show only the start of the last."""
         if isinstance(event, Notice):
             self._notices.setdefault(turn_id, []).append(event.text)
         elif isinstance(event, events.TurnEnded):
             said = "Cancelled." if event.status == "cancelled" else event.error or event.text
-            message = "\n".join(filter(None, [said.strip(), *self._notices.pop(turn_id, ())]))
+            message = "\n".join(filter(None, [*self._notices.pop(turn_id, ()), said.strip()]))
             self._editor.show("error" if event.error else "info", message or "Done.")
 
     def _activity(self, event: events.Event) -> str | None:

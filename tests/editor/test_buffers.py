@@ -224,5 +224,6 @@ async def test_a_turn_ends_by_saying_how_to_save(project, model, launch, client,
     editor.open("a")
     model.script(edit("a", "old", "new"), "Changed it.")
     await editor.command("chat", "Go.")
-    assert (await editor.until("window/showMessage"))["message"] == f"Changed it.\nNot saved: a. Save with {how}"
+    message = (await editor.until("window/showMessage"))["message"]
+    assert message.replace(" | ", "\n") == f"Not saved: a. Save with {how}\nChanged it."
     assert editor.all("agent/event") + editor.all("agent/patchProgress") == []

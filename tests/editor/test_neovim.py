@@ -57,12 +57,12 @@ def test_the_agent_repairs_an_unopened_caller_while_the_user_types(project, mode
     assert project.read("prices.py") == SHOP["prices.py"]
     assert project.read("checkout.py").endswith("total([1, 2], 0)\n")
     assert seen["buffers"] == 1
-    assert [question.split("?")[0] for question in seen["questions"]] == [
-        "lsp-agent: allow edit prices.py",
-        "lsp-agent: allow edit checkout.py",
+    assert [question.splitlines()[-1].split("?")[0] for question in seen["questions"]] == [
+        "lsp-agent: Allow edit prices.py",
+        "lsp-agent: Allow edit checkout.py",
     ]
     assert {"prices.py +1 -1", "check: errors", "check: clean"} < set(seen["progress"])
-    assert seen["message"] == "Added the tax.\nNot saved: prices.py. Save with :wall"
+    assert seen["message"] == "Not saved: prices.py. Save with :wall\nAdded the tax."
 
 
 def test_many_edits_land_once_each_under_continuous_typing(project, model, neovim):
@@ -102,7 +102,7 @@ def test_a_command_sees_an_edited_buffer_in_the_files_own_bytes(project, model, 
     seen = neovim("a.py", afterwards="set nofixeol | wall!")
     assert (project / "seen").read_bytes() == after, model.requests[1].results
     assert (project / "a.py").read_bytes() == after
-    assert seen["message"].startswith("Done.\nAlready on disk: a.py. Save with :wall!")
+    assert seen["message"].startswith("Already on disk: a.py. Save with :wall!")
 
 
 def test_a_buffer_follows_a_command_while_the_user_types(project, model, neovim):
