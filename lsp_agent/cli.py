@@ -5,9 +5,9 @@ import asyncio
 import gc
 import io
 import logging
+import os
 import sys
 from collections.abc import Coroutine, Sequence
-from pathlib import Path
 from typing import Any
 
 from lsp_agent import __version__
@@ -37,6 +37,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except ExplainedError as error:
         print(f"lsp-agent: {error}", file=sys.stderr)
         return USAGE_ERROR
+    except OSError as error:
+        print(f"lsp-agent: {error.filename or 'system error'}: {error.strerror}", file=sys.stderr)
+        return USAGE_ERROR
     except KeyboardInterrupt:
         return 130
 
@@ -46,8 +49,8 @@ def _front_end(options: argparse.Namespace) -> Coroutine[Any, Any, int]:
         from lsp_agent.lsp.lifecycle import serve
 
         return serve()
-    root = canonical(Path(options.cwd).expanduser())
-    if not root.is_dir():
+    root = canonical(os.path.expanduser(options.cwd))
+    if not os.path.isdir(root):
         raise ExplainedError(f"--cwd: {options.cwd} is not a folder.")
     if options.command == "check":
         from lsp_agent.terminal.check import run_check
@@ -57,23 +60,30 @@ def _front_end(options: argparse.Namespace) -> Coroutine[Any, Any, int]:
         from lsp_agent.terminal.doctor import run_doctor
 
         return run_doctor(root)
+    if options.command == "servers":
+        from lsp_agent.terminal.servers import run_install, run_servers
+
+        return run_install(root, options.language) if options.action else run_servers(root)
+    if options.command == "trust":
+        from lsp_agent.terminal.trust import run_trust
+
+        return run_trust(root, yes=options.yes, revoke=options.revoke)
     from lsp_agent.terminal.headless import Job, run_headless
 
     prompt = sys.stdin.read() if options.prompt == "-" else options.prompt
     flags = {name: value for name in ("model", "mode", "max_steps") if (value := getattr(options, name)) is not None}
-    return run_headless(
-        Job(
-            prompt,
-            root,
-            flags,
-            options.resume,
-            options.latest,
-            options.output_format,
-            options.thinking,
-            options.verbose,
-            options.timeout,
-        )
+    job = Job(
+        prompt=prompt,
+        root=root,
+        flags=flags,
+        resume=options.resume,
+        latest=options.latest,
+        output_format=options.output_format,
+        thinking=options.thinking,
+        verbose=options.verbose,
+        timeout=options.timeout,
     )
+    return run_headless(job)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -103,7 +113,13 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("paths", nargs="*", metavar="PATH", help="files or folders; the whole project by default")
     check.add_argument("--timeout", metavar="SECONDS", type=_seconds, default=argparse.SUPPRESS, help="300 by default")
     doctor = commands.add_parser("doctor", help="show each setting and its source, and what is missing")
-    for command in (check, doctor):
+    servers = commands.add_parser("servers", help="show this project's language servers, or install one")
+    installing = servers.add_subparsers(dest="action").add_parser("install", help="install one, through multilspy")
+    installing.add_argument("language", metavar="LANGUAGE")
+    trust = commands.add_parser("trust", help="let language servers run this project's code, and apply its settings")
+    trust.add_argument("--yes", action="store_true", help="do not ask")
+    trust.add_argument("--revoke", action="store_true", help="take trust back")
+    for command in (check, doctor, servers, trust):
         command.add_argument("--cwd", metavar="DIR", default=argparse.SUPPRESS, help="the project's folder")
     return parser
 

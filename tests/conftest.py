@@ -27,7 +27,7 @@ def calls(project, model):
     def run(*steps, mode="yolo"):
         model.script(*steps, "Done.")
         outcome = project.ask("--mode", mode)
-        assert (outcome["status"], model.refusals) == ("completed", []), outcome
+        assert (outcome["status"], model.refusals) == ("completed", []), model.requests[-1].news
         return model.requests[-1].results
 
     return run

@@ -9,7 +9,8 @@ from lsp_agent.agent.events import Event, PatchProgress
 from lsp_agent.commands.actions import ACTIONS
 from lsp_agent.commands.slash import SLASH_COMMANDS
 from lsp_agent.config.settings import Settings
-from lsp_agent.protocol.methods import COMMANDS, METHODS
+from lsp_agent.protocol.commands import COMMANDS
+from lsp_agent.protocol.methods import METHODS
 from tests.rig.project import REPOSITORY
 
 

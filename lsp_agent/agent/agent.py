@@ -41,30 +41,27 @@ class Services:
     spill: Spill
     observers: Callable[[Turn], Sequence[Observer]]
     sink: Sink
+    chosen_mode: Mode | None = None
+    """A switch holds for every session, so that starting another cannot undo `/mode plan`."""
+
+    @property
+    def mode(self) -> Mode:
+        return self.chosen_mode or self.settings.mode
 
 
 class Agent:
     def __init__(self, session: Session, services: Services) -> None:
         self.session, self._services = session, services
-        self._mode: Mode | None = None
         self._conversation: tuple[Settings, Conversation] | None = None
         self._work: asyncio.Task[Outcome] | None = None
         self._task: asyncio.Task[None] | None = None
         self.turn: Turn | None = None
         """The turn that can still be steered."""
 
-    @property
-    def mode(self) -> Mode:
-        return self._mode or self._services.settings.mode
-
-    @mode.setter
-    def mode(self, mode: Mode) -> None:
-        self._mode = mode
-
     def send(self, text: str, context: Sequence[str] = ()) -> str:
         """Start a turn in the background, or steer the one that is running. Returns the turn's id."""
         if self.turn is None:
-            turn = self.turn = Turn(self.session, lambda: self.mode, self._services.sink)
+            turn = self.turn = Turn(self.session, lambda: self._services.mode, self._services.sink)
             dispatcher = Dispatcher(turn, self._services.tools, self._services.effects, self._services.spill)
             earlier = [self._task] if self._task and not self._task.done() else []
             self._work = asyncio.create_task(self._run(turn, dispatcher, displayable(text), earlier))
@@ -87,6 +84,7 @@ class Agent:
             if earlier:
                 await asyncio.wait(earlier)
             turn.emit(TurnStarted(text))
+            self.session.catch_up()
             turn.add(*(ToolResult(call.id, _CRASHED, failed=True) for call in self.session.unanswered))
             conversation = self._open_epoch(turn)
             turn.observers = self._services.observers(turn)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import date
 
 from lsp_agent.agent.session import Told
-from lsp_agent.agent.turn import Observer, Turn
+from lsp_agent.agent.turn import Observer, Turn, note
 from lsp_agent.config.settings import Mode
 from lsp_agent.text.document import displayable
 from lsp_agent.workspace.files import Workspace
@@ -25,7 +25,7 @@ class Briefing(Observer):
 
     async def turn_started(self) -> Sequence[str]:
         workspace = self._workspace
-        buffers = sorted(workspace.buffers.values(), key=workspace.is_unsaved, reverse=True)[:_OPEN_FILES_NAMED]
+        buffers = sorted(workspace.buffers.values(), key=lambda buffer: not buffer.unsaved)[:_OPEN_FILES_NAMED]
         open_files = ", ".join(workspace.name(b.path) + (" (unsaved)" if b.unsaved else "") for b in buffers)
         return self._news(
             {
@@ -45,6 +45,7 @@ class Briefing(Observer):
         news = [
             Told(topic, displayable(text)) for topic, text in facts.items() if told.get(topic, "") != displayable(text)
         ]
-        self._turn.add(*news)
         lines = "".join(f"{fact.topic}: {fact.text or 'none'}\n" for fact in news)
-        return [f"<context>\n{lines}</context>"] if news else []
+        # Stored here and not returned, so that a cancellation cannot keep the record and lose the note.
+        self._turn.add(*news, *([note(f"<context>\n{lines}</context>")] if news else []))
+        return ()

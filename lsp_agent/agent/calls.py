@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from lsp_agent.agent.tool import Arguments, Indirect, Tool, Toolbox, ToolError
+from lsp_agent.guard.policy import Effect
 from lsp_agent.models.messages import ToolCall
 from lsp_agent.system.validation import InvalidError, validate
 from lsp_agent.system.wire import Json
@@ -17,6 +18,10 @@ _TITLE_LENGTH = 100
 class Invocation(NamedTuple):
     tool: Tool[Any]
     arguments: Arguments
+
+    @property
+    def effect(self) -> Effect:
+        return "write" if self.arguments.writes else self.tool.effect
 
     @property
     def title(self) -> str:

@@ -1,22 +1,26 @@
-"""With checks off nothing watches the disk, so a turn that ran commands compares it once, at its end."""
+"""With checks off nothing asks about the disk at each step, so a turn that ran commands asks once, at its end."""
 
-from collections.abc import Collection
-from pathlib import Path
+import contextlib
+from collections.abc import Sequence
 
 from lsp_agent.agent.turn import Observer, Turn
-from lsp_agent.workspace.scan import DiskScan
+from lsp_agent.workspace.change import FileEdit
+from lsp_agent.workspace.scan import DiskScan, Events
 
 
 class ChangedFiles(Observer):
     def __init__(self, turn: Turn, scan: DiskScan) -> None:
         self._turn, self._scan = turn, scan
-        self._ran_command = False
+        self._since_first_command = contextlib.ExitStack()
+        self._found: Events | None = None
 
-    async def before_change(self, paths: Collection[Path] | None) -> None:
-        if paths is None and not self._ran_command:
-            self._ran_command = True
+    async def before_change(self, edits: Sequence[FileEdit]) -> None:
+        if not edits and self._found is None:
             await self._scan.refresh()
+            self._found = self._since_first_command.enter_context(self._scan.collecting())
 
     async def turn_ended(self) -> None:
-        if self._ran_command:
-            self._turn.changed |= dict.fromkeys(await self._scan.refresh())
+        if self._found is not None:
+            with self._since_first_command:
+                await self._scan.refresh()
+            self._turn.changed |= dict.fromkeys(self._found)

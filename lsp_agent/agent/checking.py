@@ -2,22 +2,23 @@
 
 import asyncio
 import contextlib
-from collections.abc import Collection, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
-from lsp_agent.agent.events import Checked
-from lsp_agent.agent.turn import Observer, Turn
+from lsp_agent.agent.events import Checked, Notice
+from lsp_agent.agent.turn import Observer, Turn, note
 from lsp_agent.language.check import Checker
-from lsp_agent.language.findings import Check, count, list_errors
+from lsp_agent.language.findings import Check, count, list_errors, list_names
 from lsp_agent.workspace.change import FileEdit
-from lsp_agent.workspace.files import FileError, Workspace
-from lsp_agent.workspace.scan import MAX_FILES, DiskScan
+from lsp_agent.workspace.files import Workspace
+from lsp_agent.workspace.scan import MAX_FILES, DiskScan, Events
 
 
 class Checking(Observer):
     def __init__(self, turn: Turn, checker: Checker, scan: DiskScan, workspace: Workspace) -> None:
         self._turn, self._checker, self._scan, self._workspace = turn, checker, scan, workspace
         self._warming: asyncio.Task[None] | None = None
+        self._command = contextlib.ExitStack()
+        self._found: Events = {}
         self._command_unchecked = False
         self._reminded = False
 
@@ -25,53 +26,66 @@ class Checking(Observer):
         self._warming = self._warming or asyncio.create_task(self._warm_up())
 
     async def _warm_up(self) -> None:
-        with contextlib.suppress(FileError):
-            await self._scan.refresh()
+        await self._scan.refresh()
         self._checker.warm_up()
 
-    async def before_change(self, paths: Collection[Path] | None) -> None:
+    async def before_change(self, edits: Sequence[FileEdit]) -> None:
         if self._warming:
             await asyncio.shield(self._warming)
-        await self._checker.before_change(paths)
+        # What others wrote since is not the agent's doing. Without a watcher, asking is too slow for each edit.
+        if not edits or self._scan.is_watching:
+            await self._scan.refresh()
+        await self._checker.before_change(edits)
+        if not edits:
+            self._found = self._command.enter_context(self._scan.collecting())
 
     async def after_change(self, edits: Sequence[FileEdit], *, by_command: bool) -> None:
         paths = {edit.path for edit in edits}
         if by_command:
-            found = await self._scan.refresh()
-            self._turn.changed |= dict.fromkeys(found)
-            paths |= found.keys()
+            with self._command:
+                await self._scan.refresh()
+            self._turn.changed |= dict.fromkeys(self._found)
+            paths |= self._found.keys()
             self._command_unchecked |= self._scan.too_large
-        self._checker.record(paths, edits)
+        self._checker.record(paths, edits, by_command=by_command)
 
     async def after_step(self, *, ending: bool) -> Sequence[str]:
         check = await self._checker.check(patient=ending)
         if self._command_unchecked:
             check, self._command_unchecked = check or Check(), False
             check.unavailable.append(f"what commands changed, as the project has over {MAX_FILES:,} files.")
-        if ending and not (check and check.new):
-            if check or self._checker.pending:
-                self._report(check or Check(pending=["A language server"]))
-            return await self._remind()
-        return [self._report(check)] if check else []
+        told = [self._report(check)] if check else []
+        return await self._remind() if ending and not (check and check.new) else told
+
+    async def turn_ended(self) -> None:
+        if self._warming:
+            self._warming.cancel()
+        self._command.close()
+        if pending := self._checker.pending:
+            # The next turn starts from the errors as they then are, so this is the last word on these changes.
+            check = Check(unavailable=[f"the last changes, as the turn ended before {list_names(pending)} answered."])
+            self._turn.add(note(self._report(check)))
+            self._turn.emit(Notice(check.describe(self._workspace.name)))
+        self._checker.close()
 
     async def _remind(self) -> Sequence[str]:
         errors = await self._checker.still_broken()
         if not errors:
             return ()
-        text = f"{count(len(errors), 'error')} from this turn still there:\n{list_errors(errors, self._workspace.name)}"
+        heading = f"{count(len(errors), 'error')} from this turn still there"
+        text = f"{heading}:\n{list_errors(errors, self._workspace.name)}"
         self._turn.emit(Checked("errors", text))
-        reminded, self._reminded = self._reminded, True
-        return () if reminded else [_tagged("errors", f"{text}\nFix them, or tell the user why they should stay.")]
+        if self._reminded:
+            places = [f"{self._workspace.name(error.path)}:{error.position.line + 1}" for error in errors]
+            self._turn.emit(Notice(f"{heading}: {list_names(places)}"))
+            return ()
+        self._reminded = True
+        return [_tagged("errors", f"{text}\nFix them, or tell the user why they should stay.")]
 
     def _report(self, check: Check) -> str:
         text = check.describe(self._workspace.name)
         self._turn.emit(Checked(check.status, text))
         return _tagged(check.status, text)
-
-    async def turn_ended(self) -> None:
-        if self._warming:
-            self._warming.cancel()
-        self._checker.close()
 
 
 def _tagged(status: str, text: str) -> str:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from lsp_agent.agent.calls import Invocation, read_call
@@ -13,6 +13,7 @@ from lsp_agent.agent.tool import Toolbox, ToolError
 from lsp_agent.agent.turn import Turn
 from lsp_agent.guard.gate import NotPermittedError
 from lsp_agent.models.messages import ToolCall, ToolResult
+from lsp_agent.models.providers import without_keys
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.spill import Spill
 from lsp_agent.text.document import displayable
@@ -20,6 +21,8 @@ from lsp_agent.text.restyle import EditError
 from lsp_agent.workspace.change import Change
 
 logger = logging.getLogger(__name__)
+
+Job = tuple[ToolCall, Invocation | ToolError]
 
 _READS_AT_ONCE = 16
 _EXPECTED = (ExplainedError, EditError, OSError)
@@ -36,13 +39,12 @@ class Dispatcher:
         self._results: dict[str, ToolResult] = {}
 
     async def run(self, calls: Sequence[ToolCall]) -> None:
-        jobs = [(call, self._read(call)) for call in calls]
-        for only_reads, group in groupby(jobs, key=lambda job: _only_reads(job[1])):
-            for batch in [list(group)] if only_reads else [[job] for job in group]:
-                async with asyncio.TaskGroup() as tasks:
-                    for call, invocation in batch:
-                        tasks.create_task(self._perform(call, invocation))
-                self._store()
+        for batch in _batches([(call, self._read(call)) for call in calls]):
+            async with asyncio.TaskGroup() as tasks:
+                for call, invocation in batch:
+                    tasks.create_task(self._perform(call, invocation))
+            self._store()
+        self.progress.fail_all()
 
     def abandon(self, reason: str) -> None:
         """Give a result to each call of the step that has none yet."""
@@ -64,9 +66,11 @@ class Dispatcher:
             self._finish(call.id, summary)
 
         async with self._slots:
-            known = isinstance(invocation, Invocation) and invocation
-            self._started[call.id] = known.tool.name if known else call.name
-            self._turn.emit(ToolStarted(call.id, self._started[call.id], known.title if known else call.name))
+            name = title = call.name
+            if isinstance(invocation, Invocation):
+                name, title = invocation.tool.name, invocation.title
+            self._started[call.id] = name
+            self._turn.emit(ToolStarted(call.id, name, title))
             try:
                 if isinstance(invocation, ToolError):
                     raise invocation
@@ -83,7 +87,7 @@ class Dispatcher:
     def _finish(self, call_id: str, output: str, *, failed: bool = False) -> None:
         if call_id in self._results:
             return
-        output = self._spill.fit(displayable(output))
+        output = self._spill.fit(without_keys(displayable(output)))
         self._results[call_id] = ToolResult(call_id, f"Error: {output}" if failed else output, failed)
         self.progress.fail(call_id)
         if tool := self._started.pop(call_id, None):
@@ -95,5 +99,7 @@ class Dispatcher:
             self._turn.add(self._results.pop(unanswered[0].id))
 
 
-def _only_reads(invocation: Invocation | ToolError) -> bool:
-    return isinstance(invocation, ToolError) or invocation.tool.effect == "read"
+def _batches(jobs: Sequence[Job]) -> Iterator[list[Job]]:
+    for only_reads, run in groupby(jobs, key=lambda job: isinstance(job[1], ToolError) or job[1].effect == "read"):
+        alike = list(run)
+        yield from [alike] if only_reads else ([job] for job in alike)

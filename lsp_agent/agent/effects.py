@@ -12,7 +12,7 @@ from lsp_agent.agent.turn import Turn
 from lsp_agent.guard.gate import Guard
 from lsp_agent.guard.policy import Action, Effect
 from lsp_agent.workspace.change import Change
-from lsp_agent.workspace.disk_sync import DiskSync
+from lsp_agent.workspace.disk_sync import DiskSync, Prepared
 from lsp_agent.workspace.files import Workspace
 from lsp_agent.workspace.writer import Writer
 
@@ -42,13 +42,13 @@ class Effects:
     disk: DiskSync
 
     async def perform(self, call: Call) -> str:
-        effect = call.invocation.tool.effect
+        effect = call.invocation.effect
         self.guard.screen(call.action(effect), call.turn.mode)
+        if name := call.invocation.arguments.reads:
+            await self._permit(call, call.action("read", (self.workspace.resolve(name),)))
         return await {"read": self._read, "write": self._write, "command": self._command}[effect](call)
 
     async def _read(self, call: Call) -> str:
-        name = call.invocation.arguments.reads
-        await self._permit(call, call.action("read", (self.workspace.resolve(name),) if name else ()))
         return str(await call.run())
 
     async def _write(self, call: Call) -> str:
@@ -61,7 +61,7 @@ class Effects:
         diff = "\n".join(line for edit in change.edits for line in edit.diff(self.workspace.name(edit.path)))
         await self._permit(call, call.action("write", change.paths, diff))
         for observer in call.turn.observers:
-            await observer.before_change(change.paths)
+            await observer.before_change(change.edits)
         return await _uninterrupted(self._apply(call, change))
 
     async def _apply(self, call: Call, change: Change) -> str:
@@ -80,34 +80,34 @@ class Effects:
     async def _command(self, call: Call) -> str:
         await self._permit(call, call.action("command", detail=call.invocation.arguments.subject))
         async with self.writer.lock:
-            stale = await self.disk.save_for_command()
+            prepared = await self.disk.save_for_command()
         for observer in call.turn.observers:
-            await observer.before_change(None)
+            await observer.before_change(())
         failed = False
         try:
             lines = [str(await call.run())]
         except ToolError as error:
             lines, failed = [str(error)], True
         finally:
-            diverged = await _uninterrupted(self._follow_disk(call.turn))
-        if stale:
-            lines.append(f"[Stale on disk, as the editor holds unsaved changes: {self._names(stale)}]")
+            diverged = await _uninterrupted(self._follow_disk(call.turn, prepared))
+        if prepared.stale:
+            lines.append(f"[Stale on disk, as the editor holds unsaved changes: {self._names(prepared.stale)}]")
         if diverged:
             lines.append(f"[Changed on disk, but the editor's buffer could not follow: {self._names(diverged)}]")
         if failed:
             raise ToolError("\n".join(lines))
         return "\n".join(lines)
 
-    async def _follow_disk(self, turn: Turn) -> list[Path]:
+    async def _follow_disk(self, turn: Turn, prepared: Prepared) -> list[Path]:
         async with self.writer.lock:
-            followed = await self.disk.follow_disk()
+            followed = await self.disk.follow_disk(prepared)
         turn.changed |= dict.fromkeys([*(edit.path for edit in followed.edits), *followed.diverged])
         for observer in turn.observers:
             await observer.after_change(followed.edits, by_command=True)
         return followed.diverged
 
     async def _permit(self, call: Call, action: Action) -> None:
-        await self.guard.permit(action, call.turn.mode, call.turn.session.id, call.turn.id, call.id)
+        await self.guard.permit(action, call.turn.current_mode, call.turn.session.id, call.turn.id, call.id)
 
     def _names(self, paths: Iterable[Path]) -> str:
         return ", ".join(map(self.workspace.name, paths))

@@ -56,9 +56,10 @@ class Loop:
                 return "failed", f"The model's response was cut off {cut_offs} times running."
             if not response.truncated:
                 await self.dispatcher.run(message.calls)
-            elif not message.calls:
+            elif message.calls:
+                self.dispatcher.abandon(f"{_CUT_OFF} Send the calls again, in smaller pieces.")
+            else:
                 turn.add(note(f"<context>Go on from where {_CUT_OFF}</context>"))
-            self.dispatcher.abandon(f"{_CUT_OFF} Send the calls again, in smaller pieces.")
 
             ending = not (message.calls or response.truncated or turn.inbox)
             notes = [text for observer in turn.observers for text in await observer.after_step(ending=ending)]

@@ -70,16 +70,22 @@ class Session:
             query = "SELECT id, root FROM sessions WHERE root = ? ORDER BY updated DESC LIMIT 1"
         else:
             query = "SELECT id, root FROM sessions WHERE id = ?"
-        row = database.execute(query, (displayable(session_id or root.as_uri()),)).fetchone()
+        row = database.execute(query, (root.as_uri() if session_id is None else displayable(session_id),)).fetchone()
         if row is None:
-            raise NoSuchSessionError(f"There is no session {session_id or f'to continue in {root}'}.")
+            raise NoSuchSessionError(
+                f"There is no session {f'to continue in {root}' if session_id is None else session_id}."
+            )
         if row[1] != root.as_uri():
             raise NoSuchSessionError(f"Session {session_id} belongs to {row[1]}. Resume it there.")
         session = cls(database, root, row[0])
-        decoder = msgspec.json.Decoder(Entry)
-        for (body,) in database.execute("SELECT body FROM entries WHERE session = ? ORDER BY seq", row[:1]):
-            session._take(decoder.decode(body))
+        session.catch_up()
         return session
+
+    def catch_up(self) -> None:
+        """Take in what has been stored since, as by `--continue` in a terminal."""
+        query = "SELECT body FROM entries WHERE session = ? AND seq >= ? ORDER BY seq"
+        for (body,) in self._database.execute(query, (self.id, self._length)).fetchall():
+            self._take(msgspec.json.decode(body, type=Entry))
 
     def add(self, turn_id: str, *entries: Entry) -> None:
         """All of the entries are stored, or none."""
@@ -97,7 +103,9 @@ class Session:
                 )
                 database.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", rows)
         except sqlite3.IntegrityError as error:
-            raise StorageError(f"Another lsp-agent has added to session {self.id}. Start a new one.") from error
+            raise StorageError(
+                f"Another lsp-agent is working in session {self.id}. Try again when it has finished."
+            ) from error
         except sqlite3.Error as error:
             raise StorageError(f"The session cannot be saved: {error}.") from error
         for entry in entries:

@@ -39,6 +39,11 @@ class Arguments(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return ""
 
     @property
+    def writes(self) -> bool:
+        """For a tool that mostly reads, whether this call proposes a change."""
+        return False
+
+    @property
     def reads(self) -> str | None:
         """The file or folder that the call reads, for the guard."""
         return None

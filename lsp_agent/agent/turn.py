@@ -1,7 +1,7 @@
 """The state of one turn, and the seam through which everything between its steps plugs in."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,8 +22,8 @@ class Observer:
     def model_thinking(self) -> None:
         """The first request has been accepted, so slow set-up now costs the user nothing."""
 
-    async def before_change(self, paths: Collection[Path] | None) -> None:
-        """None stands for a command, which may change any file."""
+    async def before_change(self, edits: Sequence[FileEdit]) -> None:
+        """With no edits, a command is about to run, and may change any file."""
 
     async def after_change(self, edits: Sequence[FileEdit], *, by_command: bool) -> None:
         """After a command, `edits` holds only what was merged into buffers."""

@@ -1,7 +1,7 @@
 """Combine settings from their sources, weakest first, and remember where each came from.
 
-A project's file arrives with the repository, from anyone. It may tighten what the user allows, and nothing
-else: it cannot loosen a rule, run a command or choose where code is sent.
+A project's file arrives with the repository, from anyone. Until the user trusts it, it may only tighten what
+they allow: it cannot loosen a rule, run a command or choose where code is sent.
 """
 
 import os
@@ -14,12 +14,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from lsp_agent.config.settings import MODES, Settings, SettingsError
+from lsp_agent.config.trust import MAX_SETTINGS_BYTES, PROJECT_FILE, is_trusted, project_settings
 from lsp_agent.system.paths import settings_folder
 from lsp_agent.system.validation import InvalidError, validate
 
-PROJECT_FILE = Path(".lsp-agent", "config.toml")
 _VARIABLES = {"LSP_AGENT_MODEL": "model", "LSP_AGENT_BASE_URL": "base_url"}
-_MAX_FILE_BYTES = 1 << 20
 
 Key = tuple[str, ...]
 
@@ -57,24 +56,30 @@ def load_configuration(
 ) -> Configuration:
     return _combine(
         Layer("default", defaults or {}),
-        _read(settings_folder() / "config.toml"),
-        _read(root / PROJECT_FILE)._replace(trusted=False),
+        *_files(root),
         Layer("the editor's settings", editor or {}),
         *(Layer(name, {key: os.environ[name]}) for name, key in _VARIABLES.items() if os.environ.get(name)),
         Layer("the command line", flags or {}),
     )
 
 
-def _read(path: Path) -> Layer:
-    if not path.is_file():
-        return Layer(str(path), {})
+def _files(root: Path) -> tuple[Layer, Layer]:
+    own = settings_folder() / "config.toml"
     try:
-        if path.stat().st_size > _MAX_FILE_BYTES:
-            raise SettingsError(f"{path}: a settings file can be at most 1 MB.")
-        return Layer(str(path), tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        users, projects = own.read_bytes() if own.is_file() else b"", project_settings(root)
+    except OSError as error:
+        raise SettingsError(f"{error.filename}: {error.strerror}") from error
+    return _parse(own, users), _parse(root / PROJECT_FILE, projects)._replace(trusted=is_trusted(root, projects))
+
+
+def _parse(path: Path, data: bytes) -> Layer:
+    if len(data) > MAX_SETTINGS_BYTES:
+        raise SettingsError(f"{path}: a settings file can be at most 1 MB.")
+    try:
+        return Layer(str(path), tomllib.loads(data.decode("utf-8-sig")))
     except UnicodeDecodeError as error:
         raise SettingsError(f"{path}: not UTF-8. Save it as UTF-8.") from error
-    except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise SettingsError(f"{path}: {error}") from error
 
 
@@ -88,8 +93,8 @@ def _combine(*layers: Layer) -> Configuration:
             allowed = _PROJECT_MAY_SET.get(key[-1])
             if not layer.trusted and not (allowed and allowed(values.get(key[0]), value)):
                 warnings.append(
-                    f"{layer.source}: `{name}` is ignored, as a project's settings can only tighten yours. "
-                    f"To use it, set it in {settings_folder() / 'config.toml'}."
+                    f"{layer.source}: `{name}` is ignored, as a project's settings can only tighten yours "
+                    "until you run `lsp-agent trust`."
                 )
                 continue
             table = values

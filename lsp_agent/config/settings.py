@@ -10,7 +10,7 @@ Mode = Literal["plan", "agent", "auto", "yolo"]
 MODES: tuple[Mode, ...] = get_args(Mode)
 """Strictest first."""
 
-Seconds = Annotated[float, Meta(gt=0)]
+Seconds = Annotated[float, Meta(gt=0, le=1e6)]
 
 
 class SettingsError(ExplainedError):
@@ -23,7 +23,11 @@ class ServerSettings(Struct, frozen=True, forbid_unknown_fields=True):
     enabled: bool = True
     command: Annotated[list[str], Meta(min_length=1)] | None = None
     extensions: list[str] | None = None
+    roots: list[str] | None = None
+    runs_project_code: bool = False
+    initialization: dict[str, Any] | None = None
     settings: dict[str, Any] | None = None
+    environment: dict[str, str] | None = None
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -37,4 +41,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     max_steps: Annotated[int, Meta(ge=1)] = 200
     max_retries: Annotated[int, Meta(ge=0)] = 5
     stall_timeout: Seconds = 180
+    max_servers: Annotated[int, Meta(ge=2)] = 8
+    server_idle_timeout: Seconds = 600
+    server_hang_timeout: Seconds = 45
     servers: dict[str, ServerSettings] = {}

@@ -1,6 +1,7 @@
 """The one gate that every action passes."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -45,12 +46,15 @@ class Guard:
             raise NotPermittedError(action, f"Denied. {verdict.reason}")
         return verdict
 
-    async def permit(self, action: Action, mode: Mode, session_id: str, turn_id: str, call_id: str) -> None:
-        verdict = self.screen(action, mode)
+    async def permit(
+        self, action: Action, mode: Callable[[], Mode], session_id: str, turn_id: str, call_id: str
+    ) -> None:
+        verdict = self.screen(action, mode())
         if verdict.answer == "allow":
             return
         async with self._one_question:
             answer = await self._approver.ask(Question(session_id, turn_id, call_id, action, verdict.reason))
+        self.screen(action, mode())  # The user may have switched to plan mode meanwhile.
         if answer == "reject":
             raise NotPermittedError(action, "The user rejected this. Do not try it another way; ask what they want.")
         if answer == "unanswerable":

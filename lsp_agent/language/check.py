@@ -1,215 +1,215 @@
-"""What one turn's changes broke: the servers' errors after a step, less those from before it.
-
-A server is asked before a step's first change and again after its last. If the second answer is late, the
-first is kept and the comparison joins a later step.
-"""
+"""What one turn's changes broke: the findings of each server concerned, put together honestly."""
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Coroutine, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
-from lsp_agent.language.diagnostics import Diagnostic, Snapshot, compare, in_reading_order
-from lsp_agent.language.findings import Check
+from lsp_agent.language.audit import Audit, BuildAudit, Finding
+from lsp_agent.language.diagnostics import Diagnostic, in_reading_order
+from lsp_agent.language.findings import Check, list_errors, list_names
+from lsp_agent.language.placement import Key, Launch
 from lsp_agent.language.pool import ServerPool
-from lsp_agent.language.table import ServerSpec
-from lsp_agent.system.wire import RpcError
 from lsp_agent.text.diff import diff_lines
 from lsp_agent.text.document import Document
 from lsp_agent.workspace.change import FileEdit
 from lsp_agent.workspace.scan import DiskScan
+from lsp_agent.workspace.search import Search
 
-
-@dataclass
-class _Window:
-    """One server's view of the changes that it has not reported on yet."""
-
-    before: dict[Path, list[Diagnostic]] = field(default_factory=dict)
-    whole_project: bool = False
-    """Whether `before` covers every file that is not ignored, and not just those that it lists."""
-    asked: bool = False
-    changed: set[Path] = field(default_factory=set)
-    answer: "asyncio.Task[_Answer] | None" = None
-
-
-@dataclass
-class _Answer:
-    errors: dict[Path, list[Diagnostic]] = field(default_factory=dict)
-    whole_project: bool = False
-    failure: str | None = None
+# A command's reach is unknown, so the more that is known before it the better. But most change nothing.
+_SURVEY_WAIT_SECONDS = 3
+_TYPED_ERRORS_SHOWN = 3
 
 
 class Checker:
-    def __init__(self, pool: ServerPool, scan: DiskScan, timeout: float) -> None:
-        self._pool, self._scan, self._timeout = pool, scan, timeout
-        self._windows: defaultdict[ServerSpec, _Window] = defaultdict(_Window)
-        self._introduced: defaultdict[ServerSpec, list[Diagnostic]] = defaultdict(list)
-        self._lagging: dict[ServerSpec, asyncio.Task[_Answer]] = {}
-        self._tasks: set[asyncio.Task[_Answer]] = set()
-        self._unserved: set[Path] = set()
-        self._buffers_before: dict[Path, Document] = {}
-        self._agent_lines: defaultdict[Path, set[str]] = defaultdict(set)
+    def __init__(self, pool: ServerPool, search: Search, scan: DiskScan, timeout: float) -> None:
+        self._pool, self._search, self._scan, self._timeout = pool, search, scan, timeout
+        self._workspace = pool.workspace
+        self._audits: dict[Key, list[Audit]] = {}
+        self._slow: set[Audit] = set()
+        self._waited_for_survey = False
+        self._changed: set[Path] = set()
+        self._typing = _Typing(pool)
 
     @property
-    def pending(self) -> bool:
-        return any(window.changed for window in self._windows.values())
+    def audits(self) -> list[Audit]:
+        return [audit for audits in self._audits.values() for audit in audits]
+
+    @property
+    def pending(self) -> list[str]:
+        return [audit.name for audit in self.audits if audit.owes]
 
     def warm_up(self) -> None:
         """Have the project's servers index it while the model thinks."""
-        for spec in self._pool.serving_any(self._scan.files or ()):
-            self._start(self._ask(spec, (), project=True))
+        self._pool.reconsider()
+        for key, sample in self._pool.main_servers(self._scan.files).items():
+            for audit in self._audits_of(key, sample):
+                audit.survey()
 
-    async def before_change(self, paths: Collection[Path] | None) -> None:
-        """None stands for a command, which may change any file."""
-        if not self._windows:
-            self._buffers_before = {path: buffer.document for path, buffer in self._pool.workspace.buffers.items()}
-        specs = self._pool.serving_any(self._scan.files or ()) if paths is None else self._affected(paths)
-        asking = {}
-        for spec in specs:
-            window = self._windows[spec]
-            unknown = [path for path in paths or () if path not in window.changed and path not in window.before]
-            # A server that has already kept us waiting does not hold up every write.
-            if spec not in self._lagging or self._lagging[spec].done():
-                asking[spec] = self._start(self._ask(spec, unknown, project=not window.asked))
-            window.asked = True
-        await self._wait(asking.values())
-        for spec, task in asking.items():
-            if task.done():
-                self._windows[spec].before |= task.result().errors
-                self._windows[spec].whole_project |= task.result().whole_project
-            else:
-                self._lagging[spec] = task
+    async def before_change(self, edits: Sequence[FileEdit]) -> None:
+        """With no edits, a command is about to run."""
+        if not self.pending:
+            self._typing.start()
+        if not edits and not self._waited_for_survey:
+            self._waited_for_survey = True
+            await _wait((audit.surveying for audit in self.audits), min(self._timeout, _SURVEY_WAIT_SECONDS))
+        audits = self._concerned([edit.path for edit in edits]) if edits else self.audits
+        # A server that has kept us waiting once does not hold up every write.
+        preparing = {audit: asyncio.create_task(audit.prepare(edits)) for audit in audits if audit not in self._slow}
+        try:
+            await _wait(preparing.values(), self._timeout)
+        finally:
+            self._slow.update(audit for audit, task in preparing.items() if task.cancel())
 
-    def record(self, paths: Collection[Path], edits: Iterable[FileEdit] = ()) -> None:
-        """Note what changed. `edits` are those whose text is known."""
-        for edit in edits:
-            if edit.path in self._buffers_before:
-                self._agent_lines[edit.path].update(edit.added_lines)
-        root = self._pool.workspace.root
-        self._unserved.update(p for p in paths if not p.is_relative_to(root) or not self._affected([p]))
-        for spec in self._affected(paths):
-            window = self._windows[spec]
-            window.changed.update(path for path in paths if spec.depends_on(path) and path.is_relative_to(root))
-            window.answer = None
+    def record(self, paths: Collection[Path], edits: Iterable[FileEdit], *, by_command: bool) -> None:
+        """`edits` are those whose text is known."""
+        if by_command:
+            self._pool.reconsider()
+        self._changed.update(paths)
+        self._typing.credit(edits, paths if by_command else ())
+        for audit, its_paths in self._concerned(paths).items():
+            audit.record(its_paths)
 
     async def check(self, *, patient: bool = False) -> Check | None:
-        """None if there is no news. Only a patient check waits a second time for the same answer."""
-        windows = {spec: window for spec, window in self._windows.items() if window.changed}
-        fresh = [spec for spec, window in windows.items() if window.answer is None]
-        answers = {}
-        for spec, window in windows.items():
-            answers[spec] = window.answer = window.answer or self._start(
-                self._ask(spec, set(window.changed), project=True)
-            )
-        await self._wait(answers[spec] for spec in (windows if patient else fresh))
-        done = {spec: task.result() for spec, task in answers.items() if task.done()}
-        self._windows = defaultdict(_Window, {spec: windows[spec] for spec in windows if spec not in done})
-        unserved, self._unserved = self._unserved, set()
-        if not (done or fresh or unserved):
+        """None if there is no news. Only a patient check waits for the rest of a project, or a second time."""
+        changed, self._changed = self._changed, set()
+        started = [audit for audit in self.audits if audit.look()]
+        await _wait(
+            [audit.looking for audit in self.audits] if patient else [a.first_look for a in started], self._timeout
+        )
+        findings = [(audit, finding) for audit in self.audits for finding in audit.findings()]
+        if not (findings or changed):
             return None
-
-        check = Check(pending=[spec.name for spec in self._windows])
-        # A server that covers the project stands in for one that was not asked before a command.
-        covered = any(windows[spec].whole_project and answer.whole_project for spec, answer in done.items())
-        for spec, answer in done.items():
-            self._conclude(check, spec, windows[spec], answer, covered or bool(check.pending))
+        check = Check(pending=self.pending)
+        for audit, finding in findings:
+            self._slow.discard(audit)
+            self._add(check, audit, finding)
         check.new, check.fixed = in_reading_order(check.new), in_reading_order(check.fixed)
-        if unserved:
-            names = sorted(map(self._pool.workspace.name, unserved))
-            listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
-            if windows:
-                check.remarks.append(f"No language server covers {listed}.")
-            else:
-                check.unavailable.append(f"no language server covers {listed}.")
+        if check.pending and any(audit.name in check.pending for audit, _ in findings):
+            check.remarks.append("The changed files and their likeliest dependents have been checked.")
+        self._qualify(check, changed)
+        check.remarks = list(dict.fromkeys(check.remarks))
         return check
 
     async def still_broken(self) -> list[Diagnostic]:
         """The errors that this turn introduced and that are still there."""
-        asking = {
-            spec: self._start(self._ask(spec, {error.path for error in errors}, project=True))
-            for spec, errors in self._introduced.items()
-            if errors
-        }
-        await self._wait(asking.values())
-        remaining: list[Diagnostic] = []
-        for spec, task in asking.items():
-            known = self._introduced[spec]
-            answered = task.done() and not task.result().failure
-            remaining += _surviving(known, task.result().errors) if answered else known
-        return in_reading_order(remaining)
+        asking = [asyncio.create_task(audit.still_broken()) for audit in self.audits if audit.introduced]
+        try:
+            await _wait(asking, self._timeout)
+        finally:
+            for task in asking:
+                task.cancel()
+        return in_reading_order(error for audit in self.audits for error in audit.introduced)
 
     def close(self) -> None:
-        for task in self._tasks:
-            task.cancel()
+        for audit in self.audits:
+            audit.stop()
 
-    def _conclude(self, check: Check, spec: ServerSpec, window: _Window, answer: _Answer, covered: bool) -> None:
-        if answer.failure:
-            check.unavailable.append(answer.failure)
-            return
-        after = answer.errors
-        if not window.whole_project:
-            blind = window.changed - window.before.keys()
-            after = {path: after.get(path, []) for path in window.changed - (blind if covered else set())}
-            if answer.whole_project:
-                check.unavailable.append(f"files that depend on the change, as {spec.name} was not ready before it.")
-            if not covered and any(after[path] for path in blind):
-                check.remarks.append(f"Some of {spec.name}'s errors may be older than the change.")
-        comparison = compare(window.before, after)
-        typed = {path: self._typed_lines(path, after) for path in {error.path for error in comparison.new}}
-        new = [error for error in comparison.new if error.position.line not in typed[error.path]]
-        for path in sorted({error.path for error in new if typed[error.path]}):
-            remark = f"The user is typing in {self._pool.workspace.name(path)}. Leave errors that are theirs."
-            check.remarks += [remark] if remark not in check.remarks else []
-        check.new += new
-        check.fixed += comparison.gone
-        asked = [e for e in self._introduced[spec] if answer.whole_project or e.path in window.changed]
-        others = [e for e in self._introduced[spec] if not (answer.whole_project or e.path in window.changed)]
-        self._introduced[spec] = others + _surviving(asked, answer.errors) + new
+    def _add(self, check: Check, audit: Audit, finding: Finding) -> None:
+        name = self._workspace.name
+        if finding.failure:
+            check.unavailable.append(finding.failure)
+        # A linter that was not asked before a command adds nothing to what the file's main server knows.
+        in_changed = [error for error in finding.maybe_old if audit.is_main_for(error.path)]
+        if in_changed:
+            check.remarks.append(f"{audit.name} had not seen the text before the change, so some errors may be older.")
+        if elsewhere := sorted({name(error.path) for error in finding.unattributed}):
+            check.unavailable.append(
+                f"whether the errors in {list_names(elsewhere)} are new: {audit.name} had not seen them before."
+            )
+        typed = self._typing.lines()
+        theirs = [error for error in finding.new if error.position.line in typed.get(error.path, ())]
+        ours = [error for error in finding.new if error.position.line not in typed.get(error.path, ())] + in_changed
+        if ours and typed:
+            check.remarks.append(
+                f"The user is typing in {list_names(sorted(map(name, typed)))}. Leave errors that follow from that."
+            )
+        if theirs and not any(remark.startswith("On lines") for remark in check.remarks):
+            listed = list_errors(theirs[:_TYPED_ERRORS_SHOWN], name)
+            check.remarks.append(
+                f"On lines that the user is typing, and theirs unless your change caused them:\n{listed}"
+            )
+        check.new += ours
+        check.fixed += finding.fixed
+        audit.introduced += ours
 
-    def _typed_lines(self, path: Path, after: Snapshot) -> set[int]:
-        """The lines of an open file that changed during the step, and not by the agent's hand."""
-        if path not in self._buffers_before:
-            return set()
-        lines = after[path][0].document.plain_lines
-        hunks = diff_lines(self._buffers_before[path].plain_lines, lines)
-        changed = (number for hunk in hunks for number in range(hunk.new_start, hunk.new_end))
-        return {number for number in changed if lines[number] not in self._agent_lines[path]}
+    def _qualify(self, check: Check, changed: Collection[Path]) -> None:
+        """Say what the servers could not see."""
+        name, placement = self._workspace.name, self._pool.placement
+        launches: dict[Key, Launch] = {}
+        unserved, excluded = [], []
+        for path in sorted(changed):
+            its = placement.launches(path) if placement.folder_of(path) else []
+            launches |= {launch.key: launch for launch in its}
+            if not its and not self._concerned([path]):
+                unserved.append(name(path))
+            elif its and its[0].toolchain.excludes(its[0].root, path):
+                excluded.append(name(path))
+        if excluded:
+            check.unavailable.append(f"{list_names(excluded)}, which the language server is set to skip.")
+        if unserved and len(unserved) == len(changed):
+            check.unavailable.append(f"no language server covers {list_names(unserved)}.")
+        elif unserved:
+            check.remarks.append(f"No language server covers {list_names(unserved)}.")
+        for launch in launches.values():
+            unsaved = [name(p) for p, b in self._workspace.buffers.items() if b.unsaved and launch.spec.serves(p)]
+            if launch.spec.builds and launch.restrictions and not launch.obstacle:
+                check.remarks.append(
+                    f"This is {launch.spec.name}'s own analysis, which misses some errors. "
+                    "cargo check waits for the user's trust."
+                )
+            elif launch.spec.builds and unsaved:
+                check.remarks.append(
+                    f"cargo check sees only saved text, and so not the changes in {list_names(unsaved)}."
+                )
 
-    async def _ask(self, spec: ServerSpec, paths: Collection[Path], *, project: bool) -> _Answer:
-        puller = self._pool.puller(spec)
-        found: dict[Path, Any] = {}
-        try:
-            if covers_project := await puller.covers_project():
-                paths = [path for path in paths if self._scan.is_ignored(path)]
-            found |= {path: [] for path in paths} | dict(await puller.files(paths))
-            if covers_project and project:
-                found = dict(await puller.project()) | found
-        except RpcError as error:
-            return _Answer(failure=f"{error}".removesuffix(".") + ".")
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
-            return _Answer(failure=f"{spec.name} sent a malformed answer ({error!r}).")
-        errors = {path: [item for item in items if item.is_error] for path, items in found.items()}
-        return _Answer(errors, covers_project and project)
+    def _concerned(self, paths: Iterable[Path]) -> dict[Audit, list[Path]]:
+        concerned: defaultdict[Audit, list[Path]] = defaultdict(list)
+        for path in filter(self._pool.placement.folder_of, paths):
+            for key, sample in self._pool.configured_by(path).items():
+                for audit in self._audits_of(key, sample):
+                    concerned[audit].append(path)
+        return concerned
 
-    def _affected(self, paths: Collection[Path]) -> list[ServerSpec]:
-        inside = [path for path in paths if path.is_relative_to(self._pool.workspace.root)]
-        return [spec for spec in self._pool.specs if any(map(spec.depends_on, inside))]
-
-    def _start(self, asking: Coroutine[Any, Any, _Answer]) -> "asyncio.Task[_Answer]":
-        task = asyncio.create_task(asking)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
-
-    async def _wait(self, tasks: Iterable["asyncio.Task[_Answer]"]) -> None:
-        if waiting := list(tasks):
-            await asyncio.wait(waiting, timeout=self._timeout)
+    def _audits_of(self, key: Key, sample: Path) -> list[Audit]:
+        if key not in self._audits:
+            launch = next((each for each in self._pool.placement.launches(sample) if each.key == key), None)
+            builds = launch and launch.spec.builds and not launch.restrictions and not launch.obstacle
+            kinds = [Audit, BuildAudit] if builds else [Audit]
+            self._audits[key] = [kind(self._pool, self._search, self._scan, key, sample) for kind in kinds]
+        return self._audits[key]
 
 
-def _surviving(errors: Iterable[Diagnostic], now: Snapshot) -> list[Diagnostic]:
-    by_file: defaultdict[Path, list[Diagnostic]] = defaultdict(list)
-    for error in errors:
-        by_file[error.path].append(error)
-    return compare(by_file, now).kept if by_file else []
+class _Typing:
+    """Tells the lines that the user changed during a step from those that the agent did."""
+
+    def __init__(self, pool: ServerPool) -> None:
+        self._workspace = pool.workspace
+        self._before: dict[Path, Document] = {}
+        self._agents: defaultdict[Path, set[str]] = defaultdict(set)
+
+    def start(self) -> None:
+        self._before = {path: buffer.document for path, buffer in self._workspace.buffers.items()}
+        self._agents.clear()
+
+    def credit(self, edits: Iterable[FileEdit], rewritten: Iterable[Path]) -> None:
+        """`rewritten` were changed on disk by a command. The editor may have reloaded them by itself."""
+        for edit in edits:
+            if edit.path in self._before:
+                self._agents[edit.path].update(edit.added_lines)
+        for path in self._before.keys() & set(rewritten) & self._workspace.buffers.keys():
+            self._agents[path].update(self._workspace.buffers[path].disk.plain_lines)
+
+    def lines(self) -> dict[Path, set[int]]:
+        typed = {}
+        for path in self._before.keys() & self._workspace.buffers.keys():
+            now = self._workspace.buffers[path].document
+            hunks = diff_lines(self._before[path].plain_lines, now.plain_lines) if now is not self._before[path] else []
+            changed = (number for hunk in hunks for number in range(hunk.new_start, hunk.new_end))
+            typed[path] = {number for number in changed if now.plain_lines[number] not in self._agents[path]}
+        return {path: lines for path, lines in typed.items() if lines}
+
+
+async def _wait(tasks: Iterable["asyncio.Task[None] | None"], timeout: float) -> None:
+    if waiting := [task for task in tasks if task]:
+        await asyncio.wait(waiting, timeout=timeout)

@@ -56,12 +56,11 @@ def read_diagnostic(item: Json, path: Path, document: Document, server: str, enc
 def in_reading_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
     """Where two servers fault the same spot, as ty and ruff do an undefined name, the first is kept."""
     first_to_fault: dict[Hashable, str] = {}
-    unique = [
-        diagnostic
-        for diagnostic in diagnostics
-        if first_to_fault.setdefault((diagnostic.path, diagnostic.position, diagnostic.is_error), diagnostic.source)
-        == diagnostic.source
-    ]
+    unique = []
+    for item in diagnostics:
+        spots = [(item.path, item.position, item.is_error), (item.path, item.position.line, item.code or item.message)]
+        if all(first_to_fault.setdefault(spot, item.source) == item.source for spot in spots):
+            unique.append(item)
     return sorted(unique, key=lambda diagnostic: (diagnostic.path, diagnostic.position))
 
 

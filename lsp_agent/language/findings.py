@@ -39,7 +39,7 @@ class Check:
             lines.append("No new errors.")
         if self.fixed:
             lines.append(f"{count(len(self.fixed), 'error')} fixed.")
-        lines += (f"{server} has not answered yet. Its result will follow." for server in self.pending)
+        lines += (f"{server} has not finished. What it finds will follow." for server in self.pending)
         lines += (f"Not checked: {reason}" for reason in self.unavailable)
         return "\n".join([*lines, *self.remarks])
 
@@ -65,6 +65,10 @@ def list_errors(errors: Sequence[Diagnostic], name: Namer) -> str:
         files = count(len({error.path for error in rest}), "file")
         lines.append(f"...and {len(rest)} more in {files}. The lsp tool's diagnostics operation lists all.")
     return "\n".join(lines)
+
+
+def list_names(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
 
 
 def count(number: int, noun: str) -> str:

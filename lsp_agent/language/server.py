@@ -1,277 +1,241 @@
-"""One child language server: its process, its handshake, and its view of the text."""
+"""One running language server: the handshake, what it can do, and the requests that it makes of us."""
 
 import asyncio
-import contextlib
 import logging
 import os
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
 from lsp_agent import __version__
-from lsp_agent.language.table import ServerSpec
-from lsp_agent.system.processes import Child, Processes
+from lsp_agent.language.client import Client
+from lsp_agent.language.link import Link
+from lsp_agent.language.mirror import Mirror
+from lsp_agent.language.placement import Launch
+from lsp_agent.language.reports import Reports
+from lsp_agent.language.spec import Options, merged
+from lsp_agent.system.processes import Processes
 from lsp_agent.system.wire import OVERTAKEN, Json, RpcError, dig, parse
-from lsp_agent.text.document import ENCODINGS, Document, Encoding
-from lsp_agent.workspace.files import DiskEvent, Step, Workspace
+from lsp_agent.text.document import ENCODINGS, Encoding
+from lsp_agent.workspace.files import Workspace
 
 if TYPE_CHECKING:
-    from lsp_agent.system.rpc import Connection, Handler
+    from lsp_agent.system.rpc import Handler
 
 logger = logging.getLogger(__name__)
 
-_INCREMENTAL = 2
-_START_SECONDS = 60
 # A server that drops a request for no change of ours is busy, and sends no word when that ends.
 _BUSY_SECONDS = 0.05
-_LANGUAGES = {".py": "python", ".pyi": "python"}
-
-
-@dataclass(frozen=True)
-class Client:
-    """Whom the servers answer. With an editor, they are told what it can show, so answers pass unchanged."""
-
-    encoding: Encoding = "utf-8"
-    text_document: Mapping[str, Json] = field(default_factory=dict)
+_FORMATTING = ("documentFormattingProvider", "documentRangeFormattingProvider")
+# Servers are told that these alone can be registered late.
+_DIAGNOSTIC, _WATCHED_FILES = "textDocument/diagnostic", "workspace/didChangeWatchedFiles"
 
 
 @dataclass
-class OpenDocument:
-    version: int
-    document: Document
+class Surroundings:
+    """What all the servers of a pool share."""
+
+    workspace: Workspace
+    processes: Processes
+    client: Client
+    hang_seconds: float
+    owns: Callable[["LanguageServer", Path], bool]
+    changed: Callable[["LanguageServer"], None]
+    """Called when a server fails, or its diagnostics may be different."""
 
 
 class LanguageServer:
-    def __init__(
-        self,
-        spec: ServerSpec,
-        workspace: Workspace,
-        processes: Processes,
-        client: Client,
-        changed: Callable[["LanguageServer"], None],
-    ) -> None:
-        """Starts in the background. `changed` is called whenever its diagnostics may be different."""
-        self.spec, self.workspace = spec, workspace
-        self._processes, self._client, self._changed = processes, client, changed
+    def __init__(self, launch: Launch, surroundings: Surroundings) -> None:
+        """Starts in the background."""
+        self.launch, self.spec, self.workspace = launch, launch.spec, surroundings.workspace
+        self._surroundings, self._client = surroundings, surroundings.client
         self.capabilities: dict[str, Json] = {}
-        self.version = "unknown"
+        self.program: Path | None = None
+        self.version = ""
         self.encoding: Encoding = "utf-16"
-        self.documents: dict[Path, OpenDocument] = {}
-        self.revision = 0
-        """Counts the changes that the server was told of, so that an overtaken answer can be recognised."""
         self.running = False
         self.failure: str | None = None
-        self._held: Counter[Path] = Counter()
-        self._child: Child | None = None
-        self._connection: Connection | None = None
-        self._last_words = b""
+        self.started_at = self.used_at = time.monotonic()
+        self.mirror = Mirror(self, partial(surroundings.changed, self))
+        self.reports = Reports(self)
+        self.edit_taker: Callable[[Json], None] | None = None
+        """While set, the edits that the server asks for go here and not to the editor."""
+        self.link = Link(self.spec.name, surroundings.hang_seconds)
         self._settled = asyncio.Event()
         self._life = asyncio.create_task(self._live())
 
-    async def ready(self) -> None:
+    @property
+    def state(self) -> Literal["starting", "running", "failed"]:
+        return "failed" if self.failure else "running" if self.running else "starting"
+
+    @property
+    def age(self) -> float:
+        return time.monotonic() - self.started_at
+
+    @property
+    def commands(self) -> Sequence[str]:
+        return dig(self.capabilities, "executeCommandProvider.commands") or ()
+
+    def owns(self, path: Path) -> bool:
+        return self._surroundings.owns(self, path)
+
+    def can(self, capability: str) -> bool:
+        """An empty table means yes."""
+        return dig(self.capabilities, capability) not in (None, False)
+
+    async def settled(self) -> None:
+        """Until it is running or has failed."""
         await self._settled.wait()
+
+    async def ready(self) -> None:
+        await self.settled()
         if self.failure:
             raise RpcError(self.failure)
 
     def request(self, method: str, params: Json) -> "asyncio.Future[msgspec.Raw]":
         """Sends at once, in order with the text changes. Wait for `ready` first."""
-        assert self._connection is not None
-        return self._connection.request(method, params)
+        self.used_at = time.monotonic()
+        return self.link.request(method, params)
+
+    def notify(self, method: str, params: Json) -> None:
+        if self.running:
+            self.link.notify(method, params)
 
     async def call(self, method: str, params: Json) -> Json:
-        """Asks again if a change made the server drop the request."""
-        await self.ready()
+        """For the agent: waits until the server has loaded the project, and asks again if it drops the request."""
+        await self.reports.loaded()
         while True:
-            revision = self.revision
+            revision = self.mirror.revision
             try:
                 return parse(await self.request(method, params))
             except RpcError as error:
                 if error.code not in OVERTAKEN:
                     raise
-                if self.revision == revision:
+                if self.mirror.revision == revision:
                     await asyncio.sleep(_BUSY_SECONDS)
 
-    @contextlib.contextmanager
-    def holding(self, paths: Iterable[Path]) -> Iterator[None]:
-        """Open files that the editor has not, as many servers answer only for open ones."""
-        paths = list(paths)
-        self._held += Counter(paths)
-        try:
-            for path in paths:
-                self.sync(path)
-            yield
-        finally:
-            self._held -= Counter(paths)
-            for path in paths:
-                self.sync(path)
-
-    def sync(self, path: Path, steps: Sequence[Step] = ()) -> None:
-        """Bring the server's copy of one file up to date: open it, change it or close it."""
-        if not self.running or not self.spec.serves(path):
-            return
-        buffer, known = self.workspace.buffers.get(path), self.documents.get(path)
-        identifier = {"uri": path.as_uri()}
-        if buffer is None and path not in self._held:
-            if self.documents.pop(path, None):
-                self._tell("textDocument/didClose", {"textDocument": identifier})
-            return
-        document = self.workspace.read_or_empty(path)
-        if known is None:
-            self.documents[path] = OpenDocument(1, document)
-            language = buffer.language if buffer else _LANGUAGES.get(path.suffix, path.suffix[1:])
-            item = {**identifier, "languageId": language, "version": 1, "text": document.text}
-            self._tell("textDocument/didOpen", {"textDocument": item})
-        elif steps or document.text != known.document.text:
-            changes = self._content_changes(known.document, steps) or [{"text": document.text}]
-            known.version, known.document = known.version + 1, document
-            versioned = {**identifier, "version": known.version}
-            self._tell("textDocument/didChange", {"textDocument": versioned, "contentChanges": changes})
-
-    def _content_changes(self, known: Document, steps: Sequence[Step]) -> list[Json]:
-        sync = self.capabilities.get("textDocumentSync")
-        if (sync.get("change") if isinstance(sync, dict) else sync) != _INCREMENTAL:
-            return []
-        if not steps or (steps[0][0] is not known and steps[0][0].text != known.text):
-            return []
-        return [
-            {"range": text.lsp_range(edit.start, edit.end, self.encoding), "text": edit.text} for text, edit in steps
-        ]
-
-    def disk_changed(self, events: Mapping[Path, DiskEvent]) -> None:
-        if self.running:
-            changes = [{"uri": path.as_uri(), "type": int(event)} for path, event in events.items()]
-            self._tell("workspace/didChangeWatchedFiles", {"changes": changes})
-            for path in events.keys() & self._held.keys():
-                self.sync(path)
-
-    def _tell(self, method: str, params: Json) -> None:
-        assert self._connection is not None
-        self._connection.notify(method, params)
-        self.revision += 1
-        self._changed(self)
+    def push_settings(self) -> None:
+        self.notify("workspace/didChangeConfiguration", {"settings": self._setting("", self._client.settings)})
 
     async def close(self) -> None:
         self._life.cancel()
-        self._fail("was stopped")
+        self._fail(f"{self.spec.name} was stopped", quietly=True)
         await asyncio.wait([self._life])
-        if self._child:
-            await self._child.close()
+        await self.link.close()
 
     async def _live(self) -> None:
-        try:
-            async with asyncio.timeout(_START_SECONDS):
-                child = await self._start()
-            self._fail(f"exited with code {await child.wait()}")
-        except TimeoutError:
-            self._fail(f"did not start within {_START_SECONDS} s")
-        except (OSError, RpcError, ValueError, TypeError, KeyError) as error:
-            self._fail(f"could not start: {error}")
-        logger.warning("%s", self.failure)
+        failure = f"{self.spec.name} {self.launch.obstacle}"
+        for program in () if self.launch.obstacle else self.launch.programs:
+            try:
+                await self._start(program)
+            except Exception as error:  # Whatever a server answers, those who wait for it must hear.
+                self.link.end(f"could not start: {error}")
+            failure = await asyncio.shield(self.link.ended)
+            if self.running:
+                break
+            self.link = Link(self.spec.name, self._surroundings.hang_seconds)
+        self._fail(failure)
 
-    async def _start(self) -> Child:
-        program = await self._processes.find(self.spec.command[0])
-        if program is None:
-            raise OSError(f"`{self.spec.command[0]}` was not found. {self.spec.install}")
-        # In a headless run this is the first use of pygls. Its import is slow, and a response is streaming.
-        connection = self._connection = (await asyncio.to_thread(_connection_type))(self._write, self._route)
-        command = [str(program), *self.spec.command[1:]]
-        root = self.workspace.root
-        child = self._child = await self._processes.spawn(command, root, self._read, self._log, stdin=True)
-        initialized, exited = (
-            connection.request("initialize", self._greeting()),
-            asyncio.create_task(child.wait()),
-        )
-        try:
-            either: list[asyncio.Future[Json]] = [initialized, exited]
-            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-            if not initialized.done():
-                return child
-        finally:
-            initialized.cancel()
-            exited.cancel()
-        introduction = parse(initialized.result())
-        self.capabilities = dict(introduction["capabilities"])
-        self.version = dig(introduction, "serverInfo.version") or self.version
-        chosen = self.capabilities.get("positionEncoding")
-        self.encoding = chosen if chosen in ENCODINGS else "utf-16"
-        connection.notify("initialized", {})
-        self.running = True
-        for path in self.workspace.buffers:
-            self.sync(path)
-        self._settled.set()
-        return child
-
-    def _greeting(self) -> Json:
-        root = self.workspace.root
-        return {
+    async def _start(self, program: Path) -> None:
+        root, command = self.launch.root, [str(program), *self.spec.command[1:]]
+        variables = merged(*(options.environment for options in self._layers()))
+        await self.link.open(self._surroundings.processes, command, root, variables, self._route)
+        section = (await self._configuration([{"section": self.spec.section}]))[0] if self.spec.section else None
+        greeting = {
             "processId": os.getpid(),
             "clientInfo": {"name": "lsp-agent", "version": __version__},
             "rootUri": root.as_uri(),
-            "workspaceFolders": [{"uri": root.as_uri(), "name": root.name}],
-            "initializationOptions": self.spec.initialization,
-            "capabilities": {
-                "general": {"positionEncodings": list(dict.fromkeys([self._client.encoding, "utf-16"]))},
-                "textDocument": {
-                    **self._client.text_document,
-                    "diagnostic": {},
-                    "documentSymbol": {"hierarchicalDocumentSymbolSupport": True},
-                },
-                "workspace": {
-                    "configuration": True,
-                    "didChangeWatchedFiles": {"dynamicRegistration": True, "relativePatternSupport": True},
-                    "diagnostics": {"refreshSupport": True},
-                },
-            },
+            "workspaceFolders": self._folders(),
+            "initializationOptions": merged(section, *(options.initialization for options in self._layers())),
+            "capabilities": self._client.child_capabilities(),
         }
-
-    def _route(self, method: str) -> "Handler | None":
-        handlers: dict[str, Handler] = {
-            "workspace/configuration": lambda params: [
-                dig(self.spec.settings, item.get("section") or "") for item in params["items"]
-            ],
-            "workspace/diagnostic/refresh": lambda _: self._changed(self),
-            # The server hears of every change on disk, so there is nothing to register.
-            "client/registerCapability": lambda _: None,
-            "client/unregisterCapability": lambda _: None,
-            "window/showMessage": lambda params: logger.warning("%s: %s", self.spec.name, params["message"]),
+        introduction = parse(await self.link.request("initialize", greeting))
+        withheld = () if self.launch.formats else _FORMATTING
+        self.capabilities = {
+            name: value for name, value in introduction["capabilities"].items() if name not in withheld
         }
-        return handlers.get(method)
+        self.version = "".join(re.findall(r"\d+(?:\.\d+)+", _claimed_version(introduction))[:1])
+        chosen = self.capabilities.get("positionEncoding")
+        self.encoding = chosen if chosen in ENCODINGS else "utf-16"
+        self.program, self.running = program, True
+        self.notify("initialized", {})
+        if self._client.settings or (self.spec.chosen and self.spec.options.settings):
+            self.push_settings()
+        for path in self.workspace.buffers:
+            self.mirror.buffer_changed(path)
+        self._settled.set()
 
-    def _write(self, data: bytes) -> None:
-        assert self._child is not None
-        self._child.write(data)
-
-    def _read(self, data: bytes) -> None:
-        assert self._connection is not None
-        try:
-            if not self.failure:
-                self._connection.feed(data)
-        except RpcError as error:
-            self._fail(f"does not speak LSP: {error}")
-
-    def _log(self, data: bytes) -> None:
-        self._last_words = (self._last_words + data)[-300:]
-
-    def _fail(self, reason: str) -> None:
+    def _fail(self, failure: str, *, quietly: bool = False) -> None:
         if self.failure:
             return
-        last_line = self._last_words.decode(errors="replace").strip().rpartition("\n")[2]
-        self.failure = f"{self.spec.name} {reason}" + (f" (its last output: {last_line})" if last_line else "")
-        self.running = False
-        self.documents.clear()
-        if self._connection:
-            self._connection.close(self.failure)
-        if self._child:
-            self._child.kill()
+        if not quietly:
+            logger.warning("%s", failure)
+        self.failure, self.running = failure, False
+        self.mirror.documents.clear()
+        self.link.end("was stopped")
         self._settled.set()
-        self._changed(self)
+        self.reports.wake()
+        self._surroundings.changed(self)
+
+    def _layers(self) -> tuple[Options, Options, Options]:
+        """Weakest first. Without trust, what the toolchain chose is a restriction too, as it names no project code."""
+        found, given, restrictions = self.launch.toolchain.options, self.spec.options, self.launch.restrictions
+        return (found, given, Options()) if restrictions is None else (given, found, restrictions)
+
+    def _setting(self, section: str, editors: Json) -> Json:
+        """The editor's settings outrank our defaults, but not the restrictions: a project may have supplied them."""
+        first, second, last = (dig(options.settings, section) for options in self._layers())
+        if self.launch.restrictions is None:
+            return merged(first, second, editors)
+        return merged(first, editors, second, last)
+
+    async def _configuration(self, items: list[Json]) -> list[Json]:
+        editors = await self._client.configuration(items)
+        return [self._setting(item.get("section") or "", given) for item, given in zip(items, editors, strict=True)]
+
+    def _folders(self) -> list[Json]:
+        return [{"uri": self.launch.root.as_uri(), "name": self.launch.root.name}]
+
+    def _route(self, method: str, is_request: bool) -> "Handler":
+        own: dict[str, Handler] = {
+            "workspace/configuration": lambda params: self._configuration(params["items"]),
+            "workspace/workspaceFolders": lambda _: self._folders(),
+            "workspace/diagnostic/refresh": lambda _: self.reports.refresh(),
+            "textDocument/publishDiagnostics": self.reports.pushed,
+            "client/registerCapability": partial(self._register, method, "registrations"),
+            # The protocol's own spelling.
+            "client/unregisterCapability": partial(self._register, method, "unregisterations"),
+        }
+        return own.get(method) or partial(self._relay, method, is_request)
+
+    def _relay(self, method: str, is_request: bool, params: Json) -> Json:
+        if method == "workspace/applyEdit" and self.edit_taker:
+            self.edit_taker(params["edit"])
+            return {"applied": True}
+        self.reports.overhear(method, params)
+        return self._client.relay(self, method, params, is_request)
+
+    def _register(self, method: str, field: str, params: Json) -> Json:
+        others = []
+        for entry in params[field]:
+            options = entry.get("registerOptions")
+            if entry["method"] == _WATCHED_FILES:
+                self.mirror.watch(entry["id"], dig(options, "watchers"))
+            elif entry["method"] == _DIAGNOSTIC and field == "registrations":
+                self.capabilities["diagnosticProvider"] = options or {}
+                self.reports.refresh()
+            elif entry["method"] not in (_DIAGNOSTIC, "workspace/didChangeConfiguration"):
+                others.append(entry)
+        return self._client.relay(self, method, {field: others}, True) if others else None
 
 
-def _connection_type() -> type["Connection"]:
-    from lsp_agent.system.rpc import Connection
-
-    return Connection
+def _claimed_version(introduction: Json) -> str:
+    """gopls gives its whole build record, in which the compiler's version comes first."""
+    version = str(dig(introduction, "serverInfo.version") or "")
+    return version.rpartition('"Version"')[2]

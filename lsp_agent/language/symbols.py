@@ -1,16 +1,25 @@
 """Find a symbol by its name, as models cannot count columns, and follow it."""
 
+import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+from lsp_agent.language.outline import WORD, Declaration, outline
 from lsp_agent.language.pool import ServerPool
 from lsp_agent.language.server import LanguageServer
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.paths import path_of
 from lsp_agent.system.wire import Json
 from lsp_agent.text.document import Document, Position
+from lsp_agent.workspace.scan import DiskScan
+from lsp_agent.workspace.search import Search
+
+T = TypeVar("T")
+
+_FILES_TRIED = 40
+_FILES_OPENED = 100
 
 
 class SymbolError(ExplainedError):
@@ -23,101 +32,172 @@ class Place(NamedTuple):
     last_line: int
 
 
+class Call(NamedTuple):
+    name: str
+    """Of the function at the other end."""
+    declared: Place
+    sites: list[Place]
+
+
 class Symbols:
-    def __init__(self, pool: ServerPool) -> None:
-        self._pool, self._workspace = pool, pool.workspace
+    def __init__(self, pool: ServerPool, search: Search, scan: DiskScan) -> None:
+        self._pool, self._search, self._scan, self._workspace = pool, search, scan, pool.workspace
 
     async def locate(self, symbol: str, path: Path | None, line: int | None) -> Place:
         """`symbol` may be qualified, as in `Console.print`. `line`, from 0, chooses between matches."""
-        names = re.findall(r"[\w$]+", symbol.partition("(")[0])
+        names = tuple(WORD.findall(re.sub(r"(?<=\w)\(.*", "", symbol)))
         if not names:
             raise SymbolError(f"{symbol!r} is not a name.")
-        places = []
-        for file in [path] if path else await self._files_declaring(names[-1]):
-            places += await self._declarations(file, names)
-        if path and (not places or line is not None):
-            places += [use for use in self._uses(path, names[-1]) if use[:2] not in {p[:2] for p in places}]
-            places = places if line is not None else places[:1]
-        if line is not None and places:
-            return min(places, key=lambda place: abs(place.start.line - line))
-        if not places:
+        places = [
+            _place(file, found)
+            for file in ([path] if path else await self._files_declaring(names[-1]))
+            for found in await self.outline(file)
+            if (*file.with_suffix("").parts, *found.names)[-len(names) :] == names
+        ]
+        uses = self._uses(path, names[-1]) if path else []
+        if not places and not uses:
             raise SymbolError(f"`{symbol}` is not in {self._workspace.name(path) if path else 'the project'}.")
-        if len(places) > 1:
+        if path and line is not None:
+            return min(places + uses, key=lambda place: abs(place.start.line - line))
+        if len(places := await self._distinct(places)) > 1:
             listed = ", ".join(f"{self._workspace.name(p.path)}:{p.start.line + 1}" for p in places[:20])
             raise SymbolError(f"`{symbol}` is declared at {listed}. Choose with file_path and line.")
-        return places[0]
+        return (places or uses)[0]
 
-    async def definitions(self, place: Place) -> list[Place]:
-        """Each runs to the end of its body, where the server's outline gives that."""
-        found = []
-        for target in await self._follow("definition", place, {}) or [place]:
-            name = re.match(r"[\w$]*", self._text(target.path).line(target.start.line)[target.start.column :])
-            declared = (
-                await self._declarations(target.path, [name[0]]) if name and self._pool.serving(target.path) else []
-            )
-            found.append(next((other for other in declared if other.start == target.start), target))
-        return found
+    async def outline(self, path: Path) -> list[Declaration]:
+        return await outline(await self.server_for(path, "documentSymbolProvider"), path)
 
-    async def references(self, place: Place) -> list[Place]:
-        return await self._follow("references", place, {"context": {"includeDeclaration": True}})
+    async def search(self, query: str) -> list[tuple[str, Place]]:
+        """Declarations whose names resemble the query, by each main server's own measure."""
+        found: list[tuple[str, Place]] = []
+        for key, sample in self._pool.main_servers(self._scan.files).items():
+            if (server := self._pool.find(key, sample)) is None:
+                continue
+            await server.ready()
+            if server.can("workspaceSymbolProvider"):
+                # Some servers know no project until one of its files is open.
+                with server.mirror.holding([sample]):
+                    async with self._opening_mentions(server, query if WORD.fullmatch(query) else ""):
+                        symbols = await server.call("workspace/symbol", {"query": query}) or ()
+                texts: dict[str, tuple[Path, Document]] = {}
+                found += (
+                    (each["name"], place)
+                    for each in symbols
+                    for place in self._places(server, [each["location"]], texts)
+                )
+        return [(name, place) for name, place in found if self._pool.placement.folder_of(place.path)]
 
-    async def _follow(self, feature: str, place: Place, options: Json) -> list[Place]:
-        server = await self._server_for(place.path, f"{feature}Provider")
-        with server.holding([place.path]):
-            position = self._text(place.path).to_lsp(place.start, server.encoding)
+    async def with_body(self, place: Place) -> Place:
+        """Runs on to the end of the declaration, where the server's outline gives that."""
+        declared = await self.outline(place.path) if self._pool.placement.launches(place.path) else []
+        return next((_place(place.path, found) for found in declared if found.start.line == place.start.line), place)
+
+    async def ask(self, method: str, capability: str, place: Place, **options: Json) -> tuple[LanguageServer, Json]:
+        server = await self.server_for(place.path, capability)
+        with server.mirror.holding([place.path]):
+            position = self._workspace.read_or_empty(place.path).to_lsp(place.start, server.encoding)
             params = {"textDocument": {"uri": place.path.as_uri()}, "position": position, **options}
-            answer = await server.call(f"textDocument/{feature}", params) or []
-        texts: dict[str, tuple[Path, Document]] = {}
-        places = set()
-        for location in answer if isinstance(answer, list) else [answer]:
-            uri = location.get("targetUri") or location["uri"]
-            span = location.get("targetSelectionRange") or location["range"]
-            if uri not in texts and (path := path_of(uri)):
-                texts[uri] = path, self._text(path)
-            if uri in texts:
-                path, text = texts[uri]
-                places.add(Place(path, text.from_lsp(span["start"], server.encoding), span["end"]["line"]))
-        return sorted(places)
+            return server, await server.call(f"textDocument/{method}", params)
 
-    async def _files_declaring(self, name: str) -> list[Path]:
-        files: set[Path | None] = set()
-        for server in self._pool.servers:
+    async def follow(self, feature: str, place: Place, **options: Json) -> list[Place]:
+        server, answer = await self.ask(feature, f"{feature}Provider", place, **options)
+        return sorted(set(self._places(server, [answer] if isinstance(answer, dict) else answer or (), {})))
+
+    async def calls(self, direction: str, place: Place) -> list[Call]:
+        """`direction` is incoming or outgoing."""
+        server = await self.server_for(place.path, "callHierarchyProvider")
+        calls, texts = [], dict[str, tuple[Path, Document]]()
+        with server.mirror.holding([place.path]):
+            for item in ((await self.ask("prepareCallHierarchy", "callHierarchyProvider", place))[1] or ())[:1]:
+                for call in await server.call(f"callHierarchy/{direction}Calls", {"item": item}) or ():
+                    other = call.get("from") or call["to"]
+                    sites = [{"uri": call.get("from", item)["uri"], "range": span} for span in call["fromRanges"]]
+                    for declared in self._places(
+                        server, [{"uri": other["uri"], "range": other["selectionRange"]}], texts
+                    ):
+                        calls.append(Call(other["name"], declared, sorted(self._places(server, sites, texts))))
+        return sorted(calls, key=lambda call: call.sites)
+
+    async def server_for(self, path: Path, capability: str) -> LanguageServer:
+        for server in self._pool.serving(path):
             await server.ready()
-            if server.capabilities.get("workspaceSymbolProvider"):
-                found = await server.call("workspace/symbol", {"query": name}) or ()
-                files.update(path_of(item["location"]["uri"]) for item in found if item["name"] == name)
-        return sorted(filter(None, files))
-
-    async def _declarations(self, path: Path, names: Sequence[str]) -> list[Place]:
-        server = await self._server_for(path, "documentSymbolProvider")
-        with server.holding([path]):
-            outline = await server.call("textDocument/documentSymbol", {"textDocument": {"uri": path.as_uri()}})
-        text = self._text(path)
-        return [
-            Place(path, text.from_lsp(name["start"], server.encoding), item["range"]["end"]["line"])
-            for scope, item in _walk(outline or (), path.with_suffix("").parts)
-            if scope[-len(names) :] == tuple(names) and (name := item.get("selectionRange"))
-        ]
-
-    def _uses(self, path: Path, name: str) -> Iterator[Place]:
-        word = re.compile(rf"(?<![\w$]){re.escape(name)}(?![\w$])")
-        for number, line in enumerate(self._text(path).plain_lines):
-            if match := word.search(line):
-                yield Place(path, Position(number, match.start()), number)
-
-    async def _server_for(self, path: Path, capability: str) -> LanguageServer:
-        for server in [self._pool.server(spec) for spec in self._pool.serving(path)]:
-            await server.ready()
-            if server.capabilities.get(capability):
+            if server.can(capability):
                 return server
         raise SymbolError(f"No language server can do that for {self._workspace.name(path)}. Use grep.")
 
-    def _text(self, path: Path) -> Document:
-        return self._workspace.read_or_empty(path)
+    async def everywhere(
+        self, place: Place, ask: Callable[[Place], Awaitable[list[T]]], file: Callable[[T], Path]
+    ) -> list[T]:
+        """An answer about the whole project, also from a server that may have no index of it.
+
+        The files that mention the name are opened. clangd still treats a header's static function as one for
+        each file, so the question is put again from each file that the answer so far leaves out.
+        """
+        server = await self.server_for(place.path, "definitionProvider")
+        name = WORD.match(self._workspace.read_or_empty(place.path).line(place.start.line), place.start.column)
+        word = name[0] if name else ""
+        async with self._opening_mentions(server, word) as users:
+            found = await ask(place)
+            for use in (use for path in users if path != place.path for use in self._uses(path, word)[:1]):
+                covered = set(map(file, found))
+                if use.path not in covered and len(await self._distinct([place, use])) == 1:
+                    found += [each for each in await ask(use) if file(each) not in covered]
+        return sorted(found, key=file)
+
+    @contextlib.asynccontextmanager
+    async def _opening_mentions(self, server: LanguageServer, word: str) -> AsyncIterator[list[Path]]:
+        users = await self._files_mentioning(word, server) if word and server.spec.knows_only_open else []
+        with server.mirror.holding(users[:_FILES_OPENED]):
+            for path in users[:_FILES_OPENED]:
+                await outline(server, path)  # It is answered once the file has been parsed.
+            yield users[:_FILES_OPENED]
+
+    async def _files_mentioning(self, name: str, server: LanguageServer) -> list[Path]:
+        mentions = await self._search.mentions([name], server.launch.root, server.spec.extensions)
+        return [path for path in map(Path, sorted(mentions)) if server.owns(path)]
+
+    async def _files_declaring(self, name: str) -> list[Path]:
+        """Where the servers' indexes know nothing, as before they are built, the files that hold the word are tried."""
+        files = {place.path for found, place in await self.search(name) if WORD.findall(found)[-1:] == [name]}
+        for server in () if files else self._pool.servers:
+            if server.running and server.can("documentSymbolProvider"):
+                files.update((await self._files_mentioning(name, server))[:_FILES_TRIED])
+        return sorted(files)
+
+    async def _distinct(self, places: Sequence[Place]) -> list[Place]:
+        """An import, an overload or a prototype declares a name too, but is one with what it leads to."""
+        distinct: list[Place] = []
+        seen: set[tuple[Path, Position]] = set()
+        for place in places:
+            same = {each[:2] for each in (place, *(await self.follow("definition", place) if places[1:] else ()))}
+            if seen.isdisjoint(same):
+                distinct.append(place)
+            seen |= same
+        return distinct
+
+    def _places(
+        self, server: LanguageServer, locations: Sequence[Json], texts: dict[str, tuple[Path, Document]]
+    ) -> Iterator[Place]:
+        for location in locations:
+            uri = location.get("targetUri") or location["uri"]
+            span = location.get("targetSelectionRange") or location.get("range")
+            if uri not in texts and (path := path_of(uri)):
+                texts[uri] = path, self._workspace.read_or_empty(path)
+            if uri in texts and span:
+                path, text = texts[uri]
+                yield Place(path, text.from_lsp(span["start"], server.encoding), span["end"]["line"])
+
+    def _uses(self, path: Path, name: str) -> list[Place]:
+        """Lines that look like comments come last."""
+        word, lines = (
+            re.compile(rf"(?<![\w$]){re.escape(name)}(?![\w$])"),
+            self._workspace.read_or_empty(path).plain_lines,
+        )
+        uses = [
+            Place(path, Position(n, match.start()), n) for n, line in enumerate(lines) if (match := word.search(line))
+        ]
+        return sorted(uses, key=lambda use: lines[use.last_line].lstrip().startswith(("# ", "//", "/*", "* ", '"""')))
 
 
-def _walk(items: Sequence[Json], scope: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Json]]:
-    for item in items:
-        inner = (*scope, item["name"])
-        yield inner, item
-        yield from _walk(item.get("children") or (), inner)
+def _place(path: Path, declaration: Declaration) -> Place:
+    return Place(path, declaration.start, declaration.lines[-1])

@@ -7,11 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
-from pydantic import ValidationError
 
 from lsp_agent.lsp.quirks import quirks_of
-from lsp_agent.protocol import methods
-from lsp_agent.protocol.messages import SaveParams, SaveResult
 from lsp_agent.system.paths import canonical, path_of, spelled_path
 from lsp_agent.system.rpc import Connection
 from lsp_agent.system.wire import Json, RpcError, dig, parse
@@ -35,6 +32,7 @@ class EditorLink:
         folders = initialize.get("workspaceFolders") or [{"uri": initialize.get("rootUri") or ""}]
         self._spelled_root = spelled_path(folders[0]["uri"]) or Path(initialize.get("rootPath") or ".").absolute()
         self.workspace = Workspace(canonical(self._spelled_root))
+        self.other_folders = [path for folder in folders[1:] if (path := path_of(folder["uri"]))]
         self._miscounted: set[str] = set()
 
     def can(self, capability: str) -> Json:
@@ -86,13 +84,17 @@ class EditorLink:
         return _applied(self.connection.request("workspace/applyEdit", {"edit": edit}))
 
     async def save(self, buffer: Buffer) -> bool:
+        # Imported here, so that the reply to `initialize` does not wait for pydantic.
+        from lsp_agent.protocol import methods
+        from lsp_agent.protocol.messages import SaveParams, SaveResult
+
         if not self.extended:
             return False
         try:
             async with asyncio.timeout(_SAVE_SECONDS):
                 params = SaveParams(uri=buffer.uri, version=buffer.version).wire()
                 return SaveResult.model_validate(await self.connection.call(methods.SAVE.name, params)).saved
-        except (RpcError, ValidationError, TimeoutError):
+        except (RpcError, ValueError, TimeoutError):
             return False
 
 

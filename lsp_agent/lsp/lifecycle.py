@@ -37,14 +37,14 @@ class _Lifecycle:
             logger.error("The editor does not speak LSP: %s", error)
             self._ended.set()
 
-    def _route(self, method: str) -> Handler | None:
+    def _route(self, method: str, is_request: bool) -> Handler | None:
         if method == "exit":
             return lambda _: self._ended.set()
         if self._closing:
             return _refusal("The server is shutting down.", INVALID_REQUEST)
         if self._server is None:
             return self._initialize if method == "initialize" else _refusal("Send initialize first.", NOT_INITIALIZED)
-        return self._shutdown if method == "shutdown" else self._server.handlers.get(method)
+        return self._shutdown if method == "shutdown" else self._server.route(method, is_request)
 
     def _initialize(self, params: Json) -> Json:
         self._server = Server(self._connection, params)

@@ -8,8 +8,8 @@ from lsp_agent.config.settings import Settings, SettingsError
 from lsp_agent.lsp.editor import EditorLink
 from lsp_agent.system.wire import Json, RpcError, dig
 
-_SECTION = "lsp-agent"
-_ANSWER_SECONDS = 3
+SECTION = "lsp-agent"
+_ANSWER_SECONDS = 10
 
 
 class Preferences:
@@ -17,11 +17,11 @@ class Preferences:
         self._editor = editor
         self._options, self._section = _table(initialization_options), dict[str, Json]()
         self._shown: set[str] = set()
+        self._fetching: asyncio.Task[None] | None = None
         self.settings = Settings()
         """The last that were valid."""
 
     def reload(self) -> Settings:
-        """Raises SettingsError. Falling back to defaults could send code to a provider that was not chosen."""
         configuration = load_configuration(self._editor.workspace.root, editor=self._options | self._section)
         for warning in configuration.warnings:
             self.warn_once(warning)
@@ -29,15 +29,24 @@ class Preferences:
             self.settings = configuration.settings
         return self.settings
 
-    async def fetch(self, pushed: Json = None) -> None:
-        """Take the editor's `lsp-agent` section, as it pushed it or by asking."""
-        if section := _table(dig(pushed, _SECTION)):
-            self._section = section
+    async def for_a_turn(self) -> Settings:
+        """Raises SettingsError rather than fall back, which could send code to a provider that was not chosen."""
+        if self._fetching and (await asyncio.wait([self._fetching], timeout=_ANSWER_SECONDS))[1]:
+            raise SettingsError(f"The editor has not answered the request for its `{SECTION}` settings.")
+        return self.reload()
+
+    def fetch(self, pushed: Json) -> "asyncio.Task[None]":
+        """Take the editor's section, as it pushed it or by asking. The very next message already waits for it."""
+        self._fetching = asyncio.create_task(self._fetch(_table(dig(pushed, SECTION))))
+        return self._fetching
+
+    async def _fetch(self, pushed: dict[str, Json]) -> None:
+        if pushed:
+            self._section = pushed
         elif self._editor.can("workspace.configuration"):
-            item = {"section": _SECTION, "scopeUri": self._editor.uri_of(self._editor.workspace.root)}
-            with contextlib.suppress(RpcError, TimeoutError):
-                async with asyncio.timeout(_ANSWER_SECONDS):
-                    answer = await self._editor.connection.call("workspace/configuration", {"items": [item]})
+            item = {"section": SECTION, "scopeUri": self._editor.uri_of(self._editor.workspace.root)}
+            with contextlib.suppress(RpcError):
+                answer = await self._editor.connection.call("workspace/configuration", {"items": [item]})
                 self._section = _table(answer[0] if isinstance(answer, list) and answer else None)
 
     def warn_once(self, problem: str | SettingsError) -> None:
@@ -49,4 +58,4 @@ class Preferences:
 def _table(value: Json) -> dict[str, Json]:
     """Helix sends its one `config` table both ways, so the section may be inside the options."""
     table = value if isinstance(value, dict) else {}  # Lua's empty table arrives as a list.
-    return _table(table[_SECTION]) if _SECTION in table else table
+    return _table(table[SECTION]) if SECTION in table else table

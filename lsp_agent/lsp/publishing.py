@@ -1,26 +1,31 @@
-"""Keep the editor's diagnostics current: pull from each server, merge, and push. Every editor takes a push."""
+"""Keep the editor's diagnostics current: take each server's, pulled or pushed, and push them merged."""
 
 import asyncio
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from lsp_agent.language.pool import ServerPool
 from lsp_agent.language.server import LanguageServer
 from lsp_agent.lsp.editor import EditorLink
-from lsp_agent.lsp.proxy import Proxy
+from lsp_agent.lsp.translation import Translation
 from lsp_agent.system.wire import Json, RpcError
-from lsp_agent.workspace.files import DiskEvent, Step
+from lsp_agent.workspace.files import Listener, Step
+
+Source = tuple[LanguageServer, str]
+"""A server, and whether it pushed or was pulled. Rust's does both, with different things."""
 
 
-class Publisher:
-    def __init__(self, editor: EditorLink, pool: ServerPool, proxy: Proxy) -> None:
-        self._editor, self._pool, self._proxy = editor, pool, proxy
+class Publisher(Listener):
+    def __init__(self, editor: EditorLink, pool: ServerPool) -> None:
+        self._editor, self._pool, self._buffers = editor, pool, editor.workspace.buffers
         self._enabled = False
-        self._found: dict[Path, dict[str, list[Json]]] = {}
-        self._published: dict[Path, str] = {}
+        self._found: dict[Path, dict[Source, list[Json]]] = {}
+        self._uris: dict[Path, str] = {}
         self._due: dict[LanguageServer, dict[Path, None]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
+        self._heard: set[LanguageServer] = set()
         self._failures: set[str] = set()
         self._latest: Path | None = None
         # Ahead of the pool, so that the file being typed in is known when a server reports a change.
@@ -29,75 +34,96 @@ class Publisher:
 
     def enable(self, enabled: bool) -> None:
         self._enabled = enabled
-        for path in [*self._published, *self._editor.workspace.buffers]:
+        for path in () if enabled else list(self._found):
+            self._withdraw(path, list(self._found[path]))
+        for path in list(self._buffers):
             self.buffer_changed(path, ())
-        for server in self._pool.servers:
-            self._server_changed(server)
 
     def buffer_changed(self, path: Path, steps: Sequence[Step]) -> None:
-        if self._enabled and path in self._editor.workspace.buffers:
+        if self._enabled and path in self._buffers:
             self._latest = path
-            for spec in self._pool.serving(path):
-                self._schedule(self._pool.server(spec), [path])
-        elif uri := self._published.pop(path, None):
-            del self._found[path]
-            self._editor.connection.notify("textDocument/publishDiagnostics", {"uri": uri, "diagnostics": []})
-
-    def disk_changed(self, events: Mapping[Path, DiskEvent]) -> None:
-        """The servers hear of it, and we of them."""
-
-    def _server_changed(self, server: LanguageServer) -> None:
-        if not self._enabled:
-            return
-        if server.failure:
-            if server.spec in self._pool.specs and server.spec.name not in self._failures:
-                self._failures.add(server.spec.name)
-                self._editor.show("warning", f"lsp-agent: {server.failure}")
-            for path in [path for path, found in self._found.items() if server.spec.name in found]:
-                self._publish(path, server, [])
-        else:
-            self._schedule(server, [path for path in server.documents if path in self._editor.workspace.buffers])
-
-    def _schedule(self, server: LanguageServer, paths: Sequence[Path]) -> None:
-        if server not in self._due:
-            self._due[server] = {}
-            task = asyncio.create_task(self._pull(server))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
-        self._due[server] |= dict.fromkeys(paths)
-
-    async def _pull(self, server: LanguageServer) -> None:
-        """One request at a time, so that fast typing never builds a queue."""
-        due = self._due[server]
-        try:
-            puller = self._pool.puller(server.spec)
-            await puller.covers_project()
-            while due and server.running:
-                path = self._latest if self._latest in due else next(iter(due))
-                del due[path]
-                with contextlib.suppress(RpcError):
-                    if path in server.documents:
-                        items = await puller.items(path)
-                        self._publish(path, server, self._proxy.to_editor(server, items, path))
-        except RpcError:
-            pass  # The failure is reported once, by `_server_changed`.
-        finally:
-            del self._due[server]
-
-    def _publish(self, path: Path, server: LanguageServer, items: list[Json]) -> None:
-        buffer = self._editor.workspace.buffers.get(path)
-        if buffer is None or not self._enabled:
-            return
-        found = self._found.setdefault(path, {})
-        if found.get(server.spec.name) == items and self._published.get(path) == buffer.uri:
-            return
-        found[server.spec.name] = items
-        self._published[path] = buffer.uri
-        merged = [item for name in sorted(found) for item in found[name]]
-        params = {"uri": buffer.uri, "version": buffer.version, "diagnostics": merged}
-        self._editor.connection.notify("textDocument/publishDiagnostics", params)
+            for server in self._pool.serving(path):
+                self._server_changed(server)
+        elif path in self._found:
+            self._withdraw(path, [source for source in self._found[path] if source[1] == "pulled"])
 
     def close(self) -> None:
         self._enabled = False
         for task in self._tasks:
             task.cancel()
+
+    def _server_changed(self, server: LanguageServer) -> None:
+        if not self._enabled:
+            return
+        if server.failure:
+            self._heard.discard(server)
+            for path, found in list(self._found.items()):
+                self._withdraw(path, [source for source in found if source[0] is server])
+            if (
+                server in self._pool.servers
+                and server.spec.name not in self._failures
+                and any(map(server.owns, self._buffers))
+            ):
+                self._failures.add(server.spec.name)
+                self._editor.show("warning", f"lsp-agent: {server.failure}")
+            return
+        if server not in self._heard:
+            self._heard.add(server)
+            server.reports.push_listeners.append(partial(self._pushed, server))
+        if server not in self._due:
+            task = asyncio.create_task(self._pull(server))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        paths = server.mirror.documents if server.running else self._buffers
+        self._due.setdefault(server, {}).update(dict.fromkeys(paths))
+
+    async def _pull(self, server: LanguageServer) -> None:
+        """One request at a time, so that fast typing never builds a queue."""
+        due = self._due[server]
+        try:
+            await server.settled()
+            while due and server.running and server.reports.pulls and not server.spec.pushes_all:
+                path = self._latest if self._latest in due else next(iter(due))
+                del due[path]
+                with contextlib.suppress(RpcError):
+                    if path in self._buffers and path in server.mirror.documents:
+                        items = await server.reports.items(path)
+                        self._publish(path, (server, "pulled"), items if path in self._buffers else [])
+        finally:
+            del self._due[server]
+
+    def _pushed(self, server: LanguageServer, path: Path) -> None:
+        # A file that is open only for the agent's sake would flicker in the editor's list of problems.
+        if path in self._buffers or path not in server.mirror.documents or server.spec.pushes_all:
+            self._publish(path, (server, "pushed"), server.reports.pushes[path].items)
+
+    def _publish(self, path: Path, source: Source, items: list[Json]) -> None:
+        if not self._enabled or source[0].failure or not (items or path in self._buffers or path in self._found):
+            return
+        items = Translation(self._editor, source[0], path, to_editor=True)(items)
+        found = self._found.setdefault(path, {})
+        # The same list is sent again if it is not empty: the editor moves its marks as the user types.
+        if items or found.get(source) != items:
+            found[source] = items
+            self._send(path)
+
+    def _withdraw(self, path: Path, sources: list[Source]) -> None:
+        if sources:
+            for source in sources:
+                del self._found[path][source]
+            self._send(path)
+
+    def _send(self, path: Path) -> None:
+        buffer, found = self._buffers.get(path), self._found[path]
+        uri = self._uris[path] = buffer.uri if buffer else self._uris.get(path) or self._editor.uri_of(path)
+        merged = [
+            item
+            for source in sorted(found, key=lambda source: (source[0].spec.name, source[1]))
+            for item in found[source]
+        ]
+        version = {"version": buffer.version} if buffer else {}
+        self._editor.connection.notify(
+            "textDocument/publishDiagnostics", {"uri": uri, **version, "diagnostics": merged}
+        )
+        if not (merged or buffer):
+            del self._found[path], self._uris[path]

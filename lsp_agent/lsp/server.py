@@ -5,31 +5,29 @@ import contextlib
 import importlib
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
-
-from pydantic import ValidationError
+from typing import TYPE_CHECKING
 
 from lsp_agent import __version__, protocol
 from lsp_agent.config.settings import SettingsError
-from lsp_agent.language.server import Client
 from lsp_agent.lsp.editor import EditorLink
-from lsp_agent.lsp.preferences import Preferences
-from lsp_agent.lsp.proxy import PROXIED, Proxy
+from lsp_agent.lsp.features import FEATURES, FOLLOW_UPS, offered_capabilities
+from lsp_agent.lsp.preferences import SECTION, Preferences
+from lsp_agent.lsp.proxy import Proxy
 from lsp_agent.lsp.publishing import Publisher
-from lsp_agent.protocol import methods
-from lsp_agent.protocol.messages import Message, explain
+from lsp_agent.lsp.relay import Relay
+from lsp_agent.protocol import commands
 from lsp_agent.runtime.project import Project
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.rpc import Connection, Handler
-from lsp_agent.system.wire import (
-    INVALID_PARAMS,
-    REQUEST_FAILED,
-    Json,
-    RpcError,
-)
+from lsp_agent.system.wire import REQUEST_FAILED, Json, RpcError
 
 if TYPE_CHECKING:
     from lsp_agent.lsp.chat import Chat
+
+# The servers do not wait longer than this for the editor's settings. A turn does.
+_SETTINGS_SECONDS = 2
+# We watch the disk and keep the documents ourselves.
+_NOT_PASSED_ON = ("workspace/didChangeWatchedFiles", "workspace/didChangeWorkspaceFolders", "textDocument/willSave")
 
 
 class Server:
@@ -40,98 +38,114 @@ class Server:
         self._preferences = Preferences(editor, initialize.get("initializationOptions"))
         with contextlib.suppress(SettingsError):  # It is shown once the editor's own section is in.
             self._preferences.reload()
-        self._project = Project(editor.workspace, Client(editor.encoding, editor.can("textDocument") or {}))
+        self._relay = Relay(editor)
+        self._project = Project(editor.workspace, self._relay)
         self._project.processes.adopt_login_path()
+        self._project.pool.listeners += [self._relay.server_changed, lambda _: self._project.scan.follow()]
         self._proxy = Proxy(editor, self._project.pool)
-        self._publisher = Publisher(editor, self._project.pool, self._proxy)
+        self._publisher = Publisher(editor, self._project.pool)
         self._configured = asyncio.Event()
         self._chat: Chat | None = None
-        self._one_message = asyncio.Lock()
-        self.handlers: dict[str, Handler] = {
+        self._opening_chat = asyncio.Lock()
+        self._closed = False
+        self._handlers: dict[str, Handler] = {
             "initialized": lambda _: self._configure(None),
-            "workspace/didChangeConfiguration": lambda params: self._configure(params.get("settings")),
+            "workspace/didChangeConfiguration": lambda params: self._configure(params.get("settings") or {}),
             "textDocument/didOpen": editor.did_open,
             "textDocument/didChange": editor.did_change,
             "textDocument/didSave": editor.did_save,
             "textDocument/didClose": editor.did_close,
-            **{method: partial(self._forward, method) for method in PROXIED},
-            methods.CHAT.name: self._agent_request(methods.CHAT, lambda chat: chat.chat),
-            methods.CODE_ACTION.name: self._agent_request(methods.CODE_ACTION, lambda chat: chat.code_action),
-            methods.CANCEL.name: self._agent_request(methods.CANCEL, lambda chat: chat.cancel),
-            methods.STATUS.name: self._agent_request(methods.STATUS, lambda chat: chat.status),
             "workspace/executeCommand": self._execute_command,
-            "window/workDoneProgress/cancel": lambda params: self._chat and self._chat.cancel_turn(params["token"]),
+            "window/workDoneProgress/cancel": self._cancel_progress,
         }
 
     def introduction(self) -> Json:
         return {
             "serverInfo": {"name": "lsp-agent", "version": __version__},
             "capabilities": {
+                **(offered_capabilities() if self._preferences.settings.proxy else {}),
                 "positionEncoding": self._editor.encoding,
                 "textDocumentSync": {"openClose": True, "change": 2, "save": {"includeText": False}},
-                "executeCommandProvider": {"commands": methods.COMMANDS},
+                "executeCommandProvider": {"commands": commands.COMMANDS},
                 "experimental": {"agent": protocol.VERSION},
-                **dict.fromkeys(PROXIED.values() if self._preferences.settings.proxy else (), True),
             },
         }
 
+    def route(self, method: str, is_request: bool) -> Handler | None:
+        if method in self._handlers:
+            return self._handlers[method]
+        if method.startswith("agent/"):
+            return partial(self._with_chat, method)
+        if method.startswith("$/") or method in _NOT_PASSED_ON:
+            return None
+        if not is_request:
+            return partial(self._proxy.notification, method) if self._relay.enabled else None
+        if method in FEATURES or method in FOLLOW_UPS or self._preferences.settings.proxy:
+            return lambda params: self._forward(partial(self._proxy.request, method, params))
+        return None
+
     async def close(self) -> None:
+        self._closed = True
         self._publisher.close()
-        if self._chat:
-            await self._chat.sessions.close()
-            self._chat = None
+        async with self._opening_chat:
+            if self._chat:
+                await self._chat.close()
         await self._project.close()
 
-    async def _configure(self, pushed: Json) -> None:
-        await self._preferences.fetch(pushed)
+    def _configure(self, pushed: Json) -> Awaitable[None]:
+        if isinstance(pushed, dict):
+            self._relay.settings = {name: section for name, section in pushed.items() if name != SECTION}
+            for server in self._project.pool.servers:
+                server.push_settings()
+        return self._apply_once_fetched(self._preferences.fetch(pushed))
+
+    async def _apply_once_fetched(self, fetching: "asyncio.Task[None]") -> None:
+        await asyncio.wait([fetching], timeout=_SETTINGS_SECONDS)
+        if not fetching.done():
+            await self._apply_settings()
+        await fetching
+        await self._apply_settings()
+
+    async def _apply_settings(self) -> None:
         try:
             await self._project.configure(self._preferences.reload())
         except SettingsError as error:
             self._preferences.warn_once(error)
-        self._publisher.enable(self._preferences.settings.proxy)
+        self._relay.enabled = self._preferences.settings.proxy and not self._closed
+        self._publisher.enable(self._relay.enabled)
         self._configured.set()
 
-    def _forward(self, method: str, params: Json) -> Awaitable[Json] | None:
+    def _forward(self, send: Callable[[], Awaitable[Json] | None]) -> Awaitable[Json] | None:
         async def once_configured() -> Json:
             await self._configured.wait()
-            answer = self._forward(method, params)
+            answer = self._forward(send)
             return answer and await answer
 
         if not self._configured.is_set():
             return once_configured()
-        return self._proxy.forward(method, params) if self._preferences.settings.proxy else None
+        return send() if self._relay.enabled else None
 
-    def _agent_request(
-        self, method: methods.Method, pick: Callable[["Chat"], Callable[[Any], Awaitable[Message | None]]]
-    ) -> Handler:
-        starts_turn = method.result is methods.CHAT.result
-        return lambda params: self._with_chat(
-            lambda chat: pick(chat)(method.params.model_validate(params or {})), starts_turn
-        )
+    def _execute_command(self, params: Json) -> Awaitable[Json] | None:
+        if params["command"] in commands.COMMANDS and params["command"] != commands.RUN:
+            return self._with_chat(params["command"], params.get("arguments") or [])
+        return self._forward(partial(self._proxy.execute, params))
 
-    def _execute_command(self, params: Json) -> Awaitable[Json]:
-        name = params["command"]
-        if name not in methods.COMMANDS:
-            raise RpcError(f"There is no command {name}.", INVALID_PARAMS)
-        return self._with_chat(lambda chat: chat.command(name, params.get("arguments") or ()), name == "lsp-agent.chat")
+    def _cancel_progress(self, params: Json) -> Awaitable[None] | None:
+        self._relay.cancel_progress(params["token"])
+        return self._chat.cancel_turn(params["token"]) if self._chat else None
 
-    async def _with_chat(self, use: Callable[["Chat"], Awaitable[Message | None]], starts_turn: bool) -> Json:
+    async def _with_chat(self, name: str, params: Json) -> Json:
+        """The agent is loaded on first use, off the event loop, so an editor that only browses never waits for it."""
         try:
-            async with self._one_message:
-                chat = await self._open_chat()
-            if starts_turn:
-                chat.sessions.settings = self._preferences.reload()
-            result = await use(chat)
-        except ValidationError as error:
-            raise RpcError(f"{explain(error)}.", INVALID_PARAMS) from None
+            async with self._opening_chat:
+                await self._configured.wait()
+                if self._chat is None and not self._closed:
+                    module = await asyncio.to_thread(importlib.import_module, "lsp_agent.lsp.chat")
+                    self._chat = module.Chat(self._editor, self._project, self._preferences)
+            if self._chat is None or self._closed:
+                raise ExplainedError("The server is shutting down.")
+            return await self._chat.handle(name, params)
+        except RpcError:
+            raise
         except ExplainedError as error:
             raise RpcError(str(error), REQUEST_FAILED) from None
-        return result and result.wire()
-
-    async def _open_chat(self) -> "Chat":
-        """The agent is loaded on first use, off the event loop, so an editor that only browses never waits for it."""
-        await self._configured.wait()
-        if self._chat is None:
-            module = await asyncio.to_thread(importlib.import_module, "lsp_agent.lsp.chat")
-            self._chat = module.Chat(self._editor, self._project, self._preferences.settings)
-        return self._chat

@@ -51,7 +51,7 @@ class ChatStream:
         self._events = EventStream()
         self._healer = DsmlHealer(tools)
         self._whole_body: bytearray | None = None
-        self._started = False
+        self._opening = b""
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._replay: dict[str, Json] = {}
@@ -62,13 +62,14 @@ class ChatStream:
         self._usage = Usage(cost_usd=None)
         self._finish: str | None = None
         self._failure: Failure | None = None
-        self.events_seen = 0
+        self.progress = 0
+        """Counts the chunks that came from the model, as pings and comments do not."""
         self.done = False
 
     def feed(self, chunk: bytes) -> list[Delta]:
-        if not self._started and chunk.strip():
-            self._started = True
-            self._whole_body = bytearray() if chunk.lstrip().startswith(b"{") else None
+        if not self._opening:
+            self._opening = chunk.lstrip()[:100]
+            self._whole_body = bytearray() if self._opening.startswith(b"{") else None
         if self._whole_body is not None:
             self._whole_body += chunk
             return []
@@ -82,6 +83,8 @@ class ChatStream:
         calls = self._all_calls()
         text = _join(self._text)
         failure = self._failure or _FAILED_FINISHES.get(self._finish or "")
+        if not failure and self._opening.startswith(b"<"):
+            failure = Failure("refused", f"The reply is a web page, so check base_url: {self._opening!r}")
         if not failure and not self._finish and not self.done:
             failure = Failure("transient", "The response ended early.")
         # With no finish reason to say otherwise, broken arguments mean that the stream was cut.
@@ -104,7 +107,6 @@ class ChatStream:
     def _take_events(self, events: list[bytes]) -> list[Delta]:
         deltas: list[Delta] = []
         for data in filter(bytes.strip, events):
-            self.events_seen += 1
             if data.strip() == b"[DONE]":
                 self.done = True
             elif not self.done:
@@ -118,6 +120,7 @@ class ChatStream:
         self._failure, self.done = failure, True
 
     def _take_chunk(self, chunk: Json) -> Iterator[Delta]:
+        self.progress += bool(chunk.get("choices"))
         if usage := chunk.get("usage"):
             self._usage = _read_usage(usage)
         if error := chunk.get("error"):

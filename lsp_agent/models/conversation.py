@@ -15,7 +15,7 @@ from lsp_agent.models.chat_stream import ChatStream
 from lsp_agent.models.failures import failure_from_response
 from lsp_agent.models.messages import Accepted, Delta, Failure, Message, Response, Retrying, ToolSchema, Usage
 from lsp_agent.models.prices import cost_of
-from lsp_agent.models.providers import Endpoint
+from lsp_agent.models.providers import Endpoint, without_keys
 from lsp_agent.system.http import Http
 from lsp_agent.text.document import displayable
 
@@ -53,7 +53,7 @@ class Conversation:
                 delay = min(0.25 * 2.5 ** (attempt - 1), 30) * random.uniform(0.8, 1.2)
             if outcome.kind != "transient" or attempt > self._settings.max_retries or delay > _LONGEST_WAIT_SECONDS:
                 return replace(outcome, message=self._explain(outcome, attempt), usage=spent)
-            emit(Retrying(self._redact(outcome.message), attempt, delay))
+            emit(Retrying(without_keys(displayable(outcome.message)), attempt, delay))
             await asyncio.sleep(delay)
         message = replace(outcome.message, usage=spent + self._priced(outcome.message.usage))
         return replace(outcome, message=message)
@@ -78,10 +78,10 @@ class Conversation:
                     async for chunk in chunks:
                         if response.num_bytes_downloaded > _MAX_RESPONSE_BYTES:
                             return Failure("refused", "The response passed the limit of 512 MB.")
-                        seen = stream.events_seen
+                        seen = stream.progress
                         for delta in stream.feed(chunk):
                             emit(delta)
-                        if stream.events_seen > seen:
+                        if stream.progress > seen or stream.done:
                             wait = _LINGER_SECONDS if stream.done else stall
                             deadline.reschedule(asyncio.get_running_loop().time() + wait)
         except TimeoutError:
@@ -91,7 +91,7 @@ class Conversation:
             if not stream.done:
                 cause = str(error) or type(error).__name__
                 return Failure("transient", f"The connection to {base.netloc.decode()} failed: {cause}")
-        except (httpx.InvalidURL, ImportError, ValueError, OSError) as error:
+        except (httpx.InvalidURL, ImportError, ValueError, OSError, ExceptionGroup) as error:
             return Failure("refused", f"base_url, or a proxy or certificate variable, cannot be used: {error}")
         for delta in stream.close():
             emit(delta)
@@ -103,7 +103,7 @@ class Conversation:
         return replace(usage, cost_usd=cost_of(self._endpoint.name, usage, datetime.now(UTC)))
 
     def _explain(self, failure: Failure, attempts: int) -> str:
-        endpoint, said = self._endpoint, self._redact(failure.message)
+        endpoint, said = self._endpoint, without_keys(displayable(failure.message))
         if failure.kind == "key":
             fault = f"refused the key in {endpoint.key_variable}" if endpoint.key else "needs a key"
             return f"{endpoint.provider} {fault}. Set {endpoint.key_variable} to a valid key. ({said})"
@@ -112,7 +112,3 @@ class Conversation:
         if (failure.retry_after or 0) > _LONGEST_WAIT_SECONDS:
             return f"{said} The provider asks for a wait of {failure.retry_after:.0f} s; try again then."
         return f"{said} (tried {attempts} times)" if attempts > 1 else said
-
-    def _redact(self, text: str) -> str:
-        """Providers quote the key in their errors."""
-        return displayable(text.replace(self._endpoint.key, "[key]") if len(self._endpoint.key) > 7 else text)

@@ -7,7 +7,7 @@
     </｜DSML｜tool_calls>
 
 The bars may be doubled or look-alikes, a space may precede a tag's name, and the wrapper has three names or
-is missing. Markup in a code fence or code span is a quotation, and stays text.
+is missing. Markup in code or in reasoning is a quotation, and stays text.
 """
 
 import json
@@ -21,8 +21,8 @@ _BARS = "[｜|‖]{1,2}"
 _TAG = re.compile(rf"<(/?){_BARS}DSML{_BARS} ?(\w+)([^<>\n]{{0,400}})>")
 _TAG_START = re.compile(rf"</?(?:{_BARS}(?:D(?:S(?:M(?:L(?:{_BARS}[^<>\n]{{0,440}})?)?)?)?)?)?\Z")
 _ATTRIBUTE = re.compile(r"""(\w+)\s*=\s*(["'])(.*?)\2""")
-_TOKEN = re.compile(r"`+|~{3,}|\n")
-_UNFINISHED_RUN = re.compile(r"(?:`{1,40}|~{1,40})\Z")
+# At the start of a line, list item or quotation; or after a colon, where models also put one.
+_FENCE = re.compile(r"(?:^[\s>]*(?:[-*+] +|\d+[.)] +)?|: *)(?P<mark>`{3,}|~{3,})(?P<info>[^`]*)$")
 
 
 class HealedCall(NamedTuple):
@@ -49,8 +49,6 @@ class DsmlHealer:
         text, self._held = self._held + chunk, ""
         if not last and (start := _TAG_START.search(text, max(len(text) - 460, 0))):
             text, self._held = text[: start.start()], start[0]
-        elif not last and (run := _UNFINISHED_RUN.search(text, max(len(text) - 40, 0))):
-            text, self._held = text[: run.start()], run[0]
         copied = 0
         for tag in _TAG.finditer(text):
             yield from self._take_text(text[copied : tag.start()])
@@ -102,36 +100,44 @@ class DsmlHealer:
 
 
 class _Quoting:
-    """Whether Markdown, read so far, is inside a code fence or a code span."""
+    """Whether Markdown, read so far, is inside code or inside a model's `<think>` block."""
 
     def __init__(self) -> None:
-        self._opener = ""
-        self._fenced = False
-        self._line_is_blank = True
-        self._on_opening_line = False
+        self._line: list[str] = []
+        self._fences: list[tuple[str, int]] = []
+        """The marks and columns of those that are open. Models nest fences of one length, against the rules."""
+        self._thinking = False
 
     @property
     def active(self) -> bool:
-        return bool(self._opener)
+        line = "".join(self._line)
+        indented = re.match(r" {4,}(<|$)", line.expandtabs(4))
+        return bool(self._fences or indented or _opens_span(line) or self._thinks_after(line))
 
     def read(self, text: str) -> None:
-        seen = 0
-        for token in _TOKEN.finditer(text):
-            self._line_is_blank &= not text[seen : token.start()].strip(" \t>")
-            seen = token.end()
-            self._take(token[0])
-            self._line_is_blank = token[0] == "\n"
-        self._line_is_blank &= not text[seen:].strip(" \t>")
+        *ended, rest = text.split("\n")
+        for piece in ended:
+            self._take("".join([*self._line, piece]))
+            self._line.clear()
+        self._line.append(rest)
 
-    def _take(self, token: str) -> None:
-        if token == "\n":
-            self._on_opening_line = False
-            self._opener = self._opener if self._fenced else ""
-        elif not self._opener:
-            # Three backticks open a fence wherever they stand: missing a quotation would run it.
-            self._fenced = self._on_opening_line = len(token) >= 3 and (token[0] == "`" or self._line_is_blank)
-            self._opener = token if self._fenced or token[0] == "`" else ""
-        elif self._fenced and self._line_is_blank:
-            self._opener = "" if token.startswith(self._opener) else self._opener
-        elif token == self._opener and (self._on_opening_line or not self._fenced):
-            self._opener = ""
+    def _take(self, line: str) -> None:
+        self._thinking = self._thinks_after(line)
+        if not (fence := _FENCE.search(line)):
+            return
+        mark, column, bare = fence["mark"], fence.start("mark"), not fence["info"].strip()
+        if not self._fences or (mark == self._fences[-1][0] and not bare):
+            self._fences.append((mark, column))
+        elif bare and mark.startswith(self._fences[-1][0]) and column <= self._fences[-1][1] + 3:
+            self._fences.pop()
+
+    def _thinks_after(self, line: str) -> bool:
+        opened, closed = line.rfind("<think>"), line.rfind("</think>")
+        return self._thinking if opened == closed else opened > closed and not line[:opened].strip()
+
+
+def _opens_span(line: str) -> bool:
+    opener = ""
+    for run in re.findall("`+", line):
+        opener = run if not opener else "" if run == opener else opener
+    return bool(opener)

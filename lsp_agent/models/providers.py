@@ -2,10 +2,13 @@
 
 import os
 from dataclasses import dataclass, field
+from typing import AnyStr
 
 from lsp_agent.config.settings import Settings, SettingsError
 
 KEY_VARIABLE = "LSP_AGENT_API_KEY"
+# A placeholder such as `ollama` is no secret, and is a word that ordinary text holds.
+_SHORTEST_KEY = 16
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,14 @@ SECRET_VARIABLES = frozenset(
     {KEY_VARIABLE, *(provider.key_variable for provider in PROVIDERS.values() if provider.key_variable)}
     | {"ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "GEMINI_API_KEY", "AZURE_OPENAI_API_KEY"}
 )
+
+
+def without_keys(text: AnyStr) -> AnyStr:
+    """Providers quote keys in their errors, and a command can read ours from the process table."""
+    for key in (os.environ.get(name, "").strip() for name in SECRET_VARIABLES):
+        if len(key) >= _SHORTEST_KEY:
+            text = text.replace(key, "[key]") if isinstance(text, str) else text.replace(os.fsencode(key), b"[key]")
+    return text
 
 
 @dataclass(frozen=True)
@@ -52,7 +63,7 @@ class Endpoint:
 
 def choose_endpoint(settings: Settings) -> Endpoint:
     name, _, model = settings.model.partition("/")
-    if name not in PROVIDERS or not model:
+    if name not in PROVIDERS or not model or not model.isprintable():
         raise SettingsError(
             f"`model` is {settings.model!r}, but must be PROVIDER/MODEL with one of these providers: "
             f"{', '.join(PROVIDERS)}. For any Chat Completions endpoint, use compatible/MODEL and set base_url."

@@ -78,6 +78,7 @@ class StatusParams(Message):
 
 class ServerState(Message):
     name: str
+    root: str
     state: Literal["starting", "running", "failed"]
     failure: str | None
 

@@ -1,4 +1,4 @@
-"""The one table of the extension's methods, and of the commands that stand for them in plain LSP."""
+"""The one table of the extension's methods."""
 
 from typing import Literal, NamedTuple
 
@@ -23,4 +23,3 @@ ASK = Method("agent/ask", "request to the editor", messages.AskParams, messages.
 SAVE = Method("agent/save", "request to the editor", messages.SaveParams, messages.SaveResult)
 
 METHODS = (CHAT, CODE_ACTION, CANCEL, STATUS, EVENT, PATCH_PROGRESS, ASK, SAVE)
-COMMANDS = ("lsp-agent.chat", "lsp-agent.cancel", "lsp-agent.approve", "lsp-agent.reject")

@@ -1,9 +1,8 @@
 """The files and their language servers: all that is needed without a model."""
 
 from lsp_agent.config.settings import Settings
+from lsp_agent.language.client import Client
 from lsp_agent.language.pool import ServerPool
-from lsp_agent.language.server import Client
-from lsp_agent.language.table import configured_servers
 from lsp_agent.models.providers import SECRET_VARIABLES
 from lsp_agent.system.processes import Processes
 from lsp_agent.workspace.files import Workspace
@@ -20,8 +19,9 @@ class Project:
         self.pool = ServerPool(workspace, self.processes, client or Client())
 
     async def configure(self, settings: Settings) -> None:
-        await self.pool.configure(configured_servers(settings.servers))
+        await self.pool.configure(settings)
 
     async def close(self) -> None:
+        self.scan.close()
         await self.pool.close()
         await self.processes.close()

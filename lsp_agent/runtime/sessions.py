@@ -13,7 +13,7 @@ from lsp_agent.agent.events import Emitted, Sink, TurnEnded
 from lsp_agent.agent.session import Session, new_id
 from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.commands.slash import CommandError, run_slash_command
-from lsp_agent.config.settings import Settings
+from lsp_agent.config.settings import Mode, Settings
 from lsp_agent.guard.gate import Approver, Guard
 from lsp_agent.guard.policy import Policy
 from lsp_agent.language.check import Checker
@@ -25,7 +25,8 @@ from lsp_agent.system.programs import find_shell
 from lsp_agent.system.spill import Spill
 from lsp_agent.tools.deferred import deferring_tools
 from lsp_agent.tools.editing import editing_tools
-from lsp_agent.tools.navigation import navigation_tools
+from lsp_agent.tools.navigation import Navigator, navigation_tools
+from lsp_agent.tools.project_map import project_map_tools
 from lsp_agent.tools.reading import reading_tools
 from lsp_agent.tools.searching import searching_tools
 from lsp_agent.tools.shell import shell_tools
@@ -50,18 +51,20 @@ class Sessions:
     ) -> None:
         self._project, self.pool, self._more_observers = project, project.pool, more_observers
         self._agents: dict[str, Agent] = {}
+        self._closed = False
         http = Http()
         workspace, state = project.workspace, state_folder()
         self._database = open_database()
         self._shell = find_shell(os.environ).name
         spill = Spill(state / "output")
-        deferred = todo_tools()
+        navigator = Navigator(project.pool, project.search, project.scan)
+        deferred = [*todo_tools(), *project_map_tools(project.pool, project.search, project.scan)]
         tools = [
-            *reading_tools(workspace, spill),
+            *reading_tools(workspace, spill, navigator.outline),
             *editing_tools(workspace),
             *searching_tools(workspace, project.search),
             *shell_tools(workspace.root, project.processes, spill),
-            *navigation_tools(project.pool, project.search, project.scan),
+            *navigation_tools(navigator),
             *deferring_tools(deferred),
             *deferred,
         ]
@@ -81,6 +84,14 @@ class Sessions:
         self._services.settings = settings
 
     @property
+    def mode(self) -> Mode:
+        return self._services.mode
+
+    @mode.setter
+    def mode(self, mode: Mode) -> None:
+        self._services.chosen_mode = mode
+
+    @property
     def working(self) -> list[Agent]:
         return [agent for agent in self._agents.values() if agent.turn]
 
@@ -94,22 +105,30 @@ class Sessions:
 
     def send(self, agent: Agent, text: str, context: Sequence[str] = ()) -> tuple[Agent, str]:
         """Returns the session and the turn that answer. A slash command's turn is just its end."""
-        if not text.strip():
-            raise CommandError("The message is empty.")
-        if len(text) > MAX_MESSAGE_CHARACTERS:
-            raise CommandError(f"A message can be at most {MAX_MESSAGE_CHARACTERS:,} characters. Put it in a file.")
         try:
             reply = run_slash_command(self, agent, text)
-            if reply is None:
-                return agent, agent.send(text, context)
-            agent, ended = reply.agent or agent, TurnEnded("completed", reply.text)
         except CommandError as error:
             ended = TurnEnded("failed", error=str(error))
+        else:
+            if reply is None:
+                return agent, self.ask(agent, text, context)
+            agent, ended = reply.agent or agent, TurnEnded("completed", reply.text)
         turn_id = new_id()
         asyncio.get_running_loop().call_soon(self._services.sink, Emitted(agent.session.id, turn_id, ended))
         return agent, turn_id
 
+    def ask(self, agent: Agent, text: str, context: Sequence[str] = ()) -> str:
+        """Send text to the model, whatever it starts with. Returns the turn's id."""
+        if self._closed:
+            raise CommandError("lsp-agent is shutting down.")
+        if not text.strip():
+            raise CommandError("The message is empty.")
+        if len(text) > MAX_MESSAGE_CHARACTERS:
+            raise CommandError(f"A message can be at most {MAX_MESSAGE_CHARACTERS:,} characters. Put it in a file.")
+        return agent.send(text, context)
+
     async def close(self) -> None:
+        self._closed = True
         await asyncio.gather(*(agent.cancel() for agent in self._agents.values()))
         await self._services.http.close()
         self._services.spill.close()
@@ -122,6 +141,6 @@ class Sessions:
         project, settings = self._project, self.settings
         watching: Observer = ChangedFiles(turn, project.scan)
         if settings.check_edits:
-            checker = Checker(project.pool, project.scan, settings.check_timeout)
+            checker = Checker(project.pool, project.search, project.scan, settings.check_timeout)
             watching = Checking(turn, checker, project.scan, project.workspace)
         return [Briefing(turn, project.workspace, self._shell), watching, *self._more_observers(turn)]

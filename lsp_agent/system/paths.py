@@ -53,4 +53,4 @@ def state_folder() -> Path:
 
 def _home() -> Path | None:
     home = os.environ.get("LSP_AGENT_HOME")
-    return canonical(Path(home).expanduser()) if home else None
+    return canonical(os.path.expanduser(home)) if home else None

@@ -1,6 +1,6 @@
 """End a child with all that it started, also when we are killed and get no chance to.
 
-On POSIX each child leads a process group, and a small shell outlives us to kill the groups that we last
+On POSIX each child leads a session, and a small shell outlives us to kill the sessions that we last
 told it of. On Windows we join a job that the system ends when our handle to it closes.
 """
 
@@ -11,7 +11,9 @@ import signal
 import subprocess
 import sys
 
-_WATCHDOG = 'while read -r line; do groups=$line; done; for g in $groups; do kill -s KILL -- "-$g"; done'
+_WATCHDOG = (
+    'while read -r line; do groups=$line; done; for g in $groups; do kill -s KILL -- "-$g"; pkill -KILL -s "$g"; done'
+)
 _RECHECK_SECONDS = 2
 
 if sys.platform == "win32":
@@ -32,7 +34,7 @@ if sys.platform == "win32":
         def add(self, leader: int) -> None:
             self._leaders.add(leader)
 
-        def leader_exited(self, leader: int) -> None:
+        def finished(self, leader: int) -> None:
             self._leaders.discard(leader)
 
         def kill(self, leader: int) -> None:
@@ -56,7 +58,7 @@ else:
             self._leaders.add(leader)
             self._tell_watchdog()
 
-        def leader_exited(self, leader: int) -> None:
+        def finished(self, leader: int) -> None:
             """A group is forgotten soon after it empties, because its number may then be given to another."""
             try:
                 os.killpg(leader, 0)
@@ -65,12 +67,17 @@ else:
                     self._leaders.remove(leader)
                     self._tell_watchdog()
             else:
-                asyncio.get_running_loop().call_later(_RECHECK_SECONDS, self.leader_exited, leader)
+                asyncio.get_running_loop().call_later(_RECHECK_SECONDS, self.finished, leader)
 
         def kill(self, leader: int) -> None:
             if leader in self._leaders:
                 with contextlib.suppress(OSError):
                     os.killpg(leader, signal.SIGKILL)
+                # `timeout` and job control make groups of their own, but stay in the session.
+                for pid in map(int, filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else ())):
+                    with contextlib.suppress(OSError):
+                        if os.getsid(pid) == leader:
+                            os.killpg(os.getpgid(pid), signal.SIGKILL)
 
         def close(self) -> None:
             for leader in self._leaders:
@@ -88,7 +95,7 @@ else:
                 stderr=subprocess.DEVNULL,
                 bufsize=0,
                 cwd="/",
-                env={},
+                env={"PATH": os.defpath},
                 start_new_session=True,
             )
             assert self._watchdog.stdin is not None

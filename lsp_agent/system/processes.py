@@ -38,10 +38,10 @@ class Child(asyncio.SubprocessProtocol):
         self._sinks[fd](data)
 
     def process_exited(self) -> None:
-        self._trees.leader_exited(self.pid)
         self._exited.set()
 
     def connection_lost(self, exc: Exception | None) -> None:
+        self._trees.finished(self.pid)
         self._transport.close()
         self.output_ended.set_result(None)
 
@@ -119,16 +119,27 @@ class Processes:
         variables: Mapping[str, str] | None = None,
     ) -> Child:
         """Without a sink of its own, stderr is interleaved with stdout as on a terminal."""
-        _, child = await asyncio.get_running_loop().subprocess_exec(
-            lambda: Child(self._trees, stdout, stderr or stdout),
-            *command,
-            cwd=cwd,
-            env={**self._environment, **(variables or {})},
-            stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
-            stderr=subprocess.PIPE if stderr else subprocess.STDOUT,
-            start_new_session=sys.platform != "win32",
-            creationflags=_NO_WINDOW,
+        child = Child(self._trees, stdout, stderr or stdout)
+        starting = asyncio.ensure_future(
+            asyncio.get_running_loop().subprocess_exec(
+                lambda: child,
+                *command,
+                cwd=cwd,
+                env={**self._environment, **(variables or {})},
+                stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
+                stderr=subprocess.PIPE if stderr else subprocess.STDOUT,
+                start_new_session=sys.platform != "win32",
+                creationflags=_NO_WINDOW,
+            )
         )
+        try:
+            await asyncio.shield(starting)
+        except asyncio.CancelledError:
+            # It may be running already, and asyncio would end only it and not what it has started.
+            with contextlib.suppress(OSError):
+                await starting
+                await child.close()
+            raise
         self._children = [other for other in self._children if not other.output_ended.done()] + [child]
         return child
 

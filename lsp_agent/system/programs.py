@@ -12,9 +12,13 @@ _SCHEMES: tuple[Literal["prefix", "user"], ...] = ("prefix", "user")
 
 
 def find_program(name: str, environment: Mapping[str, str], system: str = sys.platform) -> Path | None:
+    return next(iter(find_programs(name, environment, system)), None)
+
+
+def find_programs(name: str, environment: Mapping[str, str], system: str = sys.platform) -> list[Path]:
     """Programs that were installed with us are looked for beside us first."""
     if os.path.dirname(name):
-        candidates = [Path(name).expanduser()]
+        candidates = [Path(os.path.expanduser(name))]
     else:
         schemes = _SCHEMES if name in _INSTALLED_WITH_US else ()
         folders = [sysconfig.get_path("scripts", sysconfig.get_preferred_scheme(key)) for key in schemes]
@@ -25,12 +29,8 @@ def find_program(name: str, environment: Mapping[str, str], system: str = sys.pl
         # npm puts a POSIX script named `tool` beside `tool.cmd`, and Windows can start only the second.
         known = environment.get("PATHEXT", ".COM;.EXE;.BAT;.CMD").lower().split(";")
         suffixes = [""] if Path(name).suffix.lower() in known else known
-    for candidate in filter(Path.is_absolute, candidates):
-        for suffix in suffixes:
-            program = Path(f"{candidate}{suffix}")
-            if os.path.isfile(program) and os.access(program, os.X_OK):
-                return program
-    return None
+    files = dict.fromkeys(f"{path}{suffix}" for path in candidates if path.is_absolute() for suffix in suffixes)
+    return [Path(file) for file in files if os.path.isfile(file) and os.access(file, os.X_OK)]
 
 
 class Shell(NamedTuple):

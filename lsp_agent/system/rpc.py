@@ -32,6 +32,8 @@ logger = logging.getLogger(__name__)
 logging.getLogger("pygls").setLevel(logging.CRITICAL)
 
 Handler = Callable[[Json], Any]
+Route = Callable[[str, bool], Handler | None]
+"""From a method, and whether it came as a request, to its handler."""
 
 MAX_MESSAGE_BYTES = 256 << 20
 _CONTENT_LENGTH = re.compile(rb"content-length: *(\d{1,12})", re.IGNORECASE)
@@ -50,13 +52,14 @@ _ENVELOPE = msgspec.json.Decoder(_Envelope)
 
 
 class Connection(JsonRPCProtocol):
-    def __init__(self, write: Callable[[bytes], object], route: Callable[[str], Handler | None]) -> None:
+    def __init__(self, write: Callable[[bytes], object], route: Route) -> None:
         owner = SimpleNamespace(_report_server_error=lambda error, source: None)
         super().__init__(cast(Any, owner), cast(Any, None))
         self._write, self._route = write, route
         self._received = bytearray()
         self._ids = itertools.count(1)
         self._asked: set[Future[Any]] = set()
+        self._is_request = False
         self._closed: str | None = None
 
     def feed(self, data: bytes) -> None:
@@ -82,6 +85,7 @@ class Connection(JsonRPCProtocol):
         except (ValueError, RecursionError) as error:
             self._send_data({"id": None, "error": {"code": -32700, "message": f"Not JSON-RPC: {error}"}})
             return
+        self._is_request = message.id is not None
         if message.method == "$/cancelRequest":
             if isinstance(params, dict) and (running := self._request_futures.get(params.get("id", ""))):
                 running.cancel()
@@ -131,7 +135,7 @@ class Connection(JsonRPCProtocol):
             answer.set_result(sent.result())
 
     def _get_handler(self, feature_name: str) -> Handler:
-        if handler := self._route(feature_name):
+        if handler := self._route(feature_name, self._is_request):
             return handler
         raise JsonRpcMethodNotFound.of(feature_name)
 

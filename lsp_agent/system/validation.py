@@ -4,7 +4,6 @@ Settings and tool arguments are msgspec Structs because both are needed before a
 importing pydantic would make that a third later.
 """
 
-import math
 import re
 from collections.abc import Mapping
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -26,8 +25,6 @@ class InvalidError(Exception):
 
 def validate(values: Mapping[str, Any], kind: type[S]) -> S:
     """Numbers and booleans may come as strings."""
-    if any(isinstance(value, float) and not math.isfinite(value) for value in values.values()):
-        raise InvalidError("a number is not finite")
     try:
         return msgspec.convert(values, kind, strict=False)
     except msgspec.ValidationError as error:

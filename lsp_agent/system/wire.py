@@ -10,6 +10,7 @@ from lsp_agent.system.errors import ExplainedError
 Json = Any
 
 INVALID_REQUEST = -32600
+METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 NOT_INITIALIZED = -32002
 REQUEST_FAILED = -32803

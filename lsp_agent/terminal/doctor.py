@@ -1,6 +1,5 @@
 """`lsp-agent doctor`: each setting and its source, the programs found, and what is missing. It sends nothing."""
 
-import asyncio
 import json
 import platform
 import re
@@ -9,20 +8,18 @@ from pathlib import Path
 import msgspec
 
 from lsp_agent import __version__
-from lsp_agent.config.layers import PROJECT_FILE, Configuration, load_configuration
+from lsp_agent.config.layers import Configuration, load_configuration
 from lsp_agent.config.settings import Settings
-from lsp_agent.language.table import ServerSpec
+from lsp_agent.config.trust import PROJECT_FILE, is_trusted
 from lsp_agent.models.providers import choose_endpoint
 from lsp_agent.runtime.project import Project
 from lsp_agent.system.database import open_database
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.paths import settings_folder, state_folder
 from lsp_agent.system.programs import find_shell
-from lsp_agent.system.wire import RpcError
-from lsp_agent.terminal.output import say
+from lsp_agent.terminal.output import Row, say, section
+from lsp_agent.terminal.servers import examine_servers
 from lsp_agent.workspace.files import Workspace
-
-Row = tuple[str, ...]
 
 
 class _Examination:
@@ -36,6 +33,7 @@ class _Examination:
             "project settings": self.root / PROJECT_FILE,
         }
         rows: list[Row] = [(name, f"{path}{'' if path.is_file() else ' (absent)'}") for name, path in paths.items()]
+        rows.append(("project trusted", "yes" if is_trusted(self.root) else "no"))
         try:
             open_database().close()
             rows.append(("sessions", str(state_folder())))
@@ -58,43 +56,34 @@ class _Examination:
         project = Project(Workspace(self.root))
         try:
             await project.configure(settings)
-            rows = await asyncio.gather(*(self._server(project, spec) for spec in project.pool.specs))
+            rows, problems = await examine_servers(project)
+            self.problems += problems
             ripgrep = await project.processes.find("rg")
             if ripgrep is None:
                 self.problems.append("ripgrep is missing. Reinstall lsp-agent, or put rg on PATH.")
             shell = find_shell(await project.processes.environment())
             return [
                 *rows,
-                ("rg", str(ripgrep or "missing"), "search"),
-                (shell.name, shell.command[0], "commands"),
+                ("rg", "", str(ripgrep or "missing"), "search"),
+                (shell.name, "", shell.command[0], "commands"),
             ]
         finally:
             await project.close()
 
-    async def _server(self, project: Project, spec: ServerSpec) -> Row:
-        server = project.pool.server(spec)
-        try:
-            await server.ready()
-        except RpcError as error:
-            self.problems.append(str(error))
-        program = await project.processes.find(spec.command[0])
-        state = "does not start" if server.failure else f"starts, version {server.version}"
-        return spec.name, str(program or "missing"), f"{' '.join(spec.extensions)}: {state}"
-
 
 async def run_doctor(root: Path) -> int:
     examination = _Examination(root)
-    say(f"lsp-agent {__version__} on Python {platform.python_version()}, {platform.system()}")
-    _section("Files", examination.files())
+    say(f"lsp-agent {__version__} on Python {platform.python_version()}, {platform.system()}\n")
+    section("Files", examination.files())
     try:
         configuration = load_configuration(root)
         examination.problems += configuration.warnings
-        _section("Settings", _settings(configuration))
-        _section("Model", examination.model(configuration.settings))
-        _section("Programs", await examination.programs(configuration.settings))
+        section("Settings", _settings(configuration))
+        section("Model", examination.model(configuration.settings))
+        section("Programs", await examination.programs(configuration.settings))
     except ExplainedError as error:
         examination.problems.append(str(error))
-    _section(
+    section(
         "To fix" if examination.problems else "Nothing to fix.",
         [(f"- {text}",) for text in examination.problems],
     )
@@ -114,12 +103,6 @@ def _settings(configuration: Configuration) -> list[Row]:
         for name, value in values.items()
         if name in configuration.sources or "." not in name
     ]
-
-
-def _section(title: str, rows: list[Row]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-    say("\n".join(["", title, *lines]))
 
 
 def _without_password(text: str) -> str:

@@ -64,6 +64,8 @@ class _Screen:
             self._mid_thought = False
         if isinstance(event, TurnEnded):
             self.ended.set_result(event)
+        elif isinstance(event, events.Notice):
+            warn(f"lsp-agent: {event.text}")
         elif self._narrate and (line := self._narration(event)):
             warn(line)
 
@@ -115,14 +117,18 @@ async def run_headless(job: Job) -> int:
     await project.configure(settings)
     sessions = Sessions(project, settings, screen, _Nobody())
     try:
-        agent = sessions.agent(job.resume) if job.resume or job.latest else sessions.new_agent()
-        interrupted: asyncio.Future[TurnEnded] = asyncio.get_running_loop().create_future()
-        on_termination(interrupted.cancel)
+        agent = sessions.agent(job.resume) if job.resume is not None or job.latest else sessions.new_agent()
+        stop = asyncio.Event()
+        on_termination(stop.set)
+        screen.ended.add_done_callback(lambda _: stop.set())
         agent, _ = sessions.send(agent, job.prompt)
-        await asyncio.wait([screen.ended, interrupted], timeout=job.timeout, return_when=asyncio.FIRST_COMPLETED)
+        stopped = "Interrupted."
+        try:
+            await asyncio.wait_for(stop.wait(), job.timeout)
+        except TimeoutError:
+            stopped = f"Stopped by --timeout after {job.timeout:g} s."
         await agent.cancel()
         ended = await screen.ended
-        stopped = "Interrupted." if interrupted.done() else f"Stopped by --timeout after {job.timeout or 0:g} s."
         screen.conclude(agent.session.id, ended, stopped if ended.status == "cancelled" else ended.error)
     finally:
         await sessions.close()

@@ -5,6 +5,8 @@ import re
 import sys
 from typing import TextIO
 
+Row = tuple[str, ...]
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -14,6 +16,12 @@ def say(text: str) -> None:
 
 def warn(text: str, end: str = "\n") -> None:
     _write(sys.stderr, text + end)
+
+
+def section(title: str, rows: list[Row]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    say("\n".join([title, *lines, ""]))
 
 
 def _write(stream: TextIO, text: str) -> None:

@@ -1,12 +1,14 @@
 """Line differences, and the forms in which editors and people take them."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from lsp_agent.text.document import Document, Position, TextEdit, ending_of, split_lines
 
 # The exact algorithm keeps one bit per pair of lines. Past this many pairs, one that needs linear memory runs.
 _EXACT_PAIRS = 100_000_000
+_MAX_EDITS = 50
 
 
 class Hunk(NamedTuple):
@@ -41,7 +43,16 @@ def diff_lines(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
 
 def text_edits(before: Document, after: Document) -> list[TextEdit]:
     """The narrowest edits, all in `before`'s positions, that give `after`. Cursors and marks outside stay put."""
-    return [_narrow(before, after, hunk) for hunk in diff_lines(before.lines, after.lines)]
+    return [_narrow(before, after, hunk) for hunk in _fewer(diff_lines(before.lines, after.lines))]
+
+
+def _fewer(hunks: list[Hunk]) -> list[Hunk]:
+    """Editors take seconds over thousands of edits, so past a number only the widest gaps are kept."""
+    cuts = sorted(range(1, len(hunks)), key=lambda after: hunks[after - 1].end - hunks[after].start)[: _MAX_EDITS - 1]
+    return [
+        hunks[first]._replace(end=hunks[stop - 1].end, new_end=hunks[stop - 1].new_end)
+        for first, stop in pairwise([0, *sorted(cuts), len(hunks)] if hunks else [])
+    ]
 
 
 def _narrow(before: Document, after: Document, hunk: Hunk) -> TextEdit:

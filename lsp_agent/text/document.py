@@ -149,3 +149,8 @@ class Document:
         lines = self.lines.copy()
         lines[first : end.line + 1] = split_lines(head + edit.text + tail)
         return Document(lines, bom=self.bom)
+
+
+def same_text(one: Document | None, other: Document | None) -> bool:
+    """None stands for a file that does not exist."""
+    return (one and one.text) == (other and other.text)

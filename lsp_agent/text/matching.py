@@ -4,8 +4,10 @@ A quotation matches exactly or differs only in whitespace. Similarity is used to
 there now, never to choose where an edit goes.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from itertools import pairwise
 
 from lsp_agent.text.diff import diff_lines
@@ -13,6 +15,7 @@ from lsp_agent.text.restyle import EditError
 
 _STRICTEST_FIRST: tuple[Callable[[str], str], ...] = (str, str.rstrip, lambda line: " ".join(line.split()))
 _EXCERPT_LINES = 40
+_WORD = re.compile(r"\w+")
 
 
 class LineFinder:
@@ -47,6 +50,38 @@ class LineFinder:
             self._indexes.append((lines, places))
         return self._indexes[level]
 
+    def find_phrase(self, phrase: str) -> list[int]:
+        """The lines that read so, whatever their whitespace; failing that, those that hold it as whole words."""
+        if found := self._find([phrase], len(_STRICTEST_FIRST) - 1):
+            return found
+        words = _WORD.findall(phrase)
+        rarest = min((self._words.get(word, []) for word in words), key=len, default=[])
+        return [n for n in rarest if phrase in self.lines[n] and set(words) <= set(_WORD.findall(self.lines[n]))]
+
+    @cached_property
+    def _words(self) -> dict[str, list[int]]:
+        places = defaultdict(list)
+        for number, line in enumerate(self.lines):
+            for word in set(_WORD.findall(line)):
+                places[word].append(number)
+        return places
+
+    def block(self, first: int) -> range:
+        """A line with all that is indented under it, and the brackets and blank lines that close that."""
+        width, stop, opened = _width(_indent(self.lines[first])), first + 1, False
+        while stop < len(self.lines):
+            line = self.lines[stop]
+            deeper = bool(line.strip()) and _width(_indent(line)) > width
+            if not deeper and line.strip()[:1] not in ("", ")", "]", "{", "}", "#"):
+                break
+            stop, opened = stop + 1, opened or deeper
+        return range(first, stop if opened else first + 1)
+
+    def show(self, lines: range) -> str:
+        return numbered(
+            self.lines[lines.start : lines.start + min(max(len(lines), 5), _EXCERPT_LINES)], lines.start + 1
+        )
+
     def show_nearest(self, block: Sequence[str]) -> str:
         """The text that most resembles a block that was not found, so the model need not read again."""
         from rapidfuzz import fuzz, process
@@ -65,9 +100,7 @@ class LineFinder:
             if similar is None:
                 return "Nothing like it is in the file. Read the file again."
             start = similar[2] - wanted.index(longest)
-        first = max(start - 2, 0)
-        excerpt = self.lines[first : first + min(len(block) + 4, _EXCERPT_LINES)]
-        return f"The nearest text is now:\n{numbered(excerpt, first + 1)}"
+        return f"The nearest text is now:\n{self.show(range(max(start - 2, 0), start + len(block) + 2))}"
 
     def replacement(self, start: int, old: Sequence[str], new: Sequence[str]) -> list[str]:
         """What replaces `old`, found at `start`. Lines that the model only quoted stay as the file has them."""

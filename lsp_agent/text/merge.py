@@ -1,10 +1,12 @@
 """Three-way merging, by lines. It never guesses: two different changes to the same lines are a conflict."""
 
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 from lsp_agent.text.diff import diff_lines
 from lsp_agent.text.document import Document
 from lsp_agent.text.restyle import EditError, restyle
+
+Replacement = tuple[int, int, tuple[str, ...]]
 
 
 def rebase(before: Document, after: Document, current: Document) -> Document | None:
@@ -22,7 +24,7 @@ def rebase(before: Document, after: Document, current: Document) -> Document | N
             for hunk in diff_lines(base, side.plain_lines)
         }
     )
-    if any(second[0] < first[1] or second[:2] == first[:2] for first, second in pairwise(replacements)):
+    if any(starmap(_clash, pairwise(replacements))):
         return None
     lines: list[str] = []
     copied = 0
@@ -34,3 +36,13 @@ def rebase(before: Document, after: Document, current: Document) -> Document | N
         return restyle(current, lines + base[copied:], after.has_final_newline if ending_changed else None)
     except EditError:
         return None
+
+
+def _clash(first: Replacement, second: Replacement) -> bool:
+    """They overlap; or one inserts lines that its neighbour may be inserting too, along with a change of its own."""
+    (start, end, lines), (next_start, next_end, next_lines) = first, second
+    if next_start != end or (start, end) == (next_start, next_end):
+        return next_start <= end
+    repeats_ahead = start == end and len(next_lines) > next_end - next_start and next_lines[: len(lines)] == lines
+    repeats_behind = next_start == next_end and len(lines) > end - start and lines[-len(next_lines) :] == next_lines
+    return repeats_ahead or repeats_behind

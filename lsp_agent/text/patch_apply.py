@@ -1,7 +1,7 @@
 """Place a patch's hunks in a document.
 
-A hunk that fits in several places goes where its anchor or line number says, or where the order of the
-hunks leaves it only one. Otherwise the patch is refused: the first match is only a guess.
+A hunk that fits in several places goes where its anchors or line number say, or where the order of the hunks
+leaves it only one. Otherwise the patch is refused: the first match is only a guess.
 """
 
 from bisect import bisect_left, bisect_right
@@ -10,6 +10,9 @@ from lsp_agent.text.document import Document
 from lsp_agent.text.matching import LineFinder, name_lines
 from lsp_agent.text.patch_parser import PatchHunk
 from lsp_agent.text.restyle import EditError, restyle
+
+# Models miscount by a few lines. A number that is further off than this says nothing.
+_MISCOUNT = 20
 
 
 def apply_hunks(document: Document, hunks: list[PatchHunk]) -> Document:
@@ -33,42 +36,60 @@ def apply_hunks(document: Document, hunks: list[PatchHunk]) -> Document:
 
 
 def _place(finder: LineFinder, hunks: list[PatchHunk]) -> list[int]:
-    matches = [_matches(finder, hunk, number) for number, hunk in enumerate(hunks, 1)]
+    matches = [_matches(finder, hunk, f"Hunk {number}") for number, hunk in enumerate(hunks, 1)]
     ceilings = _ceilings(len(finder.lines), hunks, matches)
     starts: list[int] = []
     cursor = drift = 0
     for number, (hunk, found, ceiling) in enumerate(zip(hunks, matches, ceilings, strict=True), 1):
-        anchor = _after_anchors(finder, hunk, cursor)
-        if anchor is None and len(found) != 1:
-            raise EditError(f"Hunk {number}: no line reads `{hunk.anchors[-1]}`, as its `@@` header says.")
-        if not hunk.old:
-            start = _insertion_point(finder, hunk, anchor, drift)
-        elif hunk.near is not None:
-            start = _nearest(found, hunk.near + drift)
-            drift = start - hunk.near
-        else:
-            # The anchor may also be the first line that the hunk quotes.
-            low = bisect_left(found, anchor - 1 if hunk.anchors and anchor else cursor)
-            in_order = found[low : min(bisect_right(found, ceiling), low + 21)]
-            candidates = (found[low : low + 1] if hunk.anchors else in_order) or found[:21]
-            if len(candidates) > 1:
-                raise EditError(
-                    f"Hunk {number} fits at {name_lines(candidates)}. Add context lines, or name the "
-                    "enclosing function or class after `@@`."
-                )
-            start = candidates[0]
-        starts.append(start)
-        cursor = start + len(hunk.old)
+        in_order = found[bisect_left(found, cursor) : bisect_right(found, ceiling)]
+        candidates = in_order or found
+        if hunk.near is not None:
+            expected = max(min(hunk.near + drift, len(finder.lines)), 0)
+            nearest = _nearest(found, expected) if hunk.old else expected
+            candidates = [nearest] if abs(nearest - expected) <= _MISCOUNT else candidates
+            drift = candidates[0] - hunk.near
+        if len(candidates) > 1:
+            raise EditError(
+                f"Hunk {number} fits at {name_lines(candidates)}. Add context lines, or name the "
+                "enclosing function or class after `@@`."
+            )
+        starts.append(candidates[0])
+        cursor = candidates[0] + len(hunk.old)
     return starts
 
 
-def _matches(finder: LineFinder, hunk: PatchHunk, number: int) -> list[int]:
-    if not hunk.old:
-        return []
-    found = finder.find(hunk.old)
-    if not found:
-        raise EditError(f"Hunk {number} does not match. {finder.show_nearest(hunk.old)}")
+def _matches(finder: LineFinder, hunk: PatchHunk, name: str) -> list[int]:
+    """Where the hunk could start, taken by itself."""
+    scopes = _scopes(finder, hunk.anchors)
+    if not hunk.old and (hunk.at_end or not hunk.anchors):
+        return [len(finder.lines)]
+    found = finder.find(hunk.old) if hunk.old else [scope.start + 1 for scope in scopes]
+    if hunk.old and not found:
+        raise EditError(f"{name} does not match. {finder.show_nearest(hunk.old)}")
+    if hunk.anchors and not scopes and len(found) != 1:
+        raise EditError(f"{name}: no line reads `{hunk.anchors[-1]}`, as its `@@` header says.")
+    if hunk.old and scopes:
+        found = sorted({start for scope in scopes for start in _within(found, scope)})
+        if not found:
+            raise EditError(f"{name} does not match under `{hunk.anchors[-1]}`. It reads:\n{finder.show(scopes[0])}")
     return found[-1:] if hunk.at_end else found
+
+
+def _scopes(finder: LineFinder, anchors: list[str]) -> list[range]:
+    """The blocks that the last anchor opens, inside those that the anchors before it open."""
+    scopes: list[range] = []
+    for depth, anchor in enumerate(anchors):
+        lines = finder.find_phrase(anchor)
+        if depth:
+            lines = [line for outer in scopes for line in _within(lines, outer) if line > outer.start]
+        scopes = list(map(finder.block, lines))
+    return scopes
+
+
+def _within(found: list[int], scope: range) -> list[int]:
+    """An anchor that opens no block is just a line above the hunk, and the next match is meant."""
+    first = bisect_left(found, scope.start)
+    return found[first : first + 1] if len(scope) == 1 else found[first : bisect_left(found, scope.stop)]
 
 
 def _ceilings(length: int, hunks: list[PatchHunk], matches: list[list[int]]) -> list[int]:
@@ -80,23 +101,6 @@ def _ceilings(length: int, hunks: list[PatchHunk], matches: list[list[int]]) -> 
         if fitting := bisect_right(found, ceilings[-1]):
             limit = found[fitting - 1]
     return ceilings[::-1]
-
-
-def _after_anchors(finder: LineFinder, hunk: PatchHunk, cursor: int) -> int | None:
-    """The line after the hunk's last anchor, or None if an anchor is missing."""
-    for anchor in hunk.anchors:
-        places = finder.find([anchor]) or [n for n, line in enumerate(finder.lines) if anchor in line]
-        if not places:
-            return None
-        # With none ahead, this hunk is in the same scope as the one before it.
-        cursor = places[min(bisect_left(places, cursor), len(places) - 1)] + 1
-    return cursor
-
-
-def _insertion_point(finder: LineFinder, hunk: PatchHunk, anchor: int | None, drift: int) -> int:
-    if hunk.near is not None:
-        return max(min(hunk.near + drift, len(finder.lines)), 0)
-    return anchor if hunk.anchors and anchor and not hunk.at_end else len(finder.lines)
 
 
 def _nearest(found: list[int], line: int) -> int:

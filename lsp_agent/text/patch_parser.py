@@ -56,6 +56,7 @@ class PatchParser:
         self._number = 0
         self._error: str | None = None
         self._codex = False
+        self._markers_indented = False
         self._file: FilePatch | None = None
         self._hunk: PatchHunk | None = None
         self._last_mark = " "
@@ -113,13 +114,16 @@ class PatchParser:
     def _take_marker(self, line: str) -> bool:
         if self._hunk is not None and not self._codex:
             return False
+        indented = line[0].isspace()
+        self._markers_indented |= indented and self._file is None
         if bare := _BARE_MARKER.fullmatch(line):
             if bare[1] != "End of File":
                 self._file = self._hunk = None
             elif self._hunk is not None:
                 self._hunk.at_end = True
             return True
-        if not (marker := _MARKER.fullmatch(line)):
+        # Unless the patch indents its markers, this is a context line from a text about patches.
+        if not (marker := _MARKER.fullmatch(line)) or (indented and not self._markers_indented):
             return False
         path = marker[2].strip()
         if not path:

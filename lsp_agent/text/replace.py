@@ -21,7 +21,10 @@ def replace(document: Document, old_string: str, new_string: str, *, everywhere:
             raise EditError("old_string is empty. Quote the text to replace, or use write for the whole file.")
         return overwrite(document, new_string)
     first = document.plain.find(old.plain)
-    if first < 0:
+    # A quotation that lacks some of its indentation matches too, but the lines that replace it would lack it as well.
+    lead = document.plain[document.plain.rfind("\n", 0, first) + 1 : first]
+    underindented = first > 0 and lead.isspace() and old.plain[0] in " \t"
+    if first < 0 or (underindented and LineFinder(document.plain_lines).find(old.plain_lines)):
         return _replace_lines(document, old.plain_lines, new.plain_lines, everywhere)
     if not everywhere and document.plain.find(old.plain, first + 1) >= 0:
         raise _ambiguous(_lines_holding(document.plain, old.plain))

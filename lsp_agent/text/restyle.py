@@ -31,6 +31,7 @@ def restyle(original: Document, lines: list[str], final_newline: bool | None = N
     result: list[str] = []
     copied = 0
     for hunk in diff_lines(original.plain_lines, lines):
+        _refuse_lookalikes(original, hunk.start, hunk.end)
         ending = ending_of(kept[hunk.start if hunk.end > hunk.start else max(hunk.start - 1, 0)])
         block = "".join(line + ending for line in lines[hunk.new_start : hunk.new_end])
         result += kept[copied : hunk.start]
@@ -38,6 +39,14 @@ def restyle(original: Document, lines: list[str], final_newline: bool | None = N
         copied = hunk.end
     text = "".join(result + kept[copied:])
     return Document(text if final_newline else text.rstrip("\r\n"), bom=original.bom)
+
+
+def _refuse_lookalikes(original: Document, start: int, end: int) -> None:
+    """Lines that differ only in undecodable bytes look the same to the model, and to the diff."""
+    for line in set(original.plain_lines[start:end]):
+        twins = (n for n, other in enumerate(original.plain_lines) if other == line) if "\ufffd" in line else ()
+        if len(set(map(original.line, twins))) > 1:
+            raise EditError("Some lines differ only in bytes that are not UTF-8, so this edit could hit the wrong one.")
 
 
 def _restore_bytes(original: Document, old: str, new: str) -> str:

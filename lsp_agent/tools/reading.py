@@ -1,7 +1,7 @@
 """`read`."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,6 +16,7 @@ from lsp_agent.workspace.files import FileTooLargeError, Workspace
 
 _PAGE_LINES = 2000
 _PAGE_BYTES = INLINE_BYTES - 500
+_OUTLINE_BYTES = 8000
 _FOLD_WIDTH = 2000
 
 
@@ -36,7 +37,9 @@ class ReadArguments(FileArguments, frozen=True):
         return self.file_path
 
 
-def reading_tools(workspace: Workspace, spill: Spill) -> list[Tool[Any]]:
+def reading_tools(
+    workspace: Workspace, spill: Spill, outline: Callable[[Path, int], Awaitable[str]]
+) -> list[Tool[Any]]:
     async def read(arguments: ReadArguments, turn: Turn) -> str:
         path, start = workspace.resolve(arguments.file_path), max(arguments.offset - 1, 0)
         if path.is_dir():
@@ -51,9 +54,13 @@ def reading_tools(workspace: Workspace, spill: Spill) -> list[Tool[Any]]:
         lines = document.plain_lines
         if start >= len(lines) > 0:
             raise ToolError(f"{arguments.file_path} has only {len(lines)} lines.")
-        page = _page(lines[start : start + arguments.limit])
+        # Asked for the whole of a file of several pages, the model is better served by its first and a map.
+        unfocused = start == 0 and arguments.limit >= _PAGE_LINES and len(document.text) > 2 * _PAGE_BYTES
+        overview = await outline(path, _OUTLINE_BYTES) if unfocused else ""
+        page = _page(lines[start : start + arguments.limit], _OUTLINE_BYTES if overview else _PAGE_BYTES)
         turn.session.reading.record(path, document, start, start + len(page))
-        return show(page, start, str(len(lines)) if start + len(page) < len(lines) else None) or "(empty file)"
+        text = show(page, start, str(len(lines)) if start + len(page) < len(lines) else None) or "(empty file)"
+        return f"{text}\n\nIts outline, with each part's lines:\n{overview}" if overview else text
 
     def show(page: list[str], start: int, total: str | None) -> str:
         text = numbered(page, start + 1)
@@ -67,12 +74,12 @@ def reading_tools(workspace: Workspace, spill: Spill) -> list[Tool[Any]]:
     return [Tool("read", description, ReadArguments, read)]
 
 
-def _page(lines: Iterable[str]) -> list[str]:
+def _page(lines: Iterable[str], room: int = _PAGE_BYTES) -> list[str]:
     page: list[str] = []
     size = 0
     for line in lines:
         size += len(line.encode()) + 9
-        if size > _PAGE_BYTES and page:
+        if size > room and page:
             break
         page.append(line)
     return page

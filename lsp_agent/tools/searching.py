@@ -42,6 +42,8 @@ def searching_tools(workspace: Workspace, search: Search) -> list[Tool[Any]]:
         path = workspace.resolve(name)
         if not path.exists() and path not in workspace.buffers:
             raise ToolError(f"{name} does not exist.")
+        if path.exists() and not (path.is_dir() or path.is_file()):
+            raise ToolError(f"{name} is not a regular file.")
         return path
 
     async def grep(arguments: GrepArguments, turn: Turn) -> str:

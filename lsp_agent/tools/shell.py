@@ -11,6 +11,7 @@ from msgspec import Meta
 
 from lsp_agent.agent.tool import Arguments, Tool, ToolError
 from lsp_agent.agent.turn import Turn
+from lsp_agent.models.providers import without_keys
 from lsp_agent.system.processes import Child, Processes
 from lsp_agent.system.programs import find_shell
 from lsp_agent.system.spill import INLINE_BYTES, Spill
@@ -50,7 +51,7 @@ class _Capture:
         if self.file.closed or self.stopped:
             return
         try:
-            self.file.write(data)
+            self.file.write(without_keys(data))
             if self.file.tell() > MAX_OUTPUT_BYTES:
                 self.stop(f"its output passed {MAX_OUTPUT_BYTES >> 20} MB")
         except OSError as error:

@@ -25,6 +25,8 @@ class Buffer:
     """The buffer at that time. It differs from `disk` where the editor normalised or decoded the file."""
     untyped: Document = field(default_factory=Document)
     """`saved`, with the edits that the agent made before the user typed."""
+    latest: tuple[object, Document | None] | None = None
+    """The file's status when it was last looked at, and its text then if that differed from `disk`."""
     written_by_us: bool = False
     """We wrote the file, so the editor takes it for modified on both sides."""
     listeners: list[Callable[[], None]] = field(default_factory=list)
@@ -49,6 +51,7 @@ class Buffer:
 
     def agree_with(self, disk: Document) -> None:
         self.disk, self.saved, self.untyped = disk, self.document, self.document
+        self.latest = None
 
 
 class Editor(Protocol):

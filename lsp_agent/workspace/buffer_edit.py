@@ -6,6 +6,7 @@ next does. If typing came first, the edit is merged with that and sent again.
 """
 
 import asyncio
+import contextlib
 
 from lsp_agent.text.diff import text_edits
 from lsp_agent.text.document import Document
@@ -17,6 +18,8 @@ from lsp_agent.workspace.files import FileError
 DEADLINE_SECONDS = 5
 # After a refusal, how long the typing that would explain it may take to reach us.
 _REFUSAL_SECONDS = 1
+_REPORT_SECONDS = 30
+_reversing: set[asyncio.Task[None]] = set()
 
 
 class ConflictError(FileError):
@@ -26,39 +29,68 @@ class ConflictError(FileError):
 
 async def edit_buffer(editor: Editor, buffer: Buffer, before: Document, after: Document, name: str) -> FileEdit:
     """Returns the edit as it landed."""
-    sent: list[FileEdit] = []
-    landed: list[FileEdit] = []
-    changed = asyncio.Event()
+    attempt = _Attempt(editor, buffer, name)
+    landing = asyncio.create_task(attempt.land(before, after))
+    await asyncio.wait([landing], timeout=DEADLINE_SECONDS)
+    if landing.done():
+        return landing.result()
+    attempt.abandoned = True
+    _reversing.add(task := asyncio.create_task(_reverse_if_late(landing, editor, buffer, name)))
+    task.add_done_callback(_reversing.discard)
+    raise FileError(f"The editor did not apply the edit to {name} in time. If it still does, the edit is reversed.")
 
-    def notice() -> None:
-        landed.extend(edit for edit in sent if edit.after and buffer.document.reads_as(edit.after))
-        changed.set()
 
-    buffer.listeners.append(notice)
-    try:
-        async with asyncio.timeout(DEADLINE_SECONDS):
-            while not landed:
-                if buffer.closed:
-                    raise FileError(f"The user closed {name} during the edit. Read it again.")
-                current = buffer.document
-                target = rebase(before, after, current)
-                if target is None:
-                    raise ConflictError(name)
-                if target.reads_as(current):
-                    # It arrived together with typing, in one report; or there was nothing to do.
-                    landed.append(sent[-1] if sent else FileEdit(buffer.path, current, current))
-                    break
-                sent.append(FileEdit(buffer.path, current, target))
-                changed.clear()
-                claimed = await editor.apply(buffer, text_edits(current, target))
-                async with asyncio.timeout(None if claimed else _REFUSAL_SECONDS):
-                    await changed.wait()
-    except TimeoutError:
-        if not landed:
-            raise FileError(f"The editor did not apply the edit to {name}. It may be busy or read-only.") from None
-    finally:
-        buffer.listeners.remove(notice)
-    edit = landed[0]
-    if edit.before and edit.after and edit.before.reads_as(buffer.untyped):
-        buffer.untyped = edit.after
-    return edit
+async def _reverse_if_late(landing: "asyncio.Task[FileEdit]", editor: Editor, buffer: Buffer, name: str) -> None:
+    """A busy editor has the request in its queue, and will apply it after we have reported a failure."""
+    with contextlib.suppress(FileError):
+        edit = await landing
+        if edit.before and edit.after:
+            await _Attempt(editor, buffer, name).land(edit.after, edit.before)
+
+
+class _Attempt:
+    def __init__(self, editor: Editor, buffer: Buffer, name: str) -> None:
+        self._editor, self._buffer, self._name = editor, buffer, name
+        self._sent: list[FileEdit] = []
+        self._landed: FileEdit | None = None
+        self._changed = asyncio.Event()
+        self.abandoned = False
+
+    async def land(self, before: Document, after: Document) -> FileEdit:
+        buffer = self._buffer
+        buffer.listeners.append(self._notice)
+        try:
+            while self._landed is None:
+                await self._send(before, after)
+        finally:
+            buffer.listeners.remove(self._notice)
+        edit = self._landed
+        if edit.before and edit.after and edit.before.reads_as(buffer.untyped):
+            buffer.untyped = edit.after
+        return edit
+
+    async def _send(self, before: Document, after: Document) -> None:
+        buffer, current = self._buffer, self._buffer.document
+        target = rebase(before, after, current)
+        if target is None:
+            raise ConflictError(self._name)
+        if target.reads_as(current):
+            # It arrived together with typing, in one report; or there was nothing to do.
+            self._landed = self._sent[-1] if self._sent else FileEdit(buffer.path, current, current)
+            return
+        if buffer.closed or self.abandoned:
+            raise FileError(f"The user closed {self._name} during the edit. Read it again.")
+        self._sent.append(FileEdit(buffer.path, current, target))
+        self._changed.clear()
+        claimed = await self._editor.apply(buffer, text_edits(current, target))
+        try:
+            async with asyncio.timeout(_REPORT_SECONDS if claimed else _REFUSAL_SECONDS):
+                await self._changed.wait()
+        except TimeoutError:
+            raise FileError(f"The editor did not apply the edit to {self._name}. It may be read-only.") from None
+
+    def _notice(self) -> None:
+        document = self._buffer.document
+        matching = (edit for edit in self._sent if edit.after and document.reads_as(edit.after))
+        self._landed = self._landed or next(matching, None)
+        self._changed.set()

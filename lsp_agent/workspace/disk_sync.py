@@ -5,12 +5,22 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from lsp_agent.system.files import write_file
-from lsp_agent.text.document import Document
+from lsp_agent.text.document import SURROGATE, Document
 from lsp_agent.text.merge import rebase
 from lsp_agent.workspace.buffer import Buffer, Editor
 from lsp_agent.workspace.buffer_edit import ConflictError, edit_buffer
 from lsp_agent.workspace.change import FileEdit
 from lsp_agent.workspace.files import DiskEvent, FileError, Workspace
+
+State = Literal["unsaved", "unsaved_and_written", "written", "diverged", "deleted"]
+"""How an open file stands to the disk. An editor asks before it saves over a file that was written behind it."""
+
+
+class Prepared(NamedTuple):
+    stale: list[Path]
+    """Their text on disk is out of date."""
+    behind: dict[Buffer, Document]
+    """The files of the buffers that were already behind them."""
 
 
 class Followed(NamedTuple):
@@ -19,27 +29,27 @@ class Followed(NamedTuple):
     """Changed on disk where the user's buffer differs too, so the buffer was left alone."""
 
 
-State = Literal["unsaved", "unsaved_and_written", "written", "diverged", "deleted"]
-"""How an open file stands to the disk. An editor asks before it saves over a file that was written behind it."""
-
-
 class DiskSync:
     def __init__(self, workspace: Workspace, editor: Editor | None) -> None:
         self._workspace, self._editor = workspace, editor
 
-    async def save_for_command(self) -> list[Path]:
-        """Save what only the agent changed. Returns the files whose text on disk stays out of date."""
-        stale = []
-        for buffer in self._unsaved():
-            if buffer.holds_typing or not await self._save(buffer):
-                stale.append(buffer.path)
-        return stale
+    async def save_for_command(self) -> Prepared:
+        """Save what only the agent changed."""
+        prepared = Prepared([], {})
+        for buffer in list(self._workspace.buffers.values()):
+            self._workspace.reconcile(buffer)
+            if buffer.unsaved and (buffer.holds_typing or not await self._save(buffer)):
+                prepared.stale.append(buffer.path)
+            if self._workspace.is_behind_disk(buffer):
+                prepared.behind[buffer] = self._workspace.file_of(buffer) or Document()
+        return prepared
 
-    async def follow_disk(self) -> Followed:
+    async def follow_disk(self, prepared: Prepared) -> Followed:
+        """Only what changed during the command. An older difference is the user's business."""
         followed = Followed([], [])
         for buffer in list(self._workspace.buffers.values()):
             try:
-                if edit := await self._follow(buffer):
+                if edit := await self._follow(buffer, prepared.behind.get(buffer)):
                     followed.edits.append(edit)
             except FileError:
                 followed.diverged.append(buffer.path)
@@ -55,22 +65,19 @@ class DiskSync:
 
     def _state(self, buffer: Buffer) -> State | None:
         if buffer.path not in self._workspace.buffers:
-            return "deleted"
-        unsaved = self._workspace.is_unsaved(buffer)
+            return "diverged" if buffer.path.exists() else "deleted"
+        self._workspace.reconcile(buffer)
         if self._workspace.is_behind_disk(buffer):
             return "diverged"
         if buffer.written_by_us:
-            return "unsaved_and_written" if unsaved else "written"
-        return "unsaved" if unsaved else None
-
-    def _unsaved(self) -> list[Buffer]:
-        return list(filter(self._workspace.is_unsaved, self._workspace.buffers.values()))
+            return "unsaved_and_written" if buffer.unsaved else "written"
+        return "unsaved" if buffer.unsaved else None
 
     async def _save(self, buffer: Buffer) -> bool:
-        if self._editor and await self._editor.save(buffer) and not self._workspace.is_unsaved(buffer):
-            return True
-        if buffer.holds_typing:
-            return False
+        if self._editor and await self._editor.save(buffer):
+            self._workspace.reconcile(buffer)
+        if not buffer.unsaved or buffer.holds_typing or _needs_legacy_encoding(buffer):
+            return not buffer.unsaved
         try:
             disk = self._workspace.read_disk(buffer.path)
             # Merged, not copied: the editor may have normalised endings, dropped a BOM or decoded Latin-1.
@@ -80,29 +87,35 @@ class DiskSync:
             write_file(buffer.path, merged.encode())
         except (FileError, OSError, UnicodeError):
             return False
-        # What others changed on disk is not in the buffer yet, and `follow_disk` must still see that.
+        # What others changed on disk is still not in the buffer.
         buffer.agree_with(rebase(buffer.saved, buffer.document, buffer.disk) or merged)
         buffer.written_by_us = True
         self._workspace.announce({buffer.path: DiskEvent.CHANGED if disk else DiskEvent.CREATED})
         return True
 
-    async def _follow(self, buffer: Buffer) -> FileEdit | None:
-        try:
-            disk = self._workspace.read_disk(buffer.path)
-        except FileError:
+    async def _follow(self, buffer: Buffer, behind: Document | None) -> FileEdit | None:
+        self._workspace.reconcile(buffer)
+        disk = self._workspace.file_of(buffer)
+        old = behind or buffer.disk
+        if (disk or Document()).text in (old.text, buffer.disk.text) or self._editor is None:
             return None
         if disk is None:
-            if buffer.disk.text and not buffer.unsaved:
+            if not buffer.unsaved:
                 self._workspace.hide(buffer.path)
             return None
-        if disk.text == buffer.disk.text or self._editor is None:
-            return None
-        old, name = buffer.disk, self._workspace.name(buffer.path)
+        name = self._workspace.name(buffer.path)
         buffer.written_by_us = True
-        saved = rebase(old, disk, buffer.saved)
+        saved, agreed = rebase(old, disk, buffer.saved), rebase(old, disk, buffer.disk)
         # An undecodable byte cannot be sent to the editor, which would save U+FFFD in its place.
-        if saved is None or saved.plain.count("\ufffd") > buffer.saved.plain.count("\ufffd"):
+        if not (saved and agreed) or saved.plain.count("\ufffd") > buffer.saved.plain.count("\ufffd"):
             raise ConflictError(name)
         edit = await edit_buffer(self._editor, buffer, buffer.saved, saved, name)
-        buffer.disk, buffer.saved = disk, saved
+        buffer.disk, buffer.saved = agreed, saved
         return edit
+
+
+def _needs_legacy_encoding(buffer: Buffer) -> bool:
+    """Only the editor knows in which encoding it read such a file, so only it can save new text beyond ASCII."""
+    decoded_by_editor = SURROGATE.search(buffer.disk.text) and "\ufffd" not in buffer.saved.text
+    new_lines = FileEdit(buffer.path, buffer.saved, buffer.document).added_lines if decoded_by_editor else ()
+    return not all(map(str.isascii, new_lines))

@@ -1,19 +1,19 @@
 """Read files as the user sees them: an open buffer if there is one, else the disk."""
 
-import contextlib
 import os
 import stat
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from pathlib import Path
-from typing import Protocol
 
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.paths import canonical
-from lsp_agent.text.document import Document, Encoding, LspRange, TextEdit
+from lsp_agent.text.document import Document, Encoding, LspRange, TextEdit, same_text
 from lsp_agent.workspace.buffer import Buffer
 
 MAX_FILE_BYTES = 32 << 20
+# Each step holds a version of the text. Past this many in one report, servers are sent the whole text.
+_MAX_STEPS = 64
 
 Step = tuple[Document, TextEdit]
 """An edit, with the text that its positions refer to."""
@@ -35,11 +35,15 @@ class DiskEvent(IntEnum):
     DELETED = 3
 
 
-class Listener(Protocol):
+class Listener:
     def buffer_changed(self, path: Path, steps: Sequence[Step]) -> None:
         """A buffer was opened, edited or closed. With no steps, anything may have changed."""
 
-    def disk_changed(self, events: Mapping[Path, DiskEvent]) -> None: ...
+    def buffer_saved(self, path: Path) -> None:
+        """The editor has written a buffer."""
+
+    def disk_changed(self, events: Mapping[Path, DiskEvent]) -> None:
+        """A file was written, by us, the editor or anything else."""
 
 
 class Workspace:
@@ -88,33 +92,31 @@ class Workspace:
             raise FileError(f"{self.name(path)} is binary or UTF-16, and only UTF-8 text can be used.")
         return Document.decode(data)
 
-    def is_unsaved(self, buffer: Buffer) -> bool:
-        """Consults the disk, because an editor reports reloading a file just as it reports typing."""
-        with contextlib.suppress(FileError):
-            disk = self.read_disk(buffer.path) if buffer.unsaved else None
-            # Where the disk has not moved, `shows` would overlook typing outside ASCII in a legacy encoding.
-            if disk and disk.text != buffer.disk.text and buffer.shows(disk):
-                buffer.agree_with(disk)
-                buffer.written_by_us = False
-        return buffer.unsaved
+    def file_of(self, buffer: Buffer) -> Document | None:
+        """A file that we cannot read as text is taken to be as the buffer last agreed with it."""
+        try:
+            return self.read_disk(buffer.path)
+        except FileError:
+            return buffer.disk
 
     def is_behind_disk(self, buffer: Buffer) -> bool:
         """Whether the file has changed since the buffer last agreed with it."""
-        try:
-            return (self.read_disk(buffer.path) or Document()).text != buffer.disk.text
-        except FileError:
-            return False
+        return (self.file_of(buffer) or Document()).text != buffer.disk.text
+
+    def reconcile(self, buffer: Buffer) -> None:
+        """Notice that a buffer and its file have come to agree. An editor reports a reload as it does typing."""
+        stamp = _stamp(buffer.path)
+        if buffer.latest is None or buffer.latest[0] != stamp:
+            disk = self.file_of(buffer)
+            buffer.latest = stamp, None if same_text(disk, buffer.disk) else disk
+        if (disk := buffer.latest[1]) and buffer.shows(disk):
+            buffer.agree_with(disk)
+            buffer.written_by_us = False
 
     def open(self, uri: str, path: Path, language: str, version: int, text: str) -> None:
         self.close(uri)
         buffer = self.by_uri[uri] = Buffer(uri, path, language, version, Document(text))
-        try:
-            disk = self.read_disk(path) or Document()
-        except FileError:
-            disk = buffer.document
-        buffer.disk = buffer.saved = buffer.untyped = disk
-        if buffer.shows(disk):
-            buffer.agree_with(disk)
+        self._start_from_disk(buffer)
         if path not in self.buffers or not self.buffers[path].unsaved:
             self._show(path, buffer)
 
@@ -127,8 +129,10 @@ class Workspace:
             if span is None:
                 buffer.document = Document(text)
             else:
-                steps.append((buffer.document, buffer.document.edit_from_lsp(span, text, encoding)))
-                buffer.document = buffer.document.apply(steps[-1][1])
+                edit = buffer.document.edit_from_lsp(span, text, encoding)
+                steps += [(buffer.document, edit)] if len(changes) <= _MAX_STEPS else []
+                buffer.document = buffer.document.apply(edit)
+            self.reconcile(buffer)
             for listener in buffer.listeners:
                 listener()
         incremental = len(steps) == len(changes) and self.buffers.get(buffer.path) is buffer
@@ -136,12 +140,19 @@ class Workspace:
 
     def saved(self, uri: str) -> None:
         if buffer := self.by_uri.get(uri):
-            try:
-                buffer.agree_with(self.read_disk(buffer.path) or Document())
-            except FileError:
-                buffer.agree_with(buffer.document)
-            buffer.written_by_us = False
+            self._start_from_disk(buffer)
             self.announce({buffer.path: DiskEvent.CHANGED})
+            for listener in self.listeners:
+                listener.buffer_saved(buffer.path)
+
+    def _start_from_disk(self, buffer: Buffer) -> None:
+        """The texts are compared even after a save, as the user may have typed between it and the news of it."""
+        buffer.disk = buffer.document
+        disk = self.file_of(buffer) or Document()
+        buffer.agree_with(disk)
+        if not buffer.shows(disk):
+            buffer.saved = buffer.untyped = disk
+        buffer.written_by_us = False
 
     def close(self, uri: str) -> None:
         if (buffer := self.by_uri.pop(uri, None)) is None:
@@ -159,9 +170,15 @@ class Workspace:
             buffer.disk = buffer.saved = buffer.untyped = Document()
             self._show(path, None)
 
-    def announce(self, events: Mapping[Path, DiskEvent]) -> None:
+    def announce(self, events: Mapping[Path, DiskEvent], but: Listener | None = None) -> None:
+        for buffer in self.by_uri.values():
+            if buffer.path in events and buffer.path not in self.buffers and buffer.path.is_file():
+                self.reconcile(buffer)  # A deleted file is back, and its buffer speaks for it again if they agree.
+                if not buffer.unsaved:
+                    self._show(buffer.path, buffer)
         for listener in self.listeners if events else ():
-            listener.disk_changed(events)
+            if listener is not but:
+                listener.disk_changed(events)
 
     def _show(self, path: Path, buffer: Buffer | None, steps: Sequence[Step] = ()) -> None:
         if buffer:
@@ -170,3 +187,11 @@ class Workspace:
             del self.buffers[path]
         for listener in self.listeners:
             listener.buffer_changed(path, steps)
+
+
+def _stamp(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino

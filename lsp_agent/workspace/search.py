@@ -2,7 +2,7 @@
 
 import os
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
@@ -12,8 +12,8 @@ from lsp_agent.workspace.files import FileError, Workspace
 
 MAX_OUTPUT_BYTES = 16 << 20
 # Skipped even where no ignore file says so, unless the search starts inside one.
-_NEVER_SOURCE = (".git", ".hg", ".jj", "__pycache__", ".venv", "node_modules")
-_WALK = ("--hidden", "--no-require-git", "--no-messages", *(f"--glob=!{name}" for name in _NEVER_SOURCE))
+NEVER_SOURCE = (".git", ".hg", ".jj", "__pycache__", ".venv", "node_modules")
+_WALK = ("--hidden", "--no-require-git", "--no-messages", *(f"--glob=!{name}" for name in NEVER_SOURCE))
 _MATCH = ("--line-number", "--crlf", "--max-columns=500", "--max-columns-preview")
 
 
@@ -40,13 +40,13 @@ class Search:
     async def glob(self, folder: Path, pattern: str | None = None) -> Listing:
         listing = await self.files_on_disk(folder)
         new = [path for path in self._workspace.buffers if path.is_relative_to(folder) and not path.exists()]
-        files = filter(_glob_filter(folder, pattern), [*listing.files, *map(str, new)])
+        files = filter(_glob_filter(self._workspace.root, folder, pattern), [*listing.files, *map(str, new)])
         return Listing(sorted(files), listing.complete)
 
     async def grep(self, pattern: str, target: Path, glob: str | None = None) -> Matches:
-        wanted = _glob_filter(target if target.is_dir() else target.parent, glob)
+        wanted = _glob_filter(self._workspace.root, target if target.is_dir() else target.parent, glob)
         found = Finished(1, b"", b"", False)
-        if target.exists():
+        if target.is_dir() or target.is_file():
             where: tuple[str | Path, ...] = ("--with-filename", *_WALK, *_name_filter(glob), "--", target)
             found = await self._ripgrep(*_MATCH, f"--regexp={pattern}", *where)
         lines: dict[str, list[str]] = {}
@@ -57,6 +57,21 @@ class Search:
         return Matches(
             {file: lines[file] for file in sorted(lines) if lines[file] and wanted(file)}, not found.cut_short
         )
+
+    async def mentions(self, words: Collection[str], folder: Path, suffixes: Collection[str]) -> dict[str, set[str]]:
+        """For each file that holds any of the words, which."""
+        pattern = [f"--regexp={word}" for word in words]
+        kinds = [f"--type-add=wanted:*{suffix}" for suffix in suffixes]
+        options = ("--only-matching", "--word-regexp", "--fixed-strings", "--with-filename", "--type=wanted")
+        found = await self._ripgrep(*options, *kinds, *_WALK, *pattern, "--", folder)
+        mentioned: dict[str, set[str]] = {}
+        for row in set(os.fsdecode(found.stdout).split("\n")[:-1]):
+            file, _, word = row.partition("\0")
+            mentioned.setdefault(file, set()).add(word)
+        for path, buffer in self._workspace.buffers.items():
+            if path.suffix in suffixes and path.is_relative_to(folder):
+                mentioned[str(path)] = {word for word in words if word in buffer.document.text}
+        return {file: words for file, words in mentioned.items() if words}
 
     async def _grep_buffers(self, pattern: str, target: Path) -> dict[str, list[str]]:
         """Every buffer that differs from its file, searched as one text so that the pattern means the same."""
@@ -101,13 +116,16 @@ def _name_filter(glob: str | None) -> tuple[str, ...]:
     return (f"--type-add=wanted:{name.replace('**', '*')}", "--type=wanted") if usable else ()
 
 
-def _glob_filter(folder: Path, pattern: str | None) -> Callable[[str], bool]:
-    """A pattern without a slash matches names at any depth, as in an ignore file."""
+def _glob_filter(root: Path, folder: Path, pattern: str | None) -> Callable[[str], bool]:
+    """From the folder or from the root. A pattern without a slash matches names at any depth, as in an ignore file."""
     if not pattern:
         return lambda file: True
     from wcmatch import glob
 
-    prefix = os.path.join(folder, "")
+    prefixes = dict.fromkeys(os.path.join(base, "") for base in (folder, root))
+    pattern = pattern.removeprefix(os.path.join(root, "")).removeprefix(os.path.join(folder, "")).removeprefix("./")
+    # Web frameworks name folders like `[id]`, which is also a character class.
+    readings = {pattern, pattern.replace("[", "[[]")}
     flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.MATCHBASE | glob.NEGATE | glob.NEGATEALL
-    matcher = glob.compile(pattern.removeprefix(prefix).removeprefix("./"), flags=flags)
-    return lambda file: matcher.match(file.removeprefix(prefix))
+    matcher = glob.compile(sorted(readings), flags=flags)
+    return lambda file: any(matcher.match(file.removeprefix(prefix)) for prefix in prefixes)

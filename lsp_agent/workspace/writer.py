@@ -5,6 +5,7 @@ import contextlib
 from dataclasses import replace
 
 from lsp_agent.system.files import write_file
+from lsp_agent.text.document import same_text
 from lsp_agent.text.merge import rebase
 from lsp_agent.workspace.buffer import Editor
 from lsp_agent.workspace.buffer_edit import ConflictError, edit_buffer
@@ -45,10 +46,12 @@ class Writer:
         if edit.after and len(edit.after.text) > MAX_FILE_BYTES:
             raise FileError(f"{name} would be over the limit of {MAX_FILE_BYTES >> 20} MB.")
         current = self._workspace.read(edit.path)
-        buffer = self._workspace.buffers.get(edit.path)
-        if buffer and self._workspace.is_unsaved(buffer) and buffer.holds_typing and not edit.after:
-            raise FileError(f"{name} holds the user's unsaved typing, so it cannot be deleted or moved.")
-        if (current and current.text) == (edit.before and edit.before.text):
+        if not edit.after and (buffer := self._workspace.buffers.get(edit.path)):
+            if buffer.holds_typing:
+                raise FileError(f"{name} holds the user's unsaved typing, so it cannot be deleted or moved.")
+            if self._workspace.is_behind_disk(buffer):
+                raise FileError(f"{name} has newer text on disk than in the editor, so it cannot be deleted or moved.")
+        if same_text(current, edit.before):
             return edit
         if not (edit.before and edit.after and current):
             raise FileError(f"{name} has just been created, changed or deleted. Look at it again.")
@@ -61,6 +64,8 @@ class Writer:
         name = self._workspace.name(edit.path)
         if self._editor and self._is_open(edit) and edit.before and edit.after:
             buffer = self._workspace.buffers[edit.path]
+            if edit.after.reads_as(edit.before) and not same_text(edit.after, edit.before):
+                raise FileError(f"{name} is open in the editor, which decides its line endings and final newline.")
             return await edit_buffer(self._editor, buffer, edit.before, edit.after, name)
         try:
             if edit.after:

@@ -1,5 +1,6 @@
 """The agent and the user in the same text."""
 
+import asyncio
 import os
 
 import pytest
@@ -227,3 +228,95 @@ async def test_a_turn_ends_by_saying_how_to_save(project, model, launch, client,
     message = (await editor.until("window/showMessage"))["message"]
     assert message.replace(" | ", "\n") == f"Not saved: a. Save with {how}\nChanged it."
     assert editor.all("agent/event") + editor.all("agent/patchProgress") == []
+
+
+@pytest.mark.parametrize("reloaded", [True, False])
+async def test_a_command_does_not_replay_an_older_change_on_disk(project, model, editor, reloaded):
+    project.write({"a": "import a\nrest\n"})
+    editor.open("a")
+    await editor.request("agent/status")
+    project.write({"a": "import a\nimport b\nrest\n"})
+    if reloaded:
+        editor.type("a", "rest", "import b\nrest", report=False)
+    editor.type("a", "import a", "import a  # typed")
+    typed = editor.text("a")
+    model.script(bash("true"), "Done.")
+    await editor.chat()
+    assert editor.text("a") == typed
+
+
+async def test_typing_between_a_save_and_the_news_of_it_is_still_typing(project, model, editor):
+    project.write({"a": "one\n\ntwo\n"})
+    editor.open("a")
+    editor.type("a", "one", "typed")
+    editor.protocol.notify("textDocument/didSave", {"textDocument": {"uri": editor.uri("a")}})
+    model.script([edit("a", "two", "2"), bash("true")], "Done.")
+    await editor.chat()
+    assert (project.read("a"), editor.all("agent/save")) == ("one\n\ntwo\n", [])
+
+
+async def test_an_open_file_moves_with_its_bytes_and_not_if_the_disk_is_newer(project, model, editor):
+    project.write({"a": b"\xef\xbb\xbfcaf\xe9\r\nold\r\n", "b": "old\n"})
+    editor.open("a", "café\nold\n")
+    editor.open("b")
+    await editor.request("agent/status")
+    project.write({"b": "old\nappended\n"})
+    model.script([patch(f"*** Update File: {name}", f"*** Move to: {name}2", "-old", "+new") for name in "ab"], "Done.")
+    await editor.chat()
+    assert (project / "a2").read_bytes() == b"\xef\xbb\xbfcaf\xe9\r\nnew\r\n"
+    assert "newer text on disk" in model.requests[1].results[1]
+    assert project.read("b") == "old\nappended\n"
+
+
+async def test_a_buffer_speaks_again_for_a_file_that_comes_back(project, model, editor):
+    project.write({"a": "old\n"})
+    editor.open("a")
+    moves = [patch(f"*** Update File: {old}", f"*** Move to: {new}") for old, new in ("ab", "ba")]
+    model.script([*moves, edit("a", "old", "new")], "Done.")
+    await editor.chat()
+    assert (editor.text("a"), project.read("a")) == ("new\n", "old\n")
+
+
+async def test_an_edit_that_a_busy_editor_applies_too_late_is_reversed(project, model, editor):
+    project.write({"a": "old\n"})
+    editor.open("a")
+    apply, answer = editor.answers["workspace/applyEdit"], asyncio.Future()
+    editor.answers["workspace/applyEdit"] = lambda params: answer
+    model.script(edit("a", "old", "new"), "Done.")
+    await editor.chat()
+    editor.answers["workspace/applyEdit"] = apply
+    answer.set_result(apply(editor.all("workspace/applyEdit")[0]))
+    assert editor.text("a") == "new\n"
+    await editor.until("workspace/applyEdit", after=1)
+    await editor.request("agent/status")
+    assert editor.text("a") == "old\n"
+
+
+async def test_thousands_of_replacements_reach_the_editor_as_a_few_edits(project, model, editor):
+    project.write({"a": "old\nkeep\n" * 3000})
+    editor.open("a")
+    model.script(edit("a", "old", "new", replace_all=True), "Done.")
+    await editor.chat()
+    assert editor.text("a") == "new\nkeep\n" * 3000
+    assert len(editor.all("workspace/applyEdit")[0]["edit"]["documentChanges"][0]["edits"]) <= 50
+
+
+async def test_a_command_is_blamed_for_a_file_that_the_editor_reloads_and_not_for_a_save(
+    project, model, launch, tmp_path
+):
+    editor = await launch()
+    project.write({"a.py": "x: int = 1\n", "b.py": "y: int = 1\n"})
+    editor.open("a.py")
+    editor.open("b.py")
+    gate, resume = fifo(tmp_path / "gate"), fifo(tmp_path / "resume")
+    model.script(bash(f"sed -i s/1/None/ a.py; echo > {gate}; cat {resume}"), "Done.", "It stays.")
+    turn = await editor.request("agent/chat", {"text": "Go."})
+    await asyncio.to_thread(gate.read_text)
+    editor.type("a.py", "1", "None")
+    editor.type("b.py", "1", "None")
+    editor.save("b.py")
+    await editor.request("agent/status")
+    resume.write_text("")
+    assert (await editor.turn_end(turn))["changedFiles"] == ["a.py"]
+    assert "1 new error:\na.py:1" in model.requests[1].news
+    assert "theirs unless your change caused them:\nb.py:1" in model.requests[1].news

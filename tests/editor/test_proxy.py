@@ -84,7 +84,7 @@ async def test_a_server_is_never_sent_a_method_that_it_lacks(project, launch, tm
     editor.open("a.fake", "word\n")
     assert await editor.request("textDocument/definition", editor.at("a.fake", "word")) is None
     assert await editor.request("textDocument/hover", editor.at("a.fake", "word"))
-    assert "definition" not in (tmp_path / "log").read_text()
+    assert "textDocument/definition {" not in (tmp_path / "log").read_text()
 
 
 async def test_a_late_answer_for_older_text_is_discarded(project, model, launch, tmp_path):
@@ -100,15 +100,20 @@ async def test_a_late_answer_for_older_text_is_discarded(project, model, launch,
     assert [check["status"] for check in editor.events("checked")] == ["clean"]
 
 
-async def test_a_server_that_dies_costs_the_request_in_flight(project, launch):
-    project.configure(fake_server("dies-on-hover"))
+@pytest.mark.parametrize(
+    ("word", "said"),
+    [("crash", "exited with code 3"), ("hang", "answered nothing for 3 s"), ("babble", "does not speak LSP")],
+)
+async def test_a_server_that_fails_costs_only_the_request_in_flight(project, launch, word, said):
+    project.configure("server_hang_timeout = 3\n" + fake_server())
     editor = await launch()
-    editor.open("a.fake", "BAD\n")
+    editor.open("a.fake", f"{word}\n")
+    editor.type("a.fake", "\n", " unsaved BAD\n")
     await editor.problems("a.fake")
-    with pytest.raises(JsonRpcException, match="fake exited with code 3"):
-        await editor.request("textDocument/hover", editor.at("a.fake", "BAD"))
-    editor.type("a.fake", "BAD", "BAD BAD")
-    await editor.problems("a.fake", lambda found: len(found) == 2)
+    with pytest.raises(JsonRpcException, match=f"fake {said}"):
+        await editor.request("textDocument/hover", editor.at("a.fake", word))
+    assert (await editor.request("textDocument/hover", editor.at("a.fake", "unsaved")))["contents"] == "unsaved"
+    assert len(await editor.problems("a.fake")) == 1
 
 
 async def test_with_the_proxy_off_the_editor_gets_nothing_and_the_agent_still_checks(project, model, launch):

@@ -263,3 +263,50 @@ async def test_a_desktop_launch_finds_the_login_shells_path(project, model, laun
     model.script(bash("my-tool"), "Done.")
     await (await launch()).chat()
     assert model.requests[1].results == ["found"]
+
+
+async def test_plan_mode_holds_in_a_new_session_and_for_a_question_already_asked(project, model, launch):
+    editor = await launch(options={"check_edits": False})
+    answer = asyncio.Future()
+    editor.answers["agent/ask"] = lambda params: answer
+    model.script(bash("touch a"), "Done.", bash("touch b"), "Done.")
+    turn = await editor.request("agent/chat", {"text": "Go."})
+    await editor.until("agent/ask")
+    await editor.chat("/mode plan")
+    answer.set_result({"answer": "allow"})
+    await editor.turn_end(turn)
+    await editor.chat()
+    assert [model.requests[n].results[0][:13] for n in (1, 3)] == ["Error: Denied"] * 2
+
+
+async def test_a_turn_waits_for_the_editors_settings(model, editor):
+    answer = asyncio.Future()
+    await editor.chat("/mode")
+    editor.answers["workspace/configuration"] = lambda params: answer
+    editor.protocol.notify("workspace/didChangeConfiguration", {"settings": None})
+    await editor.until("workspace/configuration", after=1)
+    model.script("Done.")
+    turn = asyncio.create_task(editor.chat())
+    await editor.request("agent/status")
+    answer.set_result([{"model": "compatible/local"}])
+    await turn
+    assert model.requests[0].body["model"] == "local"
+
+
+async def test_changes_that_a_cancellation_leaves_unchecked_are_said_to_be(project, model, editor, tmp_path):
+    project.write(SHOP)
+    gate = fifo(tmp_path / "gate")
+    model.script([break_the_caller(), bash(f"echo > {gate}; sleep 500")], "Fine.")
+    turn = await editor.request("agent/chat", {"text": "Go."})
+    await asyncio.to_thread(gate.read_text)
+    await editor.request("agent/cancel", turn)
+    await editor.chat(sessionId=turn["sessionId"])
+    assert '<check status="unavailable">\nNot checked: the last changes' in model.requests[1].news
+
+
+async def test_a_session_goes_on_in_the_editor_after_a_terminal_added_to_it(project, model, editor):
+    model.script("One.", "Two.", "Three.")
+    session = (await editor.chat())["sessionId"]
+    await asyncio.to_thread(project.ask, "--continue")
+    assert (await editor.chat(sessionId=session))["text"] == "Three."
+    assert model.requests[2].extends_previous

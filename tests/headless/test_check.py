@@ -138,7 +138,7 @@ def test_a_server_that_dies_is_reported_with_its_last_words_and_started_again(pr
 
 def test_a_slow_answer_is_pending_and_joins_a_later_step(project, model, tmp_path):
     gate = fifo(tmp_path / "gate")
-    project.configure("check_timeout = 1\n" + fake_server("slow", gate))
+    project.configure("check_timeout = 2\n" + fake_server("slow", gate))
     project.write({"a.fake": "fine\n"})
 
     def release(request):
@@ -186,3 +186,66 @@ def test_the_check_command_cannot_tell_without_its_server(project):
     project.write(SHOP)
     finished = project.run("check")
     assert (finished.returncode, finished.stderr) == (2, "lsp-agent: not checked: ty exited with code 1\n")
+
+
+def test_a_server_that_only_pushes_is_believed_only_for_the_present_version(project, model):
+    project.configure("check_timeout = 1000\n" + fake_server("pushing"))
+    project.write({"a.fake": "fine\n"})
+    model.script(edit("a.fake", "fine", "good"), edit("a.fake", "good", "BAD"), "Done.", "It stays.")
+    project.ask()
+    assert [status(request) for request in model.requests[1:3]] == [["clean"], ["errors"]]
+    assert "1 new error" in model.requests[2].news
+
+
+def test_on_a_large_project_the_likely_dependents_come_first_and_the_rest_later(project, model):
+    project.write({f"filler/m{n}.py": f"x{n}: int = 'old'\n" for n in range(400)})
+    project.write(
+        SHOP | {"alias.py": "from prices import total as add\n", "far.py": "from alias import add\n\nadd([])\n"}
+    )
+    model.script(
+        call("lsp", operation="diagnostics", file_path="filler"), break_the_caller(), "Done.", "Seen.", "It stays."
+    )
+    project.ask()
+    first, late = model.requests[2].news, model.requests[3].news
+    assert "1 new error:\ncheckout.py:5" in first
+    assert "ty has not finished" in first
+    assert "1 new error:\nfar.py:3" in late
+    assert "2 errors from this turn still there" in model.requests[4].news
+
+
+@pytest.mark.parametrize(
+    ("files", "name", "expected"),
+    [
+        ({"a.py": b"# caf\xe9\nx = 1\n"}, "a.py", "errors"),
+        ({"dist/a.py": "x = 1\n"}, "dist/a.py", "unavailable"),
+        (
+            {"pyproject.toml": "[tool.ty.src]\ninclude = ['src']\n", "src/b.py": "", "a.py": "x = 1\n"},
+            "a.py",
+            "unavailable",
+        ),
+    ],
+    ids=["Latin-1", "skipped by default", "not included"],
+)
+def test_a_file_that_the_server_passes_over_is_never_called_clean(project, model, files, name, expected):
+    project.write(files)
+    model.script(edit(name, "x = 1", "x: str = 1"), "Done.", "It stays.")
+    project.ask()
+    assert status(model.requests[1]) == [expected]
+
+
+def test_what_someone_else_writes_is_not_blamed_on_the_agent(project, model):
+    project.write(SHOP)
+
+    def meanwhile(request):
+        project.write({"mine.py": "x: int = 'theirs'\n"})
+        return bash("echo '# note' >> prices.py")
+
+    model.script(bash("true"), meanwhile, "Done.")
+    assert project.ask("--mode", "yolo")["changed_files"] == ["prices.py"]
+    assert status(model.requests[2]) == ["clean"]
+
+
+def test_the_user_is_told_of_errors_that_the_model_leaves(project, model):
+    project.write(SHOP)
+    model.script(break_the_caller(), "All done.", "All done.")
+    assert project.run("-p", "Go.").stderr == "lsp-agent: 1 error from this turn still there: checkout.py:5\n"

@@ -77,7 +77,7 @@ def test_grep_and_glob_respect_ignore_files(project, calls):
             ["a.py", "src/b.py", "src/c.ts", "built.py", "out/d.py", ".github/e.yml", ".git/f.py"], "needle\n"
         )
     )
-    project.write({".gitignore": "built.py\nout/\n", "crlf.txt": b"needle\r\n"})
+    project.write({".gitignore": "built.py\nout/\n", "crlf.txt": b"needle\r\n", "app/[id]/page": ""})
     assert calls(
         [
             call("grep", pattern="need.e$"),
@@ -87,6 +87,8 @@ def test_grep_and_glob_respect_ignore_files(project, calls):
             call("grep", pattern="--absent"),
             call("glob", pattern="**/*.py"),
             call("glob", pattern="*.ts", path="src"),
+            call("glob", pattern="src/*.py", path="src"),
+            call("glob", pattern="app/[id]/*"),
             call("glob", pattern="*.rs"),
         ]
     ) == [
@@ -97,6 +99,8 @@ def test_grep_and_glob_respect_ignore_files(project, calls):
         "No matches.",
         "a.py\nsrc/b.py",
         "src/c.ts",
+        "src/b.py",
+        "app/[id]/page",
         "No files match.",
     ]
 

@@ -125,5 +125,5 @@ def test_slash_commands_call_no_model(project, model):
     assert f"{spent['usage']['input']:,} tokens in" in cost
     assert f"${spent['cost_usd']:.4f}" in cost
     assert "/mode: " in project.ask(prompt="/help")["text"]
-    assert project.ask(prompt="/nope")["error"] == "There is no command /nope. /help lists them."
+    assert project.ask(prompt="/nope")["error"].startswith("There is no command /nope. /help lists them.")
     assert project.ask(prompt="/etc/hosts is odd")["text"] == "A path."

@@ -19,7 +19,7 @@ def test_doctor_names_each_settings_source_and_the_servers(project, model):
     assert found["max_steps"] == ["50", str(project.home / "state/config.toml")]
     assert found["mode"] == ['"plan"', str(project / ".lsp-agent/config.toml")]
     assert found["model"] == ['"compatible/local"', "LSP_AGENT_MODEL"]
-    assert re.search(r"\n  ty +\S+/ty +\.py \.pyi: starts, version \d", output)
+    assert re.search(r"\n  ty +\. +\S+/ty +starts, version \d", output)
     assert "Nothing to fix." in output
     assert model.key not in output
     assert model.requests + model.refusals == []
@@ -65,6 +65,7 @@ def test_a_project_cannot_loosen_a_rule_run_a_command_or_choose_an_endpoint(proj
         (b"modle = 1", "config.toml: `modle` is not known"),
         (b"\nmode = ", "config.toml: Invalid value"),
         ('mode = "plan"'.encode("utf-16"), "config.toml: not UTF-8"),
+        (b"stall_timeout = inf", "`stall_timeout` is wrong"),
         (b'model = "gpt"', "must be PROVIDER/MODEL"),
         (b'[servers.new]\ncommand = ["x"]', "needs `command` and `extensions`"),
     ],
@@ -84,6 +85,9 @@ def test_bad_settings_name_their_cause(project, content, said):
         (["-p", "x", "--mode", "fast"], "the command line: `mode` must be one of"),
         (["-p", "x", "--max-steps", "0"], "`max_steps` is wrong"),
         (["-p", "x", "--cwd", "absent"], "absent is not a folder"),
+        (["-p", "x", "--cwd", "~nobody-here"], "is not a folder"),
+        (["-p", "x", "--resume", ""], "no session"),
+        (["check", "x" * 300], "name too long"),
         (["-p", "please", "check"], "Quote the whole prompt"),
     ],
 )

@@ -36,7 +36,8 @@ def test_nothing_waits_for_stdin_a_pager_or_an_editor(project, calls):
 
 def test_no_key_reaches_a_command(project, model, calls):
     project.environment |= {"DEEPSEEK_API_KEY": "dummy-1", "OPENAI_API_KEY": "dummy-2", "ORDINARY": "kept"}
-    (environment,) = calls(bash("env"))
+    environment, ours = calls([bash("env"), bash("tr '\\0' ' ' < /proc/$PPID/environ")])
+    assert "LSP_AGENT_API_KEY=[key]" in ours
     assert "ORDINARY=kept" in environment
     assert "dummy" not in environment
     assert model.key.encode() not in b"".join(path.read_bytes() for path in project.home.glob("state/sessions.db*"))
@@ -67,7 +68,7 @@ def test_a_timeout_ends_the_whole_tree_and_keeps_the_output(calls):
         assert_gone([psutil.Process(pid)] if psutil.pid_exists(pid) else [])
         return bash("echo next")
 
-    assert calls(bash("sleep 500 & echo $!; wait", timeout=0.5), is_it_gone) == ["next"]
+    assert calls(bash("timeout 500 sleep 500 & echo $!; wait", timeout=0.5), is_it_gone) == ["next"]
 
 
 def test_a_background_command_logs_to_a_file(project, calls):
@@ -84,8 +85,13 @@ def test_a_background_command_logs_to_a_file(project, calls):
 def test_killed_between_a_call_and_its_result(project, model, how):
     gate = fifo(project / "gate")
     project.write({"a": "x\n"})
+    # The output fills the pipe, so the gate opens only once we are reading it. `timeout` leaves the process group.
     model.script(
-        [call("read", file_path="a"), bash("echo ran >> count; sleep 500 & echo > gate; wait"), bash("touch never")]
+        [
+            call("read", file_path="a"),
+            bash("echo ran >> count; seq 99999; timeout 500 sleep 500 & echo > gate; wait"),
+            bash("touch never"),
+        ]
     )
     with project.start("-p", "Go.", "--mode", "yolo") as process:
         gate.read_text()

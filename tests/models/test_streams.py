@@ -176,6 +176,7 @@ def test_synthetic_dialects(body, expected):
         (sse({"content": ""}), "transient", "empty"),
         (b'event: error\ndata: {"error": {"message": "tool_use_failed"}}\n\n', "transient", "tool_use_failed"),
         (b"data: {not json\n\n" + sse({"content": "x"}), "transient", "garbled"),
+        (b"<!doctype html><title>Home</title>", "refused", "check base_url"),
         (b'data: {"choices": 7}\n\n', "transient", "garbled"),
     ],
 )

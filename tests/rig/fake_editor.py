@@ -25,6 +25,16 @@ _GENERIC = {
         "window": {"workDoneProgress": True},
     },
 }
+_NOTIFICATIONS = (
+    *("window/showMessage", "textDocument/publishDiagnostics", "$/progress", "experimental/serverStatus"),
+    *("agent/event", "agent/patchProgress", "fake/news"),
+)
+_UNANSWERED = ("agent/ask", "agent/save", "window/showMessageRequest", "fake/question")
+_ACKNOWLEDGED = (
+    *("client/registerCapability", "client/unregisterCapability"),
+    *(f"workspace/{feature}/refresh" for feature in ("diagnostic", "inlayHint", "semanticTokens", "codeLens")),
+)
+_LANGUAGES = {"py": "python", "ts": "typescript", "go": "go", "rs": "rust", "c": "c", "h": "c"}
 _UNITS = {
     "utf-8": lambda character: len(character.encode(errors="surrogatepass")),
     "utf-16": lambda character: 1 + (ord(character) > 0xFFFF),
@@ -61,7 +71,7 @@ def _converter():
 class FakeEditor(LanguageClient):
     def __init__(self, project, client="generic", *, extended=True, encoding=None, section=None):
         super().__init__(protocol_cls=_Protocol, converter_factory=_converter)
-        self.project, self.client, self.section = project, client, section
+        self.project, self.client, self.sections = project, client, {"lsp-agent": section}
         recorded = json.dumps(_GENERIC) if client == "generic" else shared_file(f"clients/{client}.json").read_text()
         self.greeting = json.loads(recorded)
         if extended:
@@ -73,16 +83,15 @@ class FakeEditor(LanguageClient):
         self.received = []
         self._news = asyncio.Event()
         self.answers = {
-            "workspace/configuration": lambda params: [self.section for _ in params["items"]],
+            "workspace/configuration": lambda params: [
+                self.sections.get(item.get("section")) for item in params["items"]
+            ],
             "workspace/applyEdit": self._apply_edit,
             "window/workDoneProgress/create": lambda params: None,
+            **dict.fromkeys(_ACKNOWLEDGED, lambda params: None),
         }
         """By method. A request that is not here gets "method not found"."""
-        for method in (
-            *self.answers,
-            *("window/showMessage", "window/showMessageRequest", "textDocument/publishDiagnostics", "$/progress"),
-            *("agent/event", "agent/patchProgress", "agent/ask", "agent/save"),
-        ):
+        for method in (*self.answers, *_NOTIFICATIONS, *_UNANSWERED):
             self.feature(method)(self._handler(method))
 
     def _handler(self, method):
@@ -90,7 +99,7 @@ class FakeEditor(LanguageClient):
             params = self.protocol._converter.unstructure(params)
             self.received.append((method, params))
             self._news.set()
-            if method not in self.answers and method in ("agent/ask", "agent/save", "window/showMessageRequest"):
+            if method not in self.answers and method in _UNANSWERED:
                 raise JsonRpcMethodNotFound.of(method)
             return self.answers.get(method, lambda params: None)(params)
 
@@ -98,19 +107,21 @@ class FakeEditor(LanguageClient):
             answer = receive(params)
             return await answer if asyncio.isfuture(answer) else answer
 
-        return receive_request if method in ("agent/ask", "window/showMessageRequest") else receive
+        return receive if method in _NOTIFICATIONS else receive_request
 
     def report_server_error(self, error, source):
         if not isinstance(error, JsonRpcMethodNotFound):
             super().report_server_error(error, source)
 
-    async def launch(self, options=None):
-        await self.start_io(EXECUTABLE, "serve", "--stdio", env=self.project.environment, cwd=self.project.home)
+    async def launch(self, options=None, command=(EXECUTABLE, "serve", "--stdio")):
+        await self.start_io(*command, env=self.project.environment, cwd=self.project.home)
         self.capabilities = self.protocol._converter.structure(self.greeting["capabilities"], types.ClientCapabilities)
         params = self.greeting | {"processId": None, "rootUri": self.root.as_uri(), "initializationOptions": options}
+        params["workspaceFolders"] = [{"uri": self.root.as_uri(), "name": "project"}]
         self.offered = (await self.request("initialize", params))["capabilities"]
+        self.offered.pop("notebookDocumentSync", None)  # lsprotocol cannot parse what real servers put here.
         self.protocol._converter.structure(self.offered, types.ServerCapabilities)
-        self.encoding = self.offered["positionEncoding"]
+        self.encoding = self.offered.get("positionEncoding", "utf-16")
         self.protocol.notify("initialized", {})
         return self
 
@@ -171,10 +182,10 @@ class FakeEditor(LanguageClient):
         position = self.position(self.text(name), self.text(name).index(needle))
         return {"textDocument": {"uri": self.uri(name)}, "position": position}
 
-    def open(self, name, text=None, uri=None, language=None):
+    def open(self, name, text=None, uri=None):
         text = self.project.read(name).removeprefix("\ufeff") if text is None else text
         buffer = self.buffers[name] = FakeBuffer(uri or self.uri(name), text, int(self.client in ("vscode", "generic")))
-        language = language or ("python" if name.endswith(".py") else "plaintext")
+        language = _LANGUAGES.get(name.rpartition(".")[2], "plaintext")
         item = {"uri": buffer.uri, "languageId": language, "version": buffer.version, "text": text}
         self.protocol.notify("textDocument/didOpen", {"textDocument": item})
 

@@ -32,7 +32,7 @@ def repair_the_caller():
     return edit("checkout.py", "total([1, 2])", "total([1, 2], 0)")
 
 
-def fake_server(*arguments):
+def fake_server(*arguments, name="fake"):
     """Settings that put the fake server in charge of `.fake` files."""
     command = [sys.executable, str(Path(__file__).with_name("fake_server.py")), *map(str, arguments)]
-    return f'[servers.fake]\ncommand = {json.dumps(command)}\nextensions = [".fake"]\n'
+    return f'[servers.{name}]\ncommand = {json.dumps(command)}\nextensions = [".fake"]\n'

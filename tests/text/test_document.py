@@ -87,3 +87,8 @@ def test_changes_to_different_lines_both_survive_and_to_the_same_line_conflict(l
         assert merged is None
     else:
         assert merged.text == changed(agent | user).text
+
+
+def test_an_insertion_that_the_other_side_may_already_hold_is_not_made_twice():
+    assert rebase(Document("a\nb\n"), Document("a\nX\nb\n"), Document("a!\nX\nb\n")) is None
+    assert rebase(Document("a\nb\n"), Document("a\nX\nb\n"), Document("a!\nb\n")).text == "a!\nX\nb\n"

@@ -22,6 +22,7 @@ def edited(data, old, new, **options):
         (b"x = 1  # caf\xe9\n", "x = 1", "x = 2", b"x = 2  # caf\xe9\n"),
         (b"x = 1  # caf\xe9\n", "1  # caf\ufffd", "2  # caf\ufffd", b"x = 2  # caf\xe9\n"),
         (b"a\nb\n", "a\nb\n", "", b""),
+        (b"if a:\n    if b:\n        x\n", "    x", "    x\n    y", b"if a:\n    if b:\n        x\n        y\n"),
         (b"a  \nb\n", "a\nb", "a\nc", b"a  \nc\n"),
     ],
 )
@@ -72,6 +73,7 @@ def test_a_match_that_differs_in_whitespace_applies_in_the_files_style(before, o
         ),
         (b"total = price * 2\n", "total = price * 3", "pass", "now:\n1\ttotal = price * 2"),
         (b"if a:\n\tb()\nc()\n", "if a:\n  b()\n  c()", "pass", "nested differently"),
+        (b"a\nx=\xe9\nx=\xe8\n", "a\nx=\ufffd\n", "a\n", "could hit the wrong one"),
         (b"a\n", "a", "a", "the same"),
         (b"a\n", "", "b", "old_string is empty"),
         (b"caf\xe9\nx\n", "x", "\ufffd", "not UTF-8"),

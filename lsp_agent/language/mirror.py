@@ -1,0 +1,166 @@
+"""One server's view of the text: the files that it has open, and what it is told about the disk."""
+
+import contextlib
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lsp_agent.language.table import language_id
+from lsp_agent.system.paths import path_of
+from lsp_agent.system.wire import Json, dig
+from lsp_agent.text.document import Document
+from lsp_agent.workspace.files import DiskEvent, Step
+
+if TYPE_CHECKING:
+    from lsp_agent.language.server import LanguageServer
+
+_INCREMENTAL = 2
+_EVENT_BITS = {DiskEvent.CREATED: 1, DiskEvent.CHANGED: 2, DiskEvent.DELETED: 4}
+_MAX_UNSENT_EVENTS = 1000
+
+
+@dataclass
+class OpenDocument:
+    version: int
+    document: Document
+    revision: int
+    """The mirror's, when this version was sent."""
+    same_since: int = 0
+    """The first version with this text."""
+
+
+class Mirror:
+    def __init__(self, server: "LanguageServer", changed: Callable[[], None]) -> None:
+        self._server, self._workspace, self._changed = server, server.workspace, changed
+        self.documents: dict[Path, OpenDocument] = {}
+        self.revision = 0
+        """Counts changes to the text of any file, so that an overtaken answer can be recognised."""
+        self._versions = itertools.count(1)
+        self._held: Counter[Path] = Counter()
+        self._watchers: dict[str, list[tuple[Callable[[str], bool], int]]] = {}
+        self._unsent: dict[Path, DiskEvent] = {}
+
+    @contextlib.contextmanager
+    def holding(self, paths: Iterable[Path]) -> Iterator[None]:
+        """Open files that the editor has not, as many servers answer only for open ones."""
+        held = Counter(paths)
+        self._held += held
+        try:
+            for path in held:
+                self._sync(path, (), same_text=True)
+            yield
+        finally:
+            self._held -= held
+            for path in held:
+                self._sync(path, (), same_text=True)
+
+    def buffer_changed(self, path: Path, steps: Sequence[Step] = ()) -> None:
+        self._sync(path, steps, same_text=False)
+
+    def disk_changed(self, events: Mapping[Path, DiskEvent]) -> None:
+        server = self._server
+        if not server.running:
+            return
+        if any(server.spec.serves(path) or path.name in server.spec.project_files for path in events):
+            self.touch()
+        for path in events.keys() & self.documents.keys():
+            self._sync(path, (), same_text=False)
+        if self._watchers:
+            self._send_events(events)
+        elif len(self._unsent) < _MAX_UNSENT_EVENTS:
+            self._unsent |= events  # It may have read the files already, and be about to ask for news of them.
+
+    def saved(self, path: Path) -> None:
+        wanted = dig(self._server.capabilities, "textDocumentSync.save")
+        if path in self.documents and wanted not in (None, False):
+            text = {"text": self.documents[path].document.text} if dig(wanted, "includeText") else {}
+            self._server.notify("textDocument/didSave", {"textDocument": {"uri": path.as_uri()}, **text})
+
+    def watch(self, registration: str, watchers: Sequence[Json] | None) -> None:
+        if watchers is None:
+            self._watchers.pop(registration, None)
+            return
+        self._watchers[registration] = [(_matcher(each["globPattern"]), each.get("kind") or 7) for each in watchers]
+        unsent, self._unsent = self._unsent, {}
+        self._send_events(unsent)
+
+    def touch(self) -> None:
+        """Whatever the server said before now may no longer hold."""
+        self.revision += 1
+        self.announce()
+
+    def announce(self) -> None:
+        self._server.reports.wake()
+        self._changed()
+
+    def resend(self, path: Path) -> None:
+        """Give an open file a new version, which makes a server that only pushes report on it again."""
+        known = self.documents[path]
+        # The flags are clangd's, which otherwise keeps the headers that it read before.
+        self._send_change(path, known, [{"text": known.document.text}], forceRebuild=True, wantDiagnostics=True)
+
+    def _sync(self, path: Path, steps: Sequence[Step], *, same_text: bool) -> None:
+        server = self._server
+        if not server.running:
+            return
+        known = self.documents.get(path)
+        wanted = path in self._held or (path in self._workspace.buffers and (known or server.owns(path)))
+        if not wanted and not known:
+            return
+        document = self._workspace.read_or_empty(path) if wanted else None
+        if known and document and not steps and document.text == known.document.text:
+            return
+        if not same_text or (known and document):
+            self.revision += 1
+        if document is None:
+            del self.documents[path]
+            server.notify("textDocument/didClose", {"textDocument": {"uri": path.as_uri()}})
+        elif known is None:
+            known = self.documents[path] = OpenDocument(next(self._versions), document, self.revision)
+            item = {"uri": path.as_uri(), "languageId": language_id(path.suffix), "version": known.version}
+            server.notify("textDocument/didOpen", {"textDocument": item | {"text": document.text}})
+        else:
+            changes = self._incremental(known.document, steps) or [{"text": document.text}]
+            known.document = document
+            self._send_change(path, known, changes)
+            known.same_since = known.version
+        if not same_text:
+            self.announce()
+
+    def _send_change(self, path: Path, known: OpenDocument, changes: list[Json], **extras: bool) -> None:
+        known.version, known.revision = next(self._versions), self.revision
+        params = {"textDocument": {"uri": path.as_uri(), "version": known.version}, "contentChanges": changes}
+        self._server.notify("textDocument/didChange", params | extras)
+
+    def _incremental(self, known: Document, steps: Sequence[Step]) -> list[Json]:
+        sync, encoding = self._server.capabilities.get("textDocumentSync"), self._server.encoding
+        if (sync.get("change") if isinstance(sync, dict) else sync) != _INCREMENTAL:
+            return []
+        if not steps or (steps[0][0] is not known and steps[0][0].text != known.text):
+            return []
+        return [{"range": text.lsp_range(edit.start, edit.end, encoding), "text": edit.text} for text, edit in steps]
+
+    def _send_events(self, events: Mapping[Path, DiskEvent]) -> None:
+        watchers = [watcher for group in self._watchers.values() for watcher in group]
+        changes = [
+            {"uri": path.as_uri(), "type": int(event)}
+            for path, event in events.items()
+            if any(kinds & _EVENT_BITS[event] and matches(path.as_posix()) for matches, kinds in watchers)
+        ]
+        if changes:
+            self._server.notify("workspace/didChangeWatchedFiles", {"changes": changes})
+
+
+def _matcher(pattern: Json) -> Callable[[str], bool]:
+    from wcmatch import glob
+
+    if isinstance(pattern, dict):
+        base = path_of(dig(pattern, "baseUri.uri") or pattern["baseUri"])
+        pattern = f"{glob.escape(base.as_posix()) if base else '**'}/{pattern['pattern']}"
+    elif not pattern.startswith(("/", "**")) and pattern[1:2] != ":":
+        pattern = f"**/{pattern}"
+    compiled = glob.compile(pattern.lstrip("/"), flags=glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.IGNORECASE)
+    return lambda file: compiled.match(file.lstrip("/"))

@@ -1,0 +1,117 @@
+"""Have a language server work out a rename or a quick fix, as a change like any other."""
+
+from pathlib import Path
+
+from lsp_agent.language.diagnostics import WARNING, severity_of
+from lsp_agent.language.server import LanguageServer
+from lsp_agent.language.symbols import Place, SymbolError, Symbols
+from lsp_agent.system.paths import path_of
+from lsp_agent.system.wire import Json
+from lsp_agent.text.document import Document, Encoding
+from lsp_agent.text.restyle import restyle
+from lsp_agent.workspace.change import Change, FileEdit
+from lsp_agent.workspace.draft import Draft
+
+# An action that hides a problem is no fix for it.
+_SILENCING = ("ignore", "suppress", "disable", "noqa", "@ts-", "allow(")
+
+
+async def rename(symbols: Symbols, place: Place, new_name: str) -> Change:
+    async def edits_from(start: Place) -> list[FileEdit]:
+        server, answer = await symbols.ask("rename", "renameProvider", start, newName=new_name)
+        return list(change_from(server, [answer] if answer else []).edits)
+
+    if not (edits := await symbols.everywhere(place, edits_from, lambda edit: edit.path)):
+        raise SymbolError("The language server cannot rename that.")
+    return Change(tuple(edits))
+
+
+async def quick_fix(servers: list[LanguageServer], path: Path, line: int | None, wanted: str | None) -> Change:
+    """`wanted` is part of a fix's title. Without it, there must be one fix that is clearly meant."""
+    fixes = [(server, action) for server in servers for action in await _fixes(server, path, line)]
+    fixes = list({action["title"]: (server, action) for server, action in reversed(fixes)}.values())[::-1]
+    titles = "".join(f"\n- {action['title']}" for _, action in fixes[:20])
+    if wanted:
+        exact = [fix for fix in fixes if fix[1]["title"] == wanted]
+        chosen = exact or [fix for fix in fixes if wanted.lower() in fix[1]["title"].lower()]
+    else:
+        chosen = [fix for fix in fixes if fix[1].get("isPreferred")] or fixes
+    if not fixes:
+        raise SymbolError("The language servers offer no fix there. Use edit.")
+    if len(chosen) != 1:
+        raise SymbolError(f"Choose a fix by giving its title, or part of it, as symbol:{titles}")
+    server, action = chosen[0]
+    with server.mirror.holding([path]):
+        if not (change := change_from(server, await _edits_of(server, action))).edits:
+            raise SymbolError(f"`{action['title']}` changes no text. Use edit.")
+    return change
+
+
+async def _fixes(server: LanguageServer, path: Path, line: int | None) -> list[Json]:
+    await server.ready()
+    actions: list[Json] = []
+    with server.mirror.holding([path]):
+        for item in await server.reports.items(path) if server.can("codeActionProvider") else ():
+            span = item["range"]
+            if severity_of(item) <= WARNING and (line is None or span["start"]["line"] <= line <= span["end"]["line"]):
+                context = {"diagnostics": [item], "only": ["quickfix"]}
+                params = {"textDocument": {"uri": path.as_uri()}, "range": span, "context": context}
+                actions += await server.call("textDocument/codeAction", params) or ()
+    return [
+        action
+        for action in actions
+        if not action.get("disabled") and not any(word in action["title"].lower() for word in _SILENCING)
+    ]
+
+
+async def _edits_of(server: LanguageServer, action: Json) -> list[Json]:
+    if "edit" not in action and "data" in action and server.can("codeActionProvider.resolveProvider"):
+        action = await server.call("codeAction/resolve", action)
+    if action.get("edit"):
+        return [action["edit"]]
+    command = action if isinstance(action.get("command"), str) else action.get("command")
+    edits: list[Json] = []
+    if command and command["command"] in server.commands:
+        server.edit_taker = edits.append
+        try:
+            await server.call(
+                "workspace/executeCommand", {"command": command["command"], "arguments": command.get("arguments") or []}
+            )
+        finally:
+            server.edit_taker = None
+    return edits
+
+
+def change_from(server: LanguageServer, workspace_edits: list[Json]) -> Change:
+    draft = Draft(server.workspace)
+    for edit in workspace_edits:
+        plain = [{"textDocument": {"uri": uri}, "edits": edits} for uri, edits in (edit.get("changes") or {}).items()]
+        for step in edit.get("documentChanges") or plain:
+            kind = step.get("kind")
+            path = _file(step.get("oldUri") or step.get("uri") or step["textDocument"]["uri"])
+            if kind == "create":
+                draft[path] = draft[path] or Document()
+            elif kind == "rename":
+                draft.move(path, _file(step["newUri"]))
+            elif kind == "delete":
+                draft[path] = None
+            else:
+                draft[path] = _edited(draft.existing(path), step["edits"], server.encoding)
+    return draft.change()
+
+
+def _edited(document: Document, edits: list[Json], encoding: Encoding) -> Document:
+    """In the file's own style, whatever line endings the server wrote."""
+    placed = sorted(
+        (document.edit_from_lsp(edit["range"], edit["newText"], encoding) for edit in edits), key=lambda edit: edit[:2]
+    )
+    result = document
+    for edit in reversed(placed):
+        result = result.apply(edit)
+    return restyle(document, result.plain_lines)
+
+
+def _file(uri: str) -> Path:
+    if (path := path_of(uri)) is None:
+        raise SymbolError(f"The language server wants to change {uri}, which is not a file.")
+    return path

@@ -1,0 +1,6 @@
+"""The commands that stand for the extension's methods in plain LSP."""
+
+CHAT, CANCEL, APPROVE, REJECT = (f"lsp-agent.{name}" for name in ("chat", "cancel", "approve", "reject"))
+RUN = "lsp-agent.run"
+"""Carries a child server's command, as an editor runs only those that it was told of at the start."""
+COMMANDS = (CHAT, CANCEL, APPROVE, REJECT, RUN)

@@ -1,0 +1,73 @@
+"""Changes on disk, with inotify and as when the system has no watches left."""
+
+import errno
+import subprocess
+
+import inotify_simple
+import pytest
+
+from lsp_agent.runtime.project import Project
+from lsp_agent.workspace.files import Workspace
+from tests.rig.samples import SHOP
+
+
+@pytest.fixture(params=["watching", "out of watches"])
+async def changes(request, project, monkeypatch):
+    """Runs a command, and returns what the scan then finds."""
+
+    def refuse(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    if request.param != "watching":
+        monkeypatch.setattr(inotify_simple.INotify, "add_watch", refuse)
+    project.write({"a": "1", "sub/b": "1", ".gitignore": "build/\n*.log\n", "build/deep/c": "1"})
+    (project / "empty/inner").mkdir(parents=True)
+    parts = Project(Workspace(project.root))
+    await parts.scan.refresh()
+    assert parts.scan.is_watching == (request.param == "watching")
+
+    async def after(command):
+        with parts.scan.collecting() as events:
+            subprocess.run(command, shell=True, cwd=project.root, check=True)
+            await parts.scan.refresh()
+        return {parts.workspace.name(path): event.name for path, event in events.items()}
+
+    after.parts = parts
+    yield after
+    await parts.close()
+
+
+async def test_every_kind_of_change_is_found_and_ignored_files_are_not(changes):
+    assert await changes("true") == {}
+    assert await changes("sed -i s/1/2/ a; echo 2 >> sub/b") == {"a": "CHANGED", "sub/b": "CHANGED"}
+    assert await changes("echo > x.log; echo > build/d; echo > build/deep/c; touch t; rm t") == {}
+    assert await changes("mkdir -p new/deep; echo > new/deep/e; echo > empty/inner/f") == {
+        "new/deep/e": "CREATED",
+        "empty/inner/f": "CREATED",
+    }
+    assert await changes("echo more > new/deep/e") == {"new/deep/e": "CHANGED"}
+    assert await changes("mv sub moved") == {"sub/b": "DELETED", "moved/b": "CREATED"}
+    assert await changes("echo 3 >> moved/b; rm -r new") == {"moved/b": "CHANGED", "new/deep/e": "DELETED"}
+    assert await changes("mkdir sub") == {}
+    assert await changes("echo > sub/again") == {"sub/again": "CREATED"}
+
+
+async def test_a_watched_project_is_not_listed_again_for_an_ordinary_change(changes, monkeypatch):
+    await changes("echo > x.log")
+    listings, search = [], changes.parts.search
+    listing = search.files_on_disk
+    monkeypatch.setattr(search, "files_on_disk", lambda folder: listings.append(folder) or listing(folder))
+    assert await changes("sed -i s/1/2/ a; echo more >> x.log") == {"a": "CHANGED"}
+    assert len(listings) == (0 if changes.parts.scan.is_watching else 1)
+
+
+async def test_an_editor_that_watches_nothing_sees_a_checkout(project, launch):
+    project.write(SHOP)
+    editor = await launch("neovim")
+    editor.open("checkout.py")
+    await editor.problems("checkout.py", lambda found: not found)
+    await editor.request("textDocument/hover", editor.at("checkout.py", "total"))
+    project.write({"prices.py": "def total() -> int: ...\n"})
+    await editor.problems("checkout.py")
+    project.write(SHOP)
+    await editor.problems("checkout.py", lambda found: not found)
