@@ -49,6 +49,7 @@ class Audit:
         self.name = key[0]
         self._known: Found = {}
         self._knows_all = False
+        self._small: bool | None = None
         self.changed: set[Path] = set()
         self._likely: set[Path] = set()
         self._later: dict[Path, None] = {}
@@ -182,9 +183,7 @@ class Audit:
         comparison = compare({path: self._known.get(path, []) for path in seen}, seen)
         unseen = found.keys() - seen.keys()
         maybe_old = [error for path in unseen & self.changed for error in found[path]]
-        unattributed = [
-            error for path in unseen & (self._likely | self._later.keys()) - self.changed for error in found[path]
-        ]
+        unattributed = [error for path in unseen - self.changed for error in found[path]]
         untouched = [error for error in self.introduced if error.path not in found]
         self.introduced = untouched + compare(_by_file([e for e in self.introduced if e.path in found]), found).kept
         self._known |= found
@@ -234,8 +233,9 @@ class Audit:
 
     def _at_once(self, server: LanguageServer) -> bool:
         """Whether the whole project is asked for each time."""
-        small = not self._scan.too_large and len(self._its_files(server)) <= SMALL_PROJECT
-        return server.reports.covers_project and small
+        if self._small is None:
+            self._small = not self._scan.too_large and len(self._its_files(server)) <= SMALL_PROJECT
+        return server.reports.covers_project and self._small
 
     def _its_files(self, server: LanguageServer) -> list[str]:
         root = os.path.join(server.launch.root, "")

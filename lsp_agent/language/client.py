@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lsp_agent.language.spec import merged
+from lsp_agent.language.spec import ServerSpec, merged
 from lsp_agent.language.tokens import LEGEND
 from lsp_agent.system.wire import METHOD_NOT_FOUND, Json, RpcError
 from lsp_agent.text.document import Encoding
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _OUR_NEEDS = {
     "textDocument": {
         "synchronization": {"didSave": True, "willSave": False, "willSaveWaitUntil": False},
-        "diagnostic": {"dynamicRegistration": True, "relatedDocumentSupport": False},
+        "diagnostic": {"relatedDocumentSupport": False},
         "publishDiagnostics": {"versionSupport": True, "dataSupport": True},
         "documentSymbol": {"hierarchicalDocumentSymbolSupport": True},
         "codeAction": {
@@ -65,7 +65,7 @@ class Client:
             raise RpcError(f"Method not found: {method}", METHOD_NOT_FOUND)
         return None
 
-    def child_capabilities(self) -> Json:
+    def child_capabilities(self, spec: ServerSpec) -> Json:
         """The editor's own, so that answers suit it. All is static, since the editor was told all at the start."""
         editors = _static({name: part for name, part in self.capabilities.items() if name != "notebookDocument"})
         # Where both give a list, the editor's is the fuller.
@@ -74,6 +74,10 @@ class Client:
             **editors.get("general", {}),
             "positionEncodings": list(dict.fromkeys([self.encoding, "utf-16"])),
         }
+        # Given the choice, ty registers late too, and until then would seem not to cover the project.
+        capabilities = merged(
+            capabilities, {"textDocument": {"diagnostic": {"dynamicRegistration": spec.registers_pull}}}
+        )
         if tokens := capabilities["textDocument"].get("semanticTokens"):
             tokens |= {**LEGEND, "requests": {"full": True, "range": True}}
         return capabilities

@@ -153,7 +153,7 @@ class LanguageServer:
             "rootUri": root.as_uri(),
             "workspaceFolders": self._folders(),
             "initializationOptions": merged(section, *(options.initialization for options in self._layers())),
-            "capabilities": self._client.child_capabilities(),
+            "capabilities": self._client.child_capabilities(self.spec),
         }
         introduction = parse(await self.link.request("initialize", greeting))
         withheld = () if self.launch.formats else _FORMATTING

@@ -89,6 +89,8 @@ class ServerSpec:
     unrestrictable: Markers = ()
     """With one of these in the project, the restrictions are not enough."""
     formats_only_with: Markers = ()
+    registers_pull: bool = False
+    """It takes pulls for diagnostics only if it may register for them after the handshake."""
     pushes_all: bool = False
     """It pushes whatever it would answer to a pull, so the editor needs no pull."""
     knows_only_open: bool = False

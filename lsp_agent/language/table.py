@@ -36,6 +36,7 @@ _PYRIGHT = ServerSpec(
     toolchain=pyright_toolchain,
     runs_project_code="its Python interpreter",
     restricted=Options(),
+    registers_pull=True,
     knows_only_open=True,
 )
 _TYPESCRIPT_7 = ServerSpec(

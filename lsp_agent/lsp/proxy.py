@@ -80,7 +80,7 @@ class Proxy:
         def incoming(number: int) -> Json:
             return self._incoming(able[number], method, sent[number].result(), subject, alone)
 
-        return _gather(sent, incoming, everything=feature.merge == "all")
+        return _owning(sent, _gather(sent, incoming, everything=feature.merge == "all"))
 
     def _without_server(
         self, servers: Sequence[LanguageServer], method: str, params: Json, subject: Path | None
@@ -144,9 +144,8 @@ class Proxy:
         def ask() -> Answer:
             if not server.can(FOLLOW_UPS[method]):
                 return _ready(params if resolving else None)
-            return answer(
-                self._send(server, method, self._outgoing(server, item if resolving else {"item": item}, subject))
-            )
+            sent = self._send(server, method, self._outgoing(server, item if resolving else {"item": item}, subject))
+            return _owning([sent], answer(sent))
 
         return _once_started([server], ask)
 
@@ -165,7 +164,7 @@ class Proxy:
                     raise
             return await self._unknown(running[1:], method, params, subject)
 
-        return answer()
+        return _owning([sent], answer())
 
     def _send(self, server: LanguageServer, method: str, params: Json) -> "asyncio.Future[msgspec.Raw]":
         if server.failure:
@@ -232,19 +231,27 @@ async def _gather(
 ) -> Json:
     """In the order of the server table. A failure counts only if no server has anything to say."""
     answers: list[Json] = []
-    try:
-        for number, request in enumerate(sent):
-            if not request.done():
-                await asyncio.wait([request], timeout=_STRAGGLER_SECONDS if number else None)
-            if request.done() and not request.exception() and request.result() not in _NOTHING:
-                answers.append(incoming(number))
-                if not everything:
-                    break
-        return joined(answers) if answers else sent[0].result()
-    finally:
+    for number, request in enumerate(sent):
+        if not request.done():
+            await asyncio.wait([request], timeout=_STRAGGLER_SECONDS if number else None)
+        if request.done() and not request.exception() and request.result() not in _NOTHING:
+            answers.append(incoming(number))
+            if not everything:
+                break
+    return joined(answers) if answers else sent[0].result()
+
+
+def _owning(sent: Sequence["asyncio.Future[msgspec.Raw]"], answer: Answer) -> Answer:
+    """Withdraws what is still unanswered when the answer ends, even if that is cancelled before it begins."""
+
+    def withdraw(_: object) -> None:
         for request in sent:
             if not request.cancel() and not request.cancelled():
                 request.exception()
+
+    task = asyncio.ensure_future(answer)
+    task.add_done_callback(withdraw)
+    return task
 
 
 async def _ready(result: Json) -> Json:

@@ -8,7 +8,7 @@ import asyncio
 import errno
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 _WATCH_REMOVED = 0x8000
@@ -34,18 +34,18 @@ class FolderWatch:
             asyncio.get_running_loop().add_reader(self._inotify.fileno(), self._read)
             self.working = True
 
-    @property
-    def folders(self) -> set[str]:
-        return set(self._folders.values())
-
-    def watch(self, folders: Iterable[str]) -> None:
-        for folder in folders if self.working else ():
+    def watch(self, folders: set[str]) -> bool:
+        """Whether any of them was not being watched."""
+        added = False
+        for folder in folders.difference(self._folders.values()) if self.working else ():
             try:
                 self._folders[self._inotify.add_watch(folder, self._mask)] = folder
+                added = True
             except OSError as error:
                 if error.errno in (errno.ENOSPC, errno.ENOMEM):
                     self.close()  # Half a watch is no use, and the user's other programs need watches too.
-                    return
+                    return False
+        return added
 
     def drain(self) -> set[str] | None:
         """The paths touched since the last call. None if events were lost, or are not being heard."""

@@ -33,6 +33,7 @@ class DiskScan(Listener):
         self._stirred = asyncio.Event()
         self._following: asyncio.Task[None] | None = None
         self._listed = False
+        self._folders: set[str] = set()
         self._ignored: set[str] = set()
         self._announced: set[str] = set()
         self._collectors: list[Events] = []
@@ -91,39 +92,43 @@ class DiskScan(Listener):
             await self.refresh()
             if self._watch.working:
                 await self._stirred.wait()
-            pause = _SETTLE_SECONDS if self._watch.working else (time.monotonic() - started) / _POLLING_SHARE
-            await asyncio.sleep(pause if self._watch.working else max(pause, _POLL_SECONDS))
+                await asyncio.sleep(_SETTLE_SECONDS)  # A checkout or a build comes as a burst.
+            else:
+                await asyncio.sleep(max((time.monotonic() - started) / _POLLING_SHARE, _POLL_SECONDS))
 
     async def _refresh(self) -> None:
         async with self._lock:
             if self.too_large:
                 return
-            first, touched = not self._listed, self._watch.drain()
-            known = self.files.keys() | self._ignored if touched else ()
-            strangers = [path for path in touched or () if path not in known and self._matters(path)]
-            self._announced.clear()
-            if first or touched is None or strangers:
-                with contextlib.suppress(FileError):
-                    listing = await self._list()
-                    candidates = (
-                        listing | self.files.keys() if touched is None else (listing ^ self.files.keys()) | touched
-                    )
-                    now = await asyncio.to_thread(_signatures, candidates & listing)
-                    self._ignored |= {path for path in strangers if path not in listing and os.path.isfile(path)}
-                    self._take(candidates - self._announced, now, quietly=first or self.too_large)
+            touched = self._watch.drain()
+            if not self._listed or touched is None:
+                await self._relist(None)
+            elif any(map(self._is_stranger, touched)):
+                await self._relist(touched)
             else:
-                candidates = touched & self.files.keys()
-                self._take(candidates, _signatures(candidates), quietly=False)
+                candidates = [path for path in touched if path in self.files]
+                self._announce(self._take(candidates, _signatures(candidates)))
 
-    def _matters(self, path: str) -> bool:
-        """A temporary file that has come and gone does not. A folder that held our files does."""
-        if os.path.basename(path) in NEVER_SOURCE:
+    def _is_stranger(self, path: str) -> bool:
+        """Whether only a new listing can tell what became of it. A file that has come and gone needs none."""
+        if path in self.files or path in self._ignored or os.path.basename(path) in NEVER_SOURCE:
             return False
-        return (
-            os.path.lexists(path)
-            or path in self._watch.folders
-            or any(file.startswith(path + os.sep) for file in self.files)
-        )
+        return os.path.lexists(path) or path in self._folders
+
+    async def _relist(self, touched: set[str] | None) -> None:
+        """With None, any file may have changed."""
+        first = not self._listed
+        self._announced.clear()
+        try:
+            listing = await self._list()
+        except FileError:
+            return
+        candidates = listing | self.files.keys() if touched is None else (listing ^ self.files.keys()) | touched
+        now = await asyncio.to_thread(_signatures, candidates & listing)
+        self._ignored.update(path for path in touched or () if path not in listing and os.path.isfile(path))
+        # What we wrote meanwhile is recorded already, and more freshly.
+        events = self._take(candidates - self._announced, now)
+        self._announce({} if first or self.too_large else events)
 
     async def _list(self) -> set[str]:
         """Listed again after new watches are added, so that nothing falls between the two."""
@@ -134,24 +139,25 @@ class DiskScan(Listener):
                 self._watch.close()
                 return set()
             self._listed = True
-            unwatched = self._watch.working and _folders(str(self._workspace.root), listing.files) - self._watch.folders
-            before = len(self._watch.folders)
-            self._watch.watch(unwatched or ())
-            if len(self._watch.folders) <= before:
+            if self._watch.working:
+                self._folders = await asyncio.to_thread(_folders, str(self._workspace.root), listing.files)
+            if not self._watch.watch(self._folders):
                 return set(listing.files)
 
-    def _take(self, candidates: Iterable[str], now: Mapping[str, Signature], *, quietly: bool) -> None:
-        events: Events = {}
+    def _take(self, candidates: Iterable[str], now: Mapping[str, Signature]) -> dict[str, DiskEvent]:
+        events = {}
         for file in candidates:
             old = self.files.pop(file, None)
             if file in now:
                 self.files[file] = now[file]
-            if quietly or old == now.get(file):
-                continue
-            if file in now:
-                events[Path(file)] = DiskEvent.CHANGED if old else DiskEvent.CREATED
-            elif not os.path.exists(file):  # Otherwise it has only become ignored.
-                events[Path(file)] = DiskEvent.DELETED
+                if old != now[file]:
+                    events[file] = DiskEvent.CHANGED if old else DiskEvent.CREATED
+            elif old and not os.path.exists(file):  # Otherwise it has only become ignored.
+                events[file] = DiskEvent.DELETED
+        return events
+
+    def _announce(self, found: Mapping[str, DiskEvent]) -> None:
+        events = {Path(file): event for file, event in found.items()}
         if any(path.name in (".gitignore", ".ignore") for path in events):
             self._ignored.clear()
         self._workspace.announce(events, but=self)

@@ -27,10 +27,10 @@ async def test_the_main_job(project, model, launch, client):
     assert editor.text("prices.py").endswith("TAX = nonsen\n")
     assert (project.read("prices.py"), "[1, 2], 0" in project.read("checkout.py")) == (SHOP["prices.py"], True)
     assert [event["seq"] for event in editor.all("agent/event")] == list(range(1, ended["seq"] + 1))
-    if client != "generic":
-        await editor.until("$/progress", lambda params: params["value"]["kind"] == "end")
-        reports = [params["value"].get("message") for params in editor.all("$/progress")]
-        assert {"edit prices.py", "check: errors", "completed"} < set(reports)
+    await editor.until(
+        "$/progress", {"token": ended["turnId"], "value": {"kind": "end", "message": "completed"}}.__eq__
+    )
+    assert {"edit prices.py", "check: errors"} < {params["value"].get("message") for params in editor.all("$/progress")}
 
 
 @pytest.mark.parametrize(
