@@ -9,19 +9,20 @@ Codex is left out, because it speaks only the Responses wire format. Exits 1 if 
 
 import argparse
 import json
-import os
-import platform
 import subprocess
 import sys
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from eval.speed import provision, workload
+from eval.speed import provision
 from eval.speed.agents import Agent, LspAgent, Opencode, Pi
-from eval.speed.report import Series, markdown, summarise
+from eval.speed.arguments import shared_parser
+from eval.speed.report import Series, describe_machine, markdown, summarise
+from eval.speed.rounds import interleaved
 from eval.speed.rows import ROWS
 from eval.speed.trial import Bench, TrialFailed
+from eval.speed.workload import WORKLOADS
 
 _AGENTS = [LspAgent.name, Pi.name, Opencode.name]
 _ROW_KEYS = list(dict.fromkeys(row.key for row in ROWS))
@@ -34,7 +35,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="speed-") as folder:
         scratch = Path(folder).resolve()
         agents = _agents(options, scratch)
-        bench = Bench(scratch, provision.fetch_sources(scratch / "sources"), provision.link_programs(scratch / "bin"))
+        bench = Bench.provide(scratch, WORKLOADS[options.project])
+        project = bench.describe()
         entries = [
             (agent, Series(agent.name, checks, problem=_why_not_run(agent, checks)))
             for checks in sorted({row.checks for row in rows})
@@ -46,31 +48,25 @@ def main() -> int:
         versions = {name: _version(agent, bench) for name, agent in ran.items()}
     all_series = [series for _, series in entries]
     lines = [summarise(row, all_series) for row in rows]
-    machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
+    machine = describe_machine()
     print(markdown(lines, [agent.name for agent in agents]))
-    print(f"\nMedian (lowest-highest) of {options.runs} interleaved runs on {workload.SOURCES}; {machine}.")
+    print(f"\nMedian (lowest-highest) of {options.runs} interleaved runs on {project}; {machine}.")
     print("Versions:", ", ".join(f"{name} {version}" for name, version in versions.items()) or "none ran")
     print("Codex is not run: it needs the Responses wire format.")
     if options.json:
         results = {"rows": list(map(asdict, lines)), "series": list(map(asdict, all_series))}
-        options.json.write_text(json.dumps({"machine": machine, "versions": versions} | results, indent=1))
+        conditions = {"machine": machine, "project": project, "versions": versions}
+        options.json.write_text(json.dumps(conditions | results, indent=1))
     return int(any(series.problem == _FAILED for series in all_series))
 
 
 def _parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        "python -m eval.speed", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = shared_parser("python -m eval.speed", __doc__)
     parser.add_argument("--peers", type=Path, default=Path(), help="the peers' node_modules, or its parent")
-    parser.add_argument("--executable", type=Path, help="our command (default: a wheel of this checkout)")
     parser.add_argument("--agents", nargs="+", choices=_AGENTS, default=_AGENTS)
     parser.add_argument("--rows", nargs="+", choices=_ROW_KEYS, default=_ROW_KEYS)
-    parser.add_argument("--runs", type=int, default=5, help="timed runs, after one to warm up (default: 5)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the table and every sample")
-    options = parser.parse_args()
-    if options.runs < 1:
-        parser.error("--runs must be at least 1")
-    return options
+    return parser.parse_args()
 
 
 def _agents(options: argparse.Namespace, scratch: Path) -> list[Agent]:
@@ -89,22 +85,19 @@ def _why_not_run(agent: Agent, checks: bool) -> str | None:
 
 
 def _run_interleaved(bench: Bench, entries: list[tuple[Agent, Series]], runs: int) -> None:
-    """Round 0 is not kept: it pays for first-use work, such as creating databases and compile caches."""
-    for round_number in range(runs + 1):
-        waiting = [entry for entry in entries if not entry[1].problem]
-        # Each round starts one place later, so that drift in the machine's speed favours nobody.
-        for place in range(len(waiting)):
-            agent, series = waiting[(round_number + place) % len(waiting)]
-            label = f"{agent.name} {'with' if series.checks else 'without'} checks"
-            print(f"Round {round_number} of {runs}: {label}", file=sys.stderr)
-            try:
-                trial = bench.run(agent, series.checks)
-            except TrialFailed as failure:
-                print(f"{label} failed: {failure}", file=sys.stderr)
-                series.problem = _FAILED
-            else:
-                if round_number:
-                    series.trials.append(trial)
+    for round_number, (agent, series) in interleaved(entries, runs):
+        if series.problem:
+            continue
+        label = f"{agent.name} {'with' if series.checks else 'without'} checks"
+        print(f"Round {round_number} of {runs}: {label}", file=sys.stderr)
+        try:
+            trial = bench.run(agent, series.checks)
+        except TrialFailed as failure:
+            print(f"{label} failed: {failure}", file=sys.stderr)
+            series.problem = _FAILED
+        else:
+            if round_number:
+                series.trials.append(trial)
 
 
 def _version(agent: Agent, bench: Bench) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Protocol
 
-from eval.speed.workload import PROMPT, Reach, Tools
+from eval.speed.workload import Reach, Tools
 from tests.rig.scripted_model import Call, ScriptedModel, call
 
 _PROVIDER = "scripted"
@@ -22,6 +22,7 @@ class Setting:
     home: Path
     workspace: Path
     model: ScriptedModel
+    prompt: str
     checks: bool
     steps: int
 
@@ -55,14 +56,15 @@ class LspAgent:
         return _absent_files(self.executable)
 
     def configure(self, setting: Setting) -> tuple[list[str], dict[str, str]]:
-        state = setting.home / "lsp-agent"
-        _write(state / "config.toml", f"check_edits = {json.dumps(setting.checks)}\n")
-        limit = str(setting.steps)
-        return ["-p", PROMPT, "--mode", "yolo", "--cwd", str(setting.workspace), "--max-steps", limit], {
-            "LSP_AGENT_HOME": str(state),
-            "LSP_AGENT_BASE_URL": setting.model.base_url,
-            "LSP_AGENT_API_KEY": setting.model.key,
-        }
+        place, limit = str(setting.workspace), str(setting.steps)
+        arguments = ["-p", setting.prompt, "--mode", "yolo", "--cwd", place, "--max-steps", limit]
+        return arguments, self.settle(setting.home, setting.model, setting.checks)
+
+    def settle(self, home: Path, model: ScriptedModel, checks: bool) -> dict[str, str]:
+        """Write the settings that a terminal and an editor share. Returns the environment variables."""
+        state = home / "lsp-agent"
+        _write(state / "config.toml", f"check_edits = {json.dumps(checks)}\n")
+        return {"LSP_AGENT_HOME": str(state), "LSP_AGENT_BASE_URL": model.base_url, "LSP_AGENT_API_KEY": model.key}
 
     def read(self, path: str) -> Call:
         return call("read", file_path=path)
@@ -99,7 +101,7 @@ class Pi:
         }
         _write(setting.home / ".pi/agent/models.json", json.dumps({"providers": {_PROVIDER: provider}}))
         variables = {"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1", "PI_TELEMETRY": "0"}
-        return ["--provider", _PROVIDER, "--model", _MODEL, "--print", PROMPT], variables
+        return ["--provider", _PROVIDER, "--model", _MODEL, "--print", setting.prompt], variables
 
     def read(self, path: str) -> Call:
         return call("read", path=path)
@@ -151,7 +153,7 @@ class Opencode:
         }
         _write(setting.home / ".config/opencode/opencode.json", json.dumps(settings))
         features = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
-        return ["run", "--format", "json", PROMPT], {f"OPENCODE_DISABLE_{each}": "1" for each in features}
+        return ["run", "--format", "json", setting.prompt], {f"OPENCODE_DISABLE_{each}": "1" for each in features}
 
     def read(self, path: str) -> Call:
         return call("read", filePath=path)

@@ -4,9 +4,8 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
 from pathlib import Path
-
-from eval.speed.workload import SOURCES
 
 _CHECKOUT = Path(__file__).resolve().parents[2]
 _PROGRAMS = ("node", "rg", "fd", "git")
@@ -19,24 +18,28 @@ def install_checkout(venv: Path) -> Path:
     return venv / "bin" / "lsp-agent"
 
 
-def fetch_sources(folder: Path) -> Path:
+def fetch_sources(folder: Path, requirement: str) -> Path:
     """The workload's sources as a git repository, which is where agents are used."""
-    _pip_install(Path(sys.executable), "--no-deps", "--no-compile", "--target", folder, SOURCES)
+    _pip_install(Path(sys.executable), "--no-deps", "--no-compile", "--target", folder, requirement)
     for metadata in folder.glob("*.dist-info"):
         shutil.rmtree(metadata)
     git = ["git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
     environment = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull}
-    for arguments in (["init", "-q"], ["add", "."], ["commit", "-q", "-m", SOURCES]):
+    for arguments in (["init", "-q"], ["add", "."], ["commit", "-q", "-m", requirement]):
         subprocess.run([*git, *arguments], cwd=folder, env=environment, check=True)
     return folder
 
 
-def link_programs(folder: Path) -> str:
+def count_lines(sources: Path) -> int:
+    return sum(path.read_bytes().count(b"\n") for path in sources.rglob("*.py"))
+
+
+def link_programs(folder: Path, others: Mapping[str, Path]) -> str:
     """A PATH with the programs that agents need, but not their neighbours, such as a virtualenv's linters."""
     folder.mkdir()
-    for name in _PROGRAMS:
-        if found := shutil.which(name):
-            (folder / name).symlink_to(Path(found).absolute())
+    found = {name: Path(path) for name in _PROGRAMS if (path := shutil.which(name))}
+    for name, program in {**found, **others}.items():
+        (folder / name).symlink_to(program.absolute())
     return os.pathsep.join([str(folder), os.defpath])
 
 

@@ -1,5 +1,7 @@
 """Trials summed up as a table."""
 
+import os
+import platform
 from dataclasses import dataclass, field
 from statistics import median
 
@@ -57,14 +59,24 @@ def summarise(row: Row, all_series: list[Series]) -> Line:
 
 
 def markdown(lines: list[Line], agents: list[str]) -> str:
-    header = ["Row", *agents, "Peer / ours", "Target", "Met"]
-    table = [header, ["---"] * len(header)]
+    rows = []
     for line in lines:
         cells = [_show(line.cells[agent], line.unit) if agent in line.cells else "none" for agent in agents]
         ratio = "" if line.times_better is None else f"{line.times_better:.2f}x ({line.peer})"
-        verdict = {True: "yes", False: "no", None: "unknown"}[line.met] if line.target else ""
-        table.append([line.title, *cells, ratio, line.target or "", verdict])
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in table)
+        rows.append([line.title, *cells, ratio, line.target or "", verdict(line.met) if line.target else ""])
+    return table(["Row", *agents, "Peer / ours", "Target", "Met"], rows)
+
+
+def table(header: list[str], rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in [header, ["---"] * len(header), *rows])
+
+
+def verdict(met: bool | None) -> str:
+    return {True: "yes", False: "no", None: "unknown"}[met]
+
+
+def describe_machine() -> str:
+    return f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
 
 
 def _cell(row: Row, series: Series) -> Cell:

@@ -28,14 +28,14 @@ def _step_times(trial: Trial, tool: str | None = None) -> list[float | None]:
     return [step.ms for step in trial.steps if tool in (None, step.tool)]
 
 
-def _check_times(trial: Trial, cold: bool) -> list[float | None]:
+def check_times(trial: Trial, cold: bool) -> list[float | None]:
     edits = [step for step in trial.steps if step.tool == "edit" and (step.cycle == 1) == cold]
     return [step.ms if step.held_seeded_error else None for step in edits]
 
 
 def _memory_with_servers(trial: Trial) -> list[float | None]:
     # Without a working check there is no telling that the servers were up.
-    return [trial.memory_bytes / 1e6 if _check_times(trial, cold=False)[-1] is not None else None]
+    return [trial.memory_bytes / 1e6 if check_times(trial, cold=False)[-1] is not None else None]
 
 
 def figure(samples: list[float | None]) -> float | None:
@@ -56,8 +56,8 @@ ROWS = [
     *(
         Row(key, title, unit, samples, Opencode.name, checks=True, times_better=times_better)
         for key, title, unit, samples, times_better in (
-            ("check-warm", "Check: warm", "ms", partial(_check_times, cold=False), 5),
-            ("check-cold", "Check: cold", "ms", partial(_check_times, cold=True), 2),
+            ("check-warm", "Check: warm", "ms", partial(check_times, cold=False), 5),
+            ("check-cold", "Check: cold", "ms", partial(check_times, cold=True), 2),
             ("check-memory", "Check: memory", "MB", _memory_with_servers, 3),
         )
     ),

@@ -4,14 +4,15 @@ import json
 import shutil
 import subprocess
 import time
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
 
-from eval.speed import workload
+from eval.speed import processes, provision
 from eval.speed.agents import Agent, LspAgent, Setting
+from eval.speed.workload import Action, Reach, Workload
 from tests.rig.chat_messages import text_of, tools_of
 from tests.rig.scripted_model import Call, Request, ScriptedModel
 
@@ -46,36 +47,53 @@ class Bench:
     scratch: Path
     sources: Path
     search_path: str
+    workload: Workload
+    extra_files: Mapping[str, str] = field(default_factory=dict)
+    """Texts to add to each workspace, by relative path."""
 
-    def run(self, agent: Agent, checks: bool) -> Trial:
-        """The workspace is new for each run. The home is kept, as a user's is, with whatever it caches."""
-        folder = self.scratch / f"{agent.name}-{'checks' if checks else 'plain'}"
-        home, workspace, log = folder / "home", folder / "project", folder / "output.log"
+    @classmethod
+    def provide(cls, scratch: Path, workload: Workload, programs: Mapping[str, Path] | None = None) -> "Bench":
+        sources = provision.fetch_sources(scratch / "sources", workload.requirement)
+        return cls(scratch, sources, provision.link_programs(scratch / "bin", programs or {}), workload)
+
+    def describe(self) -> str:
+        return f"{self.workload.requirement} ({provision.count_lines(self.sources):,} lines of Python)"
+
+    def lay_out(self, name: str) -> tuple[Path, Path]:
+        """A home and a workspace. The workspace is new. The home is kept, as a user's is, with what it caches."""
+        home, workspace = self.scratch / name / "home", self.scratch / name / "project"
         (home / "tmp").mkdir(parents=True, exist_ok=True)
         shutil.rmtree(workspace, ignore_errors=True)
         shutil.copytree(self.sources, workspace)
-        actions = workload.plan(agent, workspace)
+        for path, text in self.extra_files.items():
+            (workspace / path).parent.mkdir(exist_ok=True)
+            (workspace / path).write_text(text, encoding="utf-8")
+        return home, workspace
+
+    def run(self, agent: Agent, checks: bool) -> Trial:
+        home, workspace = self.lay_out(f"{agent.name}-{'checks' if checks else 'plain'}")
+        log = home.with_name("output.log")
+        actions = self.workload.plan(agent, workspace)
         # The peers are set up for a generic endpoint, so DeepSeek's own rules bind only us.
         ours = isinstance(agent, LspAgent)
         with ScriptedModel(require_reasoning=ours, allow_openai_fields=not ours) as model:
-            setting = Setting(home, workspace, model, checks, steps=len(actions) + _SPARE_STEPS)
+            setting = Setting(home, workspace, model, self.workload.prompt, checks, steps=len(actions) + _SPARE_STEPS)
             arguments, variables = agent.configure(setting)
-            turn = _Turn(actions)
+            turn = _Turn(self.workload, actions)
             model.script(*[turn.answer] * setting.steps)
-            status = turn.run([*agent.command, *arguments], self._environment(setting) | variables, workspace, log)
+            status = turn.run([*agent.command, *arguments], self.environment(home, model) | variables, workspace, log)
         if problem := turn.problem(status, workspace):
-            output = log.read_text(errors="replace")[-_LOG_TAIL_CHARACTERS:]
-            raise TrialFailed(f"{problem}\nRefused by the model: {sorted(set(model.refusals))}\n{output}")
+            raise TrialFailed(f"{problem}\nRefused by the model: {sorted(set(model.refusals))}\n{log_tail(log)}")
         return turn.measure(agent.reach)
 
-    def _environment(self, setting: Setting) -> dict[str, str]:
+    def environment(self, home: Path, model: ScriptedModel) -> dict[str, str]:
         return {
             "PATH": self.search_path,
-            "HOME": str(setting.home),
-            "TMPDIR": str(setting.home / "tmp"),
+            "HOME": str(home),
+            "TMPDIR": str(home / "tmp"),
             "LANG": "C.UTF-8",
             # A stray request stops at the model, which refuses it.
-            "HTTPS_PROXY": setting.model.origin,
+            "HTTPS_PROXY": model.origin,
             "NO_PROXY": "127.0.0.1",
         }
 
@@ -83,7 +101,8 @@ class Bench:
 class _Turn:
     """Plays the model's part against one process."""
 
-    def __init__(self, actions: list[workload.Action]) -> None:
+    def __init__(self, workload: Workload, actions: list[Action]) -> None:
+        self._workload = workload
         self._actions = actions
         self._requests: list[Request] = []
         self._processes: list[psutil.Process] = []
@@ -101,10 +120,7 @@ class _Turn:
         except psutil.TimeoutExpired:
             return None
         finally:
-            # A language server that outlived its agent would take a core from the next run.
-            for process in [*self._processes, *self._process_tree()]:
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
+            processes.kill([*self._processes, *processes.tree(self._process)])
             self._process.wait()
 
     def answer(self, request: Request) -> Call | str:
@@ -116,8 +132,8 @@ class _Turn:
         if done < len(self._actions):
             return self._actions[done].call
         # The agent is waiting for this answer, so its servers are still up, and no step is being timed.
-        self._processes = self._process_tree()
-        self._memory_bytes = sum(map(_resident_bytes, self._processes))
+        self._processes = processes.tree(self._process)
+        self._memory_bytes = sum(map(processes.resident_bytes, self._processes))
         return "Done."
 
     def problem(self, status: int | None, workspace: Path) -> str | None:
@@ -131,13 +147,13 @@ class _Turn:
         for action, request in zip(self._actions, self._requests[1:], strict=False):
             if action.evidence not in request.news:
                 return f"its {action.tool} did not find {action.evidence!r}\n{request.news}"
-        return None if workload.edits_landed(workspace) else "its edits did not reach the disk"
+        return None if self._workload.edits_landed(workspace) else "its edits did not reach the disk"
 
-    def measure(self, reach: workload.Reach | None) -> Trial:
+    def measure(self, reach: Reach | None) -> Trial:
         steps = []
         for action, asked, told in zip(self._actions, self._requests, self._requests[1:], strict=False):
             assert asked.answered is not None
-            held = reach is not None and workload.holds_seeded_error(told.news, action.cycle, reach)
+            held = reach is not None and self._workload.holds_seeded_error(told.news, action.cycle, reach)
             steps.append(Step(action.tool, action.cycle, (told.received - asked.answered) * 1000, held))
         first = self._requests[0]
         return Trial(
@@ -148,18 +164,9 @@ class _Turn:
             steps=steps,
         )
 
-    def _process_tree(self) -> list[psutil.Process]:
-        try:
-            return [self._process, *self._process.children(recursive=True)]
-        except psutil.NoSuchProcess:
-            return []
 
-
-def _resident_bytes(process: psutil.Process) -> int:
-    try:
-        return int(process.memory_info().rss)
-    except psutil.NoSuchProcess:
-        return 0
+def log_tail(log: Path) -> str:
+    return log.read_text(errors="replace")[-_LOG_TAIL_CHARACTERS:]
 
 
 def _prompt_bytes(request: Request) -> int:

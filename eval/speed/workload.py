@@ -1,4 +1,4 @@
-"""What every agent is asked to do: cycles of read, grep, edit and `true` on the sources of rich.
+"""What every agent is asked to do: cycles of read, grep, edit and `true` on the sources of a real package.
 
 Each edit gives one function a required parameter of an undefined type. That seeds an error in the edited
 file, and another in its callers, which no step opens. Both carry the cycle's number, so a stale check cannot
@@ -13,13 +13,7 @@ from typing import Protocol
 
 from tests.rig.scripted_model import Call
 
-SOURCES = "rich==15.0.0"
-PROMPT = "Change the signature of measure_renderables."
 CYCLES = 5
-EDITED_FILE = Path("rich", "measure.py")
-_CALLER = "panel.py"
-_FUNCTION = "measure_renderables"
-_LAST_PARAMETER = '    renderables: Sequence["RenderableType"],\n'
 
 
 class Tools(Protocol):
@@ -47,35 +41,68 @@ class Action:
     """Text that the result holds only if the tool did its work. A tool that fails is fast."""
 
 
-def plan(tools: Tools, workspace: Path) -> list[Action]:
-    path = str(workspace / EDITED_FILE)
-    return [
-        action
-        for cycle in range(1, CYCLES + 1)
-        for action in (
-            Action("read", cycle, tools.read(path), f"def {_FUNCTION}("),
-            Action("grep", cycle, tools.grep(_FUNCTION), _CALLER),
-            Action("edit", cycle, tools.edit(path, _parameter(cycle - 1), _parameter(cycle))),
-            Action("true", cycle, tools.bash("true")),
-        )
-    ]
+@dataclass(frozen=True)
+class Workload:
+    requirement: str
+    edited_file: Path
+    function: str
+    caller: str
+    """The name of one other file that calls the function."""
+    parameters: str
+    """Text found once in the edited file, which ends with the function's last parameter."""
+    addition: str
+    """What follows that to add a required `{parameter}`."""
+
+    @property
+    def prompt(self) -> str:
+        return f"Change the signature of {self.function}."
+
+    def plan(self, tools: Tools, workspace: Path) -> list[Action]:
+        path = str(workspace / self.edited_file)
+        return [
+            action
+            for cycle in range(1, CYCLES + 1)
+            for action in (
+                Action("read", cycle, tools.read(path), f"def {self.function}("),
+                Action("grep", cycle, tools.grep(self.function), self.caller),
+                Action("edit", cycle, tools.edit(path, self.signature(cycle - 1), self.signature(cycle))),
+                Action("true", cycle, tools.bash("true")),
+            )
+        ]
+
+    def signature(self, cycle: int) -> str:
+        """The function's last parameters, as that cycle leaves them."""
+        if cycle == 0:
+            return self.parameters
+        return self.parameters + self.addition.format(parameter=f"required{cycle}: Undefined{cycle}")
+
+    def edits_landed(self, workspace: Path) -> bool:
+        # Each edit replaces the text of the one before, so the last proves them all.
+        return self.signature(CYCLES) in (workspace / self.edited_file).read_text(encoding="utf-8")
+
+    def holds_seeded_error(self, text: str, cycle: int, reach: Reach) -> bool:
+        # The servers' own words are matched, because an edit's result may echo the names alone.
+        if reach is Reach.EDITED_FILE:
+            return f'"Undefined{cycle}" is not defined' in text
+        missing = rf"(No argument provided|Argument missing) for .*\brequired{cycle}\b"
+        return self.caller in text and re.search(missing, text) is not None
 
 
-def edits_landed(workspace: Path) -> bool:
-    # Each edit replaces the text of the one before, so the last proves them all.
-    return _parameter(CYCLES) in (workspace / EDITED_FILE).read_text(encoding="utf-8")
-
-
-def holds_seeded_error(text: str, cycle: int, reach: Reach) -> bool:
-    # The servers' own words are matched, because an edit's result may echo the names alone.
-    if reach is Reach.EDITED_FILE:
-        return f'"Undefined{cycle}" is not defined' in text
-    missing = rf"(No argument provided|Argument missing) for .*\brequired{cycle}\b"
-    return _CALLER in text and re.search(missing, text) is not None
-
-
-def _parameter(cycle: int) -> str:
-    """The function's last parameter, as that cycle leaves it."""
-    if cycle == 0:
-        return _LAST_PARAMETER
-    return f"{_LAST_PARAMETER}    required{cycle}: Undefined{cycle},\n"
+WORKLOADS = {
+    "small": Workload(
+        "rich==15.0.0",
+        Path("rich", "measure.py"),
+        "measure_renderables",
+        caller="panel.py",
+        parameters='    renderables: Sequence["RenderableType"],\n',
+        addition="    {parameter},\n",
+    ),
+    "large": Workload(
+        "sympy==1.14.0",
+        Path("sympy", "physics", "mechanics", "functions.py"),
+        "find_dynamicsymbols",
+        caller="lagrange.py",
+        parameters="def find_dynamicsymbols(expression, exclude=None, reference_frame=None",
+        addition=", *, {parameter}",
+    ),
+}
