@@ -9,7 +9,7 @@ from lsp_agent.agent.turn import Observer, Turn, note
 from lsp_agent.language.check import Checker
 from lsp_agent.language.findings import Check, count, list_errors, list_names
 from lsp_agent.workspace.change import FileEdit
-from lsp_agent.workspace.files import Workspace
+from lsp_agent.workspace.files import DiskEvent, Workspace
 from lsp_agent.workspace.scan import MAX_FILES, DiskScan, Events
 
 
@@ -47,7 +47,8 @@ class Checking(Observer):
             self._turn.changed |= dict.fromkeys(self._found)
             paths |= self._found.keys()
             self._command_unchecked |= self._scan.too_large
-        self._checker.record(paths, edits, by_command=by_command)
+        created = {path for path, event in self._found.items() if event == DiskEvent.CREATED} if by_command else ()
+        self._checker.record(paths, edits, created, by_command=by_command)
 
     async def after_step(self, *, ending: bool) -> Sequence[str]:
         check = await self._checker.check(patient=ending)

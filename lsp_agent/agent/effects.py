@@ -72,6 +72,7 @@ class Effects:
                 reading.record(edit.path, edit.after)
         turn.changed |= dict.fromkeys(landed.paths)
         summary = "\n".join(edit.summary(self.workspace.name(edit.path)) for edit in landed.edits)
+        summary = f"{summary}\n{change.remark}".rstrip()
         call.applied(landed, summary)
         for observer in turn.observers:
             await observer.after_change(landed.edits, by_command=False)

@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lsp_agent.language.dependents import Dependents, find_dependents, touched_names
+from lsp_agent.language.dependents import Dependents, find_dependents
 from lsp_agent.language.diagnostics import Diagnostic, compare
 from lsp_agent.language.placement import Key
 from lsp_agent.language.pool import ServerPool
@@ -54,8 +54,9 @@ class Audit:
         self._likely: set[Path] = set()
         self._later: dict[Path, None] = {}
         self._project_owed = False
-        self._plans: dict[Path, Dependents] = {}
-        self._unplanned: set[Path] = set()
+        self._plan: Dependents | None = None
+        """For the edits that are about to be made."""
+        self._unplanned = False
         self._answers: list[tuple[Found, bool] | str] = []
         self.introduced: list[Diagnostic] = []
         self.surveying: asyncio.Task[None] | None = None
@@ -76,11 +77,13 @@ class Audit:
         return any(launch.key == self._key for launch in self._pool.placement.launches(path)[:1])
 
     def survey(self) -> None:
-        """Start learning the project's errors, for changes whose reach cannot be told beforehand."""
-        self.surveying = self.surveying or asyncio.create_task(self._survey())
+        """Learn the project's errors while nothing is owed, for changes whose reach cannot be told beforehand."""
+        if not self.owes and (self.surveying is None or self.surveying.cancelled()):
+            self.surveying = asyncio.create_task(self._survey())
 
     async def prepare(self, edits: Sequence[FileEdit]) -> None:
         """Learn the present errors of what these edits, or with none a command, may break."""
+        self._plan = None
         with contextlib.suppress(*FAULTS):  # The look afterwards meets the same fault, and reports it.
             server = self.server
             await server.ready()
@@ -91,23 +94,20 @@ class Audit:
                 wanted = set(filter(self._needs_own_look, paths))
             elif edits and server.reports.crosses_files:
                 self._stop_surveying()
-                plan = await find_dependents(self._search, server, paths, await touched_names(server, edits))
-                self._plans |= dict.fromkeys(paths, plan)
-                wanted = paths | set(plan.likely)
+                self._plan = await find_dependents(self._search, server, self._its_files(server), paths, edits)
+                wanted = paths | set(self._plan.likely)
             else:
                 wanted = paths or set(filter(server.owns, server.workspace.buffers))
             self._learn(await self._files(server, [path for path in wanted if not self._is_owed(path)]))
 
-    def record(self, paths: Collection[Path]) -> None:
+    def record(self, paths: Collection[Path], created: Collection[Path]) -> None:
         self.stop()
         self._answers.clear()
         self.changed.update(paths)
-        for path in paths:
-            if plan := self._plans.pop(path, None):
-                self._likely.update(plan.likely)
-                self._later |= dict.fromkeys(plan.others)
-            else:
-                self._unplanned.add(path)
+        self._known |= {path: [] for path in paths if path in created and path not in self._known}
+        self._unplanned |= self._plan is None
+        self._owe(self._plan or Dependents([], []))
+        self._plan = None
 
     def look(self) -> bool:
         """Start on what is owed. False if that is under way or done."""
@@ -146,12 +146,8 @@ class Audit:
             self._answers.append((await self._project(server) | own, True))
             return
         if self._unplanned and server.reports.crosses_files:
-            plan = await find_dependents(self._search, server, self._unplanned, set())
-            self._likely.update(plan.likely)
-            self._later |= dict.fromkeys(plan.others)
-            if not all(map(server.spec.serves, self._unplanned)):  # Its configuration has changed.
-                self._later |= dict.fromkeys(self._known)
-        self._unplanned.clear()
+            self._owe(await find_dependents(self._search, server, self._its_files(server), self.changed, ()))
+        self._unplanned = False
         self._project_owed = server.reports.covers_project
         self._answers.append((await self._files(server, self.changed | self._likely, self.changed), False))
 
@@ -178,7 +174,8 @@ class Audit:
     def _settle(self, found: Found, whole: bool) -> Finding:
         if whole:
             # The project's report passes over files that needed a look of their own.
-            found = {path: [] for path in self._known if not self._needs_own_look(path)} | found
+            gone = [path for path, errors in self._known.items() if errors and path not in found]
+            found = {path: [] for path in gone if not (path.exists() and self._needs_own_look(path))} | found
         seen = {path: errors for path, errors in found.items() if self._knows(path)}
         comparison = compare({path: self._known.get(path, []) for path in seen}, seen)
         unseen = found.keys() - seen.keys()
@@ -198,12 +195,15 @@ class Audit:
         self._clear(None)
         return Finding(failure=failure)
 
+    def _owe(self, dependents: Dependents) -> None:
+        self._likely.update(dependents.likely)
+        self._later |= dict.fromkeys(dependents.others)
+
     def _clear(self, paths: Collection[Path] | None) -> None:
         self._project_owed &= paths is not None
         self.changed = set() if paths is None else self.changed.difference(paths)
         self._likely = set() if paths is None else self._likely.difference(paths)
         self._later = {} if paths is None else {path: None for path in self._later if path not in paths}
-        self._unplanned &= self.changed
 
     def _learn(self, found: Found, *, whole: bool = False) -> None:
         self._known = found if whole else self._known | found
@@ -221,11 +221,13 @@ class Audit:
             server = self.server
             await server.ready()
             if self._at_once(server) or server.reports.covers_project:
-                self._learn(await self._project(server), whole=True)
+                if not self._knows_all:
+                    self._learn(await self._project(server), whole=True)
             elif server.reports.crosses_files:
                 async with asyncio.timeout(_SWEEP_SECONDS):
                     for path in map(Path, self._its_files(server)):
-                        self._learn(await self._files(server, [path]))
+                        if path not in self._known:
+                            self._learn(await self._files(server, [path]))
 
     def _stop_surveying(self) -> None:
         if self.surveying:
@@ -243,10 +245,7 @@ class Audit:
 
     def _needs_own_look(self, path: Path) -> bool:
         """A server that walks the project passes over what is ignored or is not UTF-8, unless it is opened."""
-        odd = path in self.changed or path in self._plans or bool(self._known.get(path))
-        return self._scan.is_ignored(path) or (
-            odd and bool(SURROGATE.search(self._pool.workspace.read_or_empty(path).text))
-        )
+        return self._scan.is_ignored(path) or bool(SURROGATE.search(self._pool.workspace.read_or_empty(path).text))
 
     async def _project(self, server: LanguageServer) -> Found:
         return _errors(await server.reports.project())

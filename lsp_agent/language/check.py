@@ -61,14 +61,16 @@ class Checker:
         finally:
             self._slow.update(audit for audit, task in preparing.items() if task.cancel())
 
-    def record(self, paths: Collection[Path], edits: Iterable[FileEdit], *, by_command: bool) -> None:
+    def record(
+        self, paths: Collection[Path], edits: Iterable[FileEdit], created: Collection[Path], *, by_command: bool
+    ) -> None:
         """`edits` are those whose text is known."""
         if by_command:
             self._pool.reconsider()
         self._changed.update(paths)
         self._typing.credit(edits, paths if by_command else ())
         for audit, its_paths in self._concerned(paths).items():
-            audit.record(its_paths)
+            audit.record(its_paths, created)
 
     async def check(self, *, patient: bool = False) -> Check | None:
         """None if there is no news. Only a patient check waits for the rest of a project, or a second time."""
@@ -84,6 +86,7 @@ class Checker:
         for audit, finding in findings:
             self._slow.discard(audit)
             self._add(check, audit, finding)
+            audit.survey()
         check.new, check.fixed = in_reading_order(check.new), in_reading_order(check.fixed)
         if check.pending and any(audit.name in check.pending for audit, _ in findings):
             check.remarks.append("The changed files and their likeliest dependents have been checked.")
@@ -119,7 +122,7 @@ class Checker:
             )
         typed = self._typing.lines()
         theirs = [error for error in finding.new if error.position.line in typed.get(error.path, ())]
-        ours = [error for error in finding.new if error.position.line not in typed.get(error.path, ())] + in_changed
+        ours = [error for error in finding.new if error.position.line not in typed.get(error.path, ())]
         if ours and typed:
             check.remarks.append(
                 f"The user is typing in {list_names(sorted(map(name, typed)))}. Leave errors that follow from that."
@@ -129,7 +132,7 @@ class Checker:
             check.remarks.append(
                 f"On lines that the user is typing, and theirs unless your change caused them:\n{listed}"
             )
-        check.new += ours
+        check.new += ours + in_changed
         check.fixed += finding.fixed
         audit.introduced += ours
 

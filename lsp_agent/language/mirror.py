@@ -38,6 +38,7 @@ class Mirror:
         self.documents: dict[Path, OpenDocument] = {}
         self.revision = 0
         """Counts changes to the text of any file, so that an overtaken answer can be recognised."""
+        self.headers_changed_at = 0
         self._versions = itertools.count(1)
         self._held: Counter[Path] = Counter()
         self._watchers: dict[str, list[tuple[Callable[[str], bool], int]]] = {}
@@ -65,7 +66,7 @@ class Mirror:
         if not server.running:
             return
         if any(server.spec.serves(path) or path.name in server.spec.project_files for path in events):
-            self.touch()
+            self.touch(events)
         for path in events.keys() & self.documents.keys():
             self._sync(path, (), same_text=False)
         if self._watchers:
@@ -87,10 +88,15 @@ class Mirror:
         unsent, self._unsent = self._unsent, {}
         self._send_events(unsent)
 
-    def touch(self) -> None:
+    def touch(self, paths: Iterable[Path] = ()) -> None:
         """Whatever the server said before now may no longer hold."""
-        self.revision += 1
+        self._advance(paths)
         self.announce()
+
+    def _advance(self, paths: Iterable[Path]) -> None:
+        self.revision += 1
+        if any(path.suffix in self._server.spec.headers for path in paths):
+            self.headers_changed_at = self.revision
 
     def announce(self) -> None:
         self._server.reports.wake()
@@ -114,7 +120,7 @@ class Mirror:
         if known and document and not steps and document.text == known.document.text:
             return
         if not same_text or (known and document):
-            self.revision += 1
+            self._advance([path])
         if document is None:
             del self.documents[path]
             server.notify("textDocument/didClose", {"textDocument": {"uri": path.as_uri()}})

@@ -10,10 +10,13 @@ from pathlib import Path
 from lsp_agent.config.trust import is_trusted, trust_record
 from lsp_agent.language.spec import Markers, Options, ServerSpec, Site, Toolchain
 from lsp_agent.language.toolchains import read_marker, upwards
+from lsp_agent.system.paths import canonical
 from lsp_agent.system.programs import find_programs
 from lsp_agent.workspace.search import NEVER_SOURCE
 
 Key = tuple[str, Path]
+
+_TRUST_ADVICE = "Run `lsp-agent trust` to allow that."
 
 
 @dataclass(frozen=True)
@@ -27,10 +30,16 @@ class Launch:
     toolchain: Toolchain
     restrictions: Options | None
     """None once the project is trusted."""
+    search_path: str
+    """Without trust it leaves out the project's folders, since servers run `node`, `go` and `cargo` by name."""
     formats: bool
     packages_changed: int
     obstacle: str | None
     """Why it cannot start."""
+
+    @property
+    def waits_for_trust(self) -> bool:
+        return self.obstacle is not None and self.obstacle.endswith(_TRUST_ADVICE)
 
     @property
     def key(self) -> Key:
@@ -99,7 +108,9 @@ class Placement:
         local = find_programs(str(root / spec.project_program), self._environment) if spec.project_program else []
         # An activated environment puts the project's own programs on PATH.
         programs = [*local, *find_programs(spec.command[0], self._environment)]
-        allowed = [program for program in programs if trusted or not _is_the_projects(program, folder, spec)]
+        named_by_user = os.path.dirname(spec.command[0]) and not spec.project_program
+        allowed = [each for each in programs if trusted or named_by_user or not _is_the_projects(each.parent, folder)]
+        entries = self._environment.get("PATH", "").split(os.pathsep)
         toolchain = Toolchain()
         if allowed and spec.toolchain:
             toolchain = spec.toolchain(Site(root, folder, allowed[0], trusted))
@@ -109,9 +120,7 @@ class Placement:
         if not programs:
             obstacle = f"could not start: `{spec.command[0]}` was not found. {spec.install}"
         elif not trusted and (would_run or not allowed):
-            obstacle = (
-                f"would run code from the project ({would_run or programs[0]}). Run `lsp-agent trust` to allow that."
-            )
+            obstacle = f"would run code from the project ({would_run or programs[0]}). {_TRUST_ADVICE}"
         for path in filter(None, [root, toolchain.packages]):
             self._stamps[path] = _modified(path)
         return Launch(
@@ -120,6 +129,7 @@ class Placement:
             tuple(allowed),
             toolchain,
             None if trusted else spec.restricted,
+            os.pathsep.join(entry for entry in entries if trusted or not _is_the_projects(Path(entry), folder)),
             not spec.formats_only_with or self._nearest(folders, spec.formats_only_with) is not None,
             _modified(toolchain.packages) if toolchain.packages else 0,
             obstacle,
@@ -134,11 +144,10 @@ class Placement:
         return None
 
 
-def _is_the_projects(program: Path, folder: Path, spec: ServerSpec) -> bool:
-    """Not so if the user named it, or if we ourselves were installed in that folder."""
-    named = os.path.dirname(spec.command[0]) and program == Path(os.path.expanduser(spec.command[0]))
-    beside_us = program.is_relative_to(sys.prefix)
-    return program.is_relative_to(folder) and folder != Path.home() and not named and not beside_us
+def _is_the_projects(programs: Path, folder: Path) -> bool:
+    """Whether a folder of programs came with the project. Not so in a home folder, or where we were installed."""
+    inside = programs.is_relative_to(folder) or canonical(programs).is_relative_to(folder)
+    return not programs.is_absolute() or (inside and folder != Path.home() and not programs.is_relative_to(sys.prefix))
 
 
 def _has(folder: Path, marker: str) -> bool:

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from lsp_agent.language.diagnostics import WARNING, severity_of
+from lsp_agent.language.findings import count
+from lsp_agent.language.outline import WORD
 from lsp_agent.language.server import LanguageServer
 from lsp_agent.language.symbols import Place, SymbolError, Symbols
 from lsp_agent.system.paths import path_of
@@ -12,6 +14,7 @@ from lsp_agent.text.restyle import restyle
 from lsp_agent.workspace.change import Change, FileEdit
 from lsp_agent.workspace.draft import Draft
 
+_REMAINING_SHOWN = 15
 # An action that hides a problem is no fix for it.
 _SILENCING = ("ignore", "suppress", "disable", "noqa", "@ts-", "allow(")
 
@@ -21,15 +24,35 @@ async def rename(symbols: Symbols, place: Place, new_name: str) -> Change:
         server, answer = await symbols.ask("rename", "renameProvider", start, newName=new_name)
         return list(change_from(server, [answer] if answer else []).edits)
 
+    # From a use of an import, TypeScript would only add an alias.
+    declared = [found for found in await symbols.follow("definition", place) if symbols.in_project(found)]
+    place = declared[0] if len(declared) == 1 and symbols.word_at(declared[0]) == symbols.word_at(place) else place
     if not (edits := await symbols.everywhere(place, edits_from, lambda edit: edit.path)):
         raise SymbolError("The language server cannot rename that.")
-    return Change(tuple(edits))
+    return Change(tuple(edits), await _remaining(symbols, place, edits))
+
+
+async def _remaining(symbols: Symbols, place: Place, edits: list[FileEdit]) -> str:
+    """Servers pass over overrides, aliases, strings and comments, and no check would notice."""
+    server, old = await symbols.server_for(place.path, "renameProvider"), symbols.word_at(place)
+    workspace, after = server.workspace, {edit.path: edit.after for edit in edits}
+    lines = [
+        f"{workspace.name(path)}:{number}:{line.strip()[:160]}"
+        for path in await symbols.files_mentioning(old, server)
+        for number, line in enumerate((after.get(path) or workspace.read_or_empty(path)).plain_lines, 1)
+        if old in line and old in WORD.findall(line)
+    ]
+    heading = f"`{old}` is still on {count(len(lines), 'line')}, where it may or may not mean the same:"
+    return "\n".join([heading, *lines[:_REMAINING_SHOWN]]) if lines else ""
 
 
 async def quick_fix(servers: list[LanguageServer], path: Path, line: int | None, wanted: str | None) -> Change:
     """`wanted` is part of a fix's title. Without it, there must be one fix that is clearly meant."""
-    fixes = [(server, action) for server in servers for action in await _fixes(server, path, line)]
-    fixes = list({action["title"]: (server, action) for server, action in reversed(fixes)}.values())[::-1]
+    by_title: dict[str, tuple[LanguageServer, Json]] = {}
+    for server in servers:
+        for action in await _fixes(server, path, line):
+            by_title.setdefault(action["title"], (server, action))
+    fixes = list(by_title.values())
     titles = "".join(f"\n- {action['title']}" for _, action in fixes[:20])
     if wanted:
         exact = [fix for fix in fixes if fix[1]["title"] == wanted]

@@ -40,6 +40,7 @@ class Reports:
         self._versioned = False
         self._news = asyncio.Event()
         self._quiet = not server.spec.announces_quiet
+        self._status: Json = {}
         self._builds: set[str] = set()
         self._builds_begun = 0
         self._cache: dict[Path, list[Json]] = {}
@@ -80,6 +81,7 @@ class Reports:
     async def files(self, paths: Collection[Path]) -> Found:
         """A file that is gone, or that is not this server's, has none."""
         await self.loaded()
+        self._refuse_if_ill()
         server, found = self._server, dict[Path, list[Diagnostic]]((path, []) for path in paths)
 
         async def one(path: Path) -> None:
@@ -121,6 +123,7 @@ class Reports:
                 self._server.notify("rust-analyzer/runFlycheck", {"textDocument": None})
                 await self._until(lambda: self._builds_begun > begun and not self._builds)
                 await self._server.link.round_trip()  # The last results follow the end of the progress.
+                self._refuse_if_ill("cargo check failed")
                 self._project = {path: self._read(path, push.items, "cargo") for path, push in self.pushes.items()}
                 self._project_at = revision
             return dict(self._project)
@@ -141,6 +144,7 @@ class Reports:
 
     def overhear(self, method: str, params: Json) -> None:
         if method == "experimental/serverStatus":
+            self._status = params
             was_quiet, self._quiet = self._quiet, bool(params["quiescent"])
             if was_quiet != self._quiet:
                 self._mirror.touch()
@@ -162,6 +166,12 @@ class Reports:
 
     def wake(self) -> None:
         self._news.set()
+
+    def _refuse_if_ill(self, symptom: str | None = None) -> None:
+        """A server that could not load the project answers as if it had no errors."""
+        message = " ".join((self._status.get("message") or "").split())
+        if self._status.get("health") == "error" or (symptom and symptom in message):
+            raise RpcError(f"{self._server.spec.name}: {message[max(message.find(symptom or ''), 0) :][:400]}")
 
     async def _until(self, condition: Callable[[], object]) -> None:
         while not condition():

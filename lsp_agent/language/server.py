@@ -144,7 +144,7 @@ class LanguageServer:
 
     async def _start(self, program: Path) -> None:
         root, command = self.launch.root, [str(program), *self.spec.command[1:]]
-        variables = merged(*(options.environment for options in self._layers()))
+        variables = merged({"PATH": self.launch.search_path}, *(options.environment for options in self._layers()))
         await self.link.open(self._surroundings.processes, command, root, variables, self._route)
         section = (await self._configuration([{"section": self.spec.section}]))[0] if self.spec.section else None
         greeting = {

@@ -95,6 +95,8 @@ class ServerSpec:
     """It pushes whatever it would answer to a pull, so the editor needs no pull."""
     knows_only_open: bool = False
     """Soon after its start, or without a project file, it finds the uses of a name only in open files."""
+    headers: tuple[str, ...] = ()
+    """It parses each file apart, with these included. It must be asked again when one changes, and from each user."""
     announces_quiet: bool = False
     """Its answers are empty until it sends rust-analyzer's `serverStatus` notification."""
     builds: bool = False

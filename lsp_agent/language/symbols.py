@@ -52,9 +52,9 @@ class Symbols:
             _place(file, found)
             for file in ([path] if path else await self._files_declaring(names[-1]))
             for found in await self.outline(file)
-            if (*file.with_suffix("").parts, *found.names)[-len(names) :] == names
+            if _is_called(names, file, found)
         ]
-        uses = self._uses(path, names[-1]) if path else []
+        uses = await self._uses_meaning(path, names) if path and (line is not None or not places) else []
         if not places and not uses:
             raise SymbolError(f"`{symbol}` is not in {self._workspace.name(path) if path else 'the project'}.")
         if path and line is not None:
@@ -63,6 +63,13 @@ class Symbols:
             listed = ", ".join(f"{self._workspace.name(p.path)}:{p.start.line + 1}" for p in places[:20])
             raise SymbolError(f"`{symbol}` is declared at {listed}. Choose with file_path and line.")
         return (places or uses)[0]
+
+    def word_at(self, place: Place) -> str:
+        name = WORD.match(self._workspace.read_or_empty(place.path).line(place.start.line), place.start.column)
+        return name[0] if name else ""
+
+    def in_project(self, place: Place) -> bool:
+        return self._pool.placement.folder_of(place.path) is not None
 
     async def outline(self, path: Path) -> list[Declaration]:
         return await outline(await self.server_for(path, "documentSymbolProvider"), path)
@@ -85,7 +92,7 @@ class Symbols:
                     for each in symbols
                     for place in self._places(server, [each["location"]], texts)
                 )
-        return [(name, place) for name, place in found if self._pool.placement.folder_of(place.path)]
+        return [(name, place) for name, place in found if self.in_project(place)]
 
     async def with_body(self, place: Place) -> Place:
         """Runs on to the end of the declaration, where the server's outline gives that."""
@@ -134,11 +141,15 @@ class Symbols:
         each file, so the question is put again from each file that the answer so far leaves out.
         """
         server = await self.server_for(place.path, "definitionProvider")
-        name = WORD.match(self._workspace.read_or_empty(place.path).line(place.start.line), place.start.column)
-        word = name[0] if name else ""
+        word = self.word_at(place)
         async with self._opening_mentions(server, word) as users:
             found = await ask(place)
-            for use in (use for path in users if path != place.path for use in self._uses(path, word)[:1]):
+            for use in (
+                use
+                for path in users
+                if server.spec.headers and path != place.path
+                for use in self._uses(path, word)[:1]
+            ):
                 covered = set(map(file, found))
                 if use.path not in covered and len(await self._distinct([place, use])) == 1:
                     found += [each for each in await ask(use) if file(each) not in covered]
@@ -146,13 +157,13 @@ class Symbols:
 
     @contextlib.asynccontextmanager
     async def _opening_mentions(self, server: LanguageServer, word: str) -> AsyncIterator[list[Path]]:
-        users = await self._files_mentioning(word, server) if word and server.spec.knows_only_open else []
+        users = await self.files_mentioning(word, server) if word and server.spec.knows_only_open else []
         with server.mirror.holding(users[:_FILES_OPENED]):
             for path in users[:_FILES_OPENED]:
                 await outline(server, path)  # It is answered once the file has been parsed.
             yield users[:_FILES_OPENED]
 
-    async def _files_mentioning(self, name: str, server: LanguageServer) -> list[Path]:
+    async def files_mentioning(self, name: str, server: LanguageServer) -> list[Path]:
         mentions = await self._search.mentions([name], server.launch.root, server.spec.extensions)
         return [path for path in map(Path, sorted(mentions)) if server.owns(path)]
 
@@ -161,8 +172,26 @@ class Symbols:
         files = {place.path for found, place in await self.search(name) if WORD.findall(found)[-1:] == [name]}
         for server in () if files else self._pool.servers:
             if server.running and server.can("documentSymbolProvider"):
-                files.update((await self._files_mentioning(name, server))[:_FILES_TRIED])
+                files.update((await self.files_mentioning(name, server))[:_FILES_TRIED])
         return sorted(files)
+
+    async def _uses_meaning(self, path: Path, names: tuple[str, ...]) -> list[Place]:
+        """A qualified name must be written so, as in `self.size`, or lead to a declaration of that name."""
+        uses, text = self._uses(path, names[-1]), self._workspace.read_or_empty(path)
+        written = re.compile(rf"(?<![\w$]){re.escape(names[-2])}(\.|::|->)$") if names[1:] else None
+        meant = []
+        for use in uses:
+            lead = text.line(use.start.line)[: use.start.column]
+            if not written or written.search(lead) or await self._leads_to(use, names):
+                meant.append(use)
+        return meant
+
+    async def _leads_to(self, use: Place, names: tuple[str, ...]) -> bool:
+        for target in await self.follow("definition", use):
+            declared = await self.outline(target.path) if self._pool.placement.launches(target.path) else []
+            if any(each.start.line == target.start.line and _is_called(names, target.path, each) for each in declared):
+                return True
+        return False
 
     async def _distinct(self, places: Sequence[Place]) -> list[Place]:
         """An import, an overload or a prototype declares a name too, but is one with what it leads to."""
@@ -194,9 +223,13 @@ class Symbols:
             self._workspace.read_or_empty(path).plain_lines,
         )
         uses = [
-            Place(path, Position(n, match.start()), n) for n, line in enumerate(lines) if (match := word.search(line))
+            Place(path, Position(n, match.start()), n) for n, line in enumerate(lines) for match in word.finditer(line)
         ]
         return sorted(uses, key=lambda use: lines[use.last_line].lstrip().startswith(("# ", "//", "/*", "* ", '"""')))
+
+
+def _is_called(names: tuple[str, ...], path: Path, declaration: Declaration) -> bool:
+    return (*path.with_suffix("").parts, *declaration.names)[-len(names) :] == names
 
 
 def _place(path: Path, declaration: Declaration) -> Place:

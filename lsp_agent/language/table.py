@@ -150,14 +150,15 @@ TESTED = (
     ),
     ServerSpec(
         "clangd",
-        # Without the flag, a file sees an edited header only once that is saved.
-        ("clangd", "--use-dirty-headers"),
+        # Without the first flag, a file sees an edited header only once that is saved.
+        ("clangd", "--use-dirty-headers", "--rename-file-limit=0"),
         (".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx"),
         "Install clangd with your system's package manager.",
         tested=True,
         roots=(("compile_commands.json", "build/compile_commands.json", "compile_flags.txt", ".clangd"),),
         project_files=("compile_commands.json", "compile_flags.txt", ".clangd"),
         knows_only_open=True,
+        headers=(".h", ".hh", ".hpp", ".hxx"),
     ),
 )
 

@@ -48,7 +48,12 @@ def pyright_toolchain(site: Site) -> Toolchain:
         interpreters = (prefix / name for name in ("bin/python", "Scripts/python.exe", "python.exe"))
         python["pythonPath"] = next((str(path) for path in interpreters if path.exists()), None)
     settings = {"python": python | {"analysis": analysis}, "basedpyright": {"analysis": analysis}}
-    return Toolchain(Options(settings=settings), str(prefix or ""), packages)
+    manifest = _toml(site.root / "pyproject.toml")
+    # Its JSON may hold comments, so only this one list is picked out.
+    listed = re.search(r'"ignore"\s*:\s*\[(.*?)\]', read_marker(site.root / "pyrightconfig.json"), re.DOTALL)
+    in_toml = dig(manifest, "tool.basedpyright.ignore") or dig(manifest, "tool.pyright.ignore")
+    ignored = _globs(re.findall(r'"(.*?)"', listed[1]) if listed else in_toml)
+    return Toolchain(Options(settings=settings), str(prefix or ""), packages, excluded=ignored)
 
 
 def tsserver_toolchain(site: Site) -> Toolchain:

@@ -82,13 +82,16 @@ class Publisher(Listener):
         due = self._due[server]
         try:
             await server.settled()
-            while due and server.running and server.reports.pulls and not server.spec.pushes_all:
+            while due and server.running:
                 path = self._latest if self._latest in due else next(iter(due))
                 del due[path]
+                known = server.mirror.documents.get(path) if path in self._buffers else None
                 with contextlib.suppress(RpcError):
-                    if path in self._buffers and path in server.mirror.documents:
+                    if known and server.reports.pulls and not server.spec.pushes_all:
                         items = await server.reports.items(path)
                         self._publish(path, (server, "pulled"), items if path in self._buffers else [])
+                    elif known and known.revision < server.mirror.headers_changed_at:
+                        await server.reports.items(path)  # The answer comes as a push.
         finally:
             del self._due[server]
 

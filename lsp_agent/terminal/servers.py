@@ -6,6 +6,7 @@ from pathlib import Path
 from lsp_agent.config.layers import load_configuration
 from lsp_agent.language.placement import Key, Launch
 from lsp_agent.language.provisioning import install
+from lsp_agent.language.server import LanguageServer
 from lsp_agent.runtime.project import Project
 from lsp_agent.system.programs import find_program
 from lsp_agent.terminal.output import Row, say, section, warn
@@ -33,15 +34,6 @@ async def examine_servers(project: Project) -> tuple[list[Row], list[str]]:
         await server.settled()
         if server.failure and (spec.tested or spec.chosen):
             problems.append(server.failure)
-        state = "starts" + (f", version {server.version}" if server.version else "")
-        if server.failure:
-            state = (
-                "waits for trust"
-                if "lsp-agent trust" in server.failure
-                else "does not start"
-                if launch.programs
-                else "not installed"
-            )
         notes = [
             launch.toolchain.description and f"with {launch.toolchain.description}",
             launch.restrictions and not server.failure and "restricted until trusted",
@@ -52,10 +44,18 @@ async def examine_servers(project: Project) -> tuple[list[Row], list[str]]:
                 spec.name,
                 workspace.name(launch.root),
                 str(server.program or "-"),
-                "; ".join(map(str, filter(None, [state, *notes]))),
+                "; ".join(map(str, filter(None, [_state(server), *notes]))),
             )
         )
     return rows, list(dict.fromkeys(problems))
+
+
+def _state(server: LanguageServer) -> str:
+    if server.launch.waits_for_trust:
+        return "waits for trust"
+    if server.failure:
+        return "not installed" if server.launch.obstacle else "does not start"
+    return f"starts, version {server.version}" if server.version else "starts"
 
 
 async def run_servers(root: Path) -> int:

@@ -52,6 +52,8 @@ class FileEdit:
 @dataclass(frozen=True)
 class Change:
     edits: tuple[FileEdit, ...]
+    remark: str = ""
+    """For the model, once the change has been made."""
 
     @property
     def paths(self) -> tuple[Path, ...]:

@@ -36,6 +36,7 @@ class DiskScan(Listener):
         self._folders: set[str] = set()
         self._ignored: set[str] = set()
         self._announced: set[str] = set()
+        self._unconfirmed: set[str] = set()
         self._collectors: list[Events] = []
         self.files: dict[str, Signature] = {}
         """What is on disk and not ignored."""
@@ -69,11 +70,14 @@ class DiskScan(Listener):
         await asyncio.shield(self._refresh())
 
     def is_ignored(self, path: Path) -> bool:
-        return self._listed and str(path) not in self.files
+        """A file that we have just made may be, until the next listing."""
+        return self._listed and (str(path) not in self.files or str(path) in self._unconfirmed)
 
     def disk_changed(self, events: Mapping[Path, DiskEvent]) -> None:
         for path in events:
             self._announced.add(str(path))
+            if events[path] == DiskEvent.CREATED:
+                self._unconfirmed.add(str(path))
             if self.files.pop(str(path), None) or (events[path] == DiskEvent.CREATED and self._listed):
                 self.files |= _signatures([str(path)])
             for collector in self._collectors:
@@ -128,6 +132,7 @@ class DiskScan(Listener):
         self._ignored.update(path for path in touched or () if path not in listing and os.path.isfile(path))
         # What we wrote meanwhile is recorded already, and more freshly.
         events = self._take(candidates - self._announced, now)
+        self._unconfirmed &= self._announced
         self._announce({} if first or self.too_large else events)
 
     async def _list(self) -> set[str]:

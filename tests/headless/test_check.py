@@ -249,3 +249,10 @@ def test_the_user_is_told_of_errors_that_the_model_leaves(project, model):
     project.write(SHOP)
     model.script(break_the_caller(), "All done.", "All done.")
     assert project.run("-p", "Go.").stderr == "lsp-agent: 1 error from this turn still there: checkout.py:5\n"
+
+
+def test_a_new_file_in_an_ignored_folder_is_checked(project, model):
+    project.write({".gitignore": "made/\n", **SHOP})
+    model.script(call("write", file_path="made/a.py", content="x: int = ''\n"), "Done.", "It stays.")
+    project.ask()
+    assert "1 new error:\nmade/a.py:1" in model.requests[1].news

@@ -109,3 +109,17 @@ def test_the_project_map_puts_the_most_used_first_and_keeps_its_budget(project, 
     assert result.startswith("zcore.py\n1\tclass Engine:\n2\t    def start(self):\nuse")
     assert result.endswith("of 81 files.]")
     assert len(result) <= 400
+
+
+def test_a_qualified_name_is_never_taken_for_another_and_a_rename_says_what_it_left(project, calls):
+    uses = "from shapes import Box, Shape\n\nShape().area()\narea = Box().area()\n"
+    project.write({"shapes.py": SHAPES, "uses.py": uses})
+    absent, renamed = calls(
+        [
+            lsp("rename", symbol=f"{owner}.area", file_path="uses.py", line=4, new_name="size")
+            for owner in ("Disc", "Box")
+        ]
+    )
+    assert absent == "Error: `Disc.area` is not in uses.py."
+    assert project.read("uses.py").endswith("\narea = Box().size()\n")
+    assert "uses.py:4:area = Box().size()" in renamed

@@ -175,3 +175,15 @@ async def test_servers_start_lazily_are_capped_and_stop_when_idle(project, launc
     await editor.request("agent/status")
     assert len(children) >= 2
     assert_gone(children)
+
+
+def test_a_server_finds_none_of_an_untrusted_projects_programs_on_its_path(project):
+    TOOLCHAINS["pyright"].set_up(project)
+    project.write(
+        {"bin/node": f"#!/bin/sh\ntouch {project / 'ran'}\n", "pyrightconfig.json": '{"ignore": ["prices.py"]}'}
+    )
+    (project / "bin/node").chmod(0o755)
+    project.environment["PATH"] = f"{project / 'bin'}:{project.environment['PATH']}"
+    assert project.run("check", "checkout.py").returncode == 0
+    assert not (project / "ran").exists()
+    assert "set to skip prices.py" in project.run("check", "prices.py").stderr

@@ -92,3 +92,97 @@ def test_cargo_checks_once_the_project_is_trusted_and_runs_nothing_before(projec
     assert re.search(r"1 new error:\nsrc/prices.rs:2:.*use of moved value.*\[cargo E0382\]", model.requests[3].news)
     assert statuses(model.requests[4:]) == ["clean"]
     assert ran.exists()
+
+
+def padding(suffix, text=""):
+    """Enough files that dependents have to be chosen."""
+    return {f"padding/p{number}{suffix}": text for number in range(30)}
+
+
+@pytest.mark.parametrize(
+    ("server", "files", "change", "broken"),
+    [
+        (
+            "gopls",
+            padding(".go", "package padding\n")
+            | {
+                "app/main.go": "package main\n\nfunc main() { help() }\n",
+                "app/util.go": "package main\n\nfunc help() {}\n",
+            },
+            bash("rm app/util.go"),
+            "app/main.go",
+        ),
+        (
+            "typescript",
+            padding(".ts", "export {};\n")
+            | {
+                "all.ts": 'export * from "./prices";\n',
+                "far.ts": 'import { total } from "./all";\ntotal(1);\n',
+                "checkout.ts": "",
+            },
+            bash("sed -i 's/cents: number/cents: string/' prices.ts"),
+            "far.ts",
+        ),
+        (
+            "typescript",
+            {"loose.ts": "export function f(x) {}\n", "tsconfig.json": '{"compilerOptions": {"strict": false}}'},
+            edit("tsconfig.json", "false", "true"),
+            "loose.ts",
+        ),
+        ("gopls", {}, edit("go.mod", "module shop", "module store"), "checkout.go"),
+        (
+            "clangd",
+            padding(".c", "int x;\n")
+            | {
+                "limits_.h": "#define LIMIT 3\n",
+                "all.h": '#include "limits_.h"\n',
+                "main.c": '#include "all.h"\nint y = LIMIT;\n',
+            },
+            edit("limits_.h", "LIMIT", "MOST"),
+            "main.c",
+        ),
+    ],
+    ids=[
+        "a file of the same Go package removed",
+        "a command, behind a barrel",
+        "tsconfig.json",
+        "go.mod",
+        "a macro, behind another header",
+    ],
+)
+def test_a_dependent_that_does_not_name_the_changed_file_is_checked(project, model, server, files, change, broken):
+    project.configure(PATIENT)
+    TOOLCHAINS[server].set_up(project)
+    project.write(files)
+    model.script(call("lsp", operation="diagnostics"), change, *["Done."] * 3)
+    project.ask("--mode", "yolo")
+    assert "clean" not in statuses(model.requests[2:3])
+    assert re.search(rf"new errors?:\n{broken}:", "\n".join(request.news for request in model.requests[2:]))
+
+
+def test_a_cargo_that_cannot_build_is_not_clean(project):
+    TOOLCHAINS["rust-analyzer"].set_up(project)
+    project.write({"Cargo.toml": project.read("Cargo.toml") + '[dependencies]\nabsent = { path = "absent" }\n'})
+    project.run("trust", "--yes")
+    finished = project.run("check")
+    assert (finished.returncode, "not checked: rust-analyzer" in finished.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("server", ["typescript", "typescript-language-server"])
+def test_a_rename_from_a_use_renames_the_declaration(project, calls, server):
+    family = TOOLCHAINS[server].set_up(project)
+    calls(call("lsp", operation="rename", symbol="total", file_path="checkout.ts", line=4, new_name="grand"))
+    for name in (family.library, family.caller):
+        assert project.read(name) == family.files[name].replace("total", "grand")
+
+
+async def test_an_open_c_file_follows_its_header(project, launch):
+    family = TOOLCHAINS["clangd"].set_up(project)
+    editor = await launch("helix")
+    editor.open(family.caller)
+    await editor.problems(family.caller, lambda found: not found)
+    editor.open(family.library)
+    editor.type(family.library, *family.parameter)
+    await editor.problems(family.caller)
+    editor.close(family.library)
+    await editor.problems(family.caller, lambda found: not found)
