@@ -141,8 +141,8 @@ class _Turn:
             return f"it was still running after {_TIMEOUT_SECONDS} s"
         if status != 0:
             return f"it exited with status {status}"
-        # An agent may ask once more at the end, about the errors that the workload leaves behind.
-        if len(self._requests) - len(self._actions) not in (1, 2):
+        # An agent may ask again at the end, about what a pending check found and the errors that are left.
+        if len(self._requests) <= len(self._actions):
             return f"it made {len(self._requests)} requests, not {len(self._actions) + 1}"
         for action, request in zip(self._actions, self._requests[1:], strict=False):
             if action.evidence not in request.news:
