@@ -3,9 +3,9 @@
 import asyncio
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import msgspec
+from msgspec import Struct
 
 from lsp_agent.agent.dispatcher import Dispatcher
 from lsp_agent.agent.effects import Effects
@@ -30,8 +30,7 @@ logger = logging.getLogger(__name__)
 _CRASHED = "Error: lsp-agent was stopped before this call finished. It may have run, in whole or in part."
 
 
-@dataclass
-class Services:
+class Services(Struct):
     """What all the sessions of a workspace share."""
 
     settings: Settings

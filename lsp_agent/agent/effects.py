@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
+
+from msgspec import Struct
 
 from lsp_agent.agent.calls import Invocation
 from lsp_agent.agent.tool import MismatchError, ToolError
@@ -19,8 +20,7 @@ from lsp_agent.workspace.writer import Writer
 T = TypeVar("T")
 
 
-@dataclass
-class Call:
+class Call(Struct):
     turn: Turn
     id: str
     invocation: Invocation
@@ -34,8 +34,7 @@ class Call:
         return await self.invocation.tool.run(self.invocation.arguments, self.turn)
 
 
-@dataclass
-class Effects:
+class Effects(Struct):
     guard: Guard
     workspace: Workspace
     writer: Writer

@@ -1,6 +1,6 @@
 """The turn machine: ask the model, run its calls, pass the seam, and repeat until it has nothing to add."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from lsp_agent.agent import events
 from lsp_agent.agent.dispatcher import Dispatcher
@@ -26,8 +26,7 @@ _CUT_OFF = "your response was cut off at the output limit."
 _MAX_CUT_OFFS = 3
 
 
-@dataclass
-class Loop:
+class Loop(Struct):
     turn: Turn
     conversation: Conversation
     dispatcher: Dispatcher

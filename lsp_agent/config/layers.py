@@ -7,11 +7,11 @@ they allow: it cannot loosen a rule, run a command or choose where code is sent.
 import os
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec import Struct
 
 from lsp_agent.config.settings import MODES, Settings, SettingsError
 from lsp_agent.config.trust import MAX_SETTINGS_BYTES, PROJECT_FILE, is_trusted, project_settings
@@ -39,8 +39,7 @@ class Layer(NamedTuple):
     trusted: bool = True
 
 
-@dataclass(frozen=True)
-class Configuration:
+class Configuration(Struct, frozen=True):
     settings: Settings
     sources: dict[str, str]
     """By dotted name, for the settings that are not at their default."""

@@ -2,15 +2,15 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Literal, Protocol
+
+from msgspec import Struct
 
 from lsp_agent.config.settings import Mode
 from lsp_agent.guard.policy import Action, Policy, Verdict
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(Struct, frozen=True):
     session_id: str
     turn_id: str
     call_id: str

@@ -3,9 +3,10 @@
 import fnmatch
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from lsp_agent.config.settings import Mode
 
@@ -22,8 +23,7 @@ _TEMPLATES = (".example", ".sample", ".template")
 _PROTECTED = {".git", ".lsp-agent", ".claude", ".codex", ".mcp.json"}
 
 
-@dataclass(frozen=True)
-class Action:
+class Action(Struct, frozen=True):
     tool: str
     effect: Effect
     title: str
@@ -46,8 +46,7 @@ def is_secret(path: Path | str) -> bool:
     return bool(named) or environ or not _SECRET_FOLDERS.isdisjoint([*folders, name])
 
 
-@dataclass(frozen=True)
-class Policy:
+class Policy(Struct, frozen=True):
     root: Path
     readable: tuple[Path, ...] = ()
     """Folders outside the workspace that need no question to read."""

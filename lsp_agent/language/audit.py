@@ -8,8 +8,9 @@ import asyncio
 import contextlib
 import os
 from collections.abc import Awaitable, Collection, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from lsp_agent.language.dependents import Dependents, find_dependents
 from lsp_agent.language.diagnostics import Diagnostic, compare
@@ -27,18 +28,18 @@ from lsp_agent.workspace.search import Search
 SMALL_PROJECT = 300
 MAX_LATE_FILES = 500
 _SWEEP_SECONDS = 60
+_LULL_SECONDS = 0.2
 FAULTS = (ExplainedError, KeyError, TypeError, ValueError, AttributeError)
 
 
-@dataclass
-class Finding:
+class Finding(Struct):
     """What one answer adds to a check."""
 
-    new: list[Diagnostic] = field(default_factory=list)
-    fixed: list[Diagnostic] = field(default_factory=list)
-    maybe_old: list[Diagnostic] = field(default_factory=list)
+    new: list[Diagnostic] = []
+    fixed: list[Diagnostic] = []
+    maybe_old: list[Diagnostic] = []
     """In changed files that the server had not looked at before."""
-    unattributed: list[Diagnostic] = field(default_factory=list)
+    unattributed: list[Diagnostic] = []
     """In dependents that it had not looked at before."""
     failure: str | None = None
 
@@ -59,6 +60,9 @@ class Audit:
         self._unplanned = False
         self._answers: list[tuple[Found, bool] | str] = []
         self.introduced: list[Diagnostic] = []
+        self.hurry = asyncio.Event()
+        """Set while something is waiting for the background work."""
+        self._kept_open = contextlib.ExitStack()
         self.surveying: asyncio.Task[None] | None = None
         self.looking: asyncio.Task[None] | None = None
         self.first_look: asyncio.Task[None] | None = None
@@ -96,6 +100,12 @@ class Audit:
                 self._stop_surveying()
                 self._plan = await find_dependents(self._search, server, self._its_files(server), paths, edits)
                 wanted = paths | set(self._plan.likely)
+                # They are asked about twice, and often again at the next edit. Opening one can mean parsing it anew.
+                with self._kept_open:
+                    self._kept_open = contextlib.ExitStack()
+                    self._kept_open.enter_context(
+                        server.mirror.holding(filter(Path.is_file, filter(server.owns, wanted)))
+                    )
             else:
                 wanted = paths or set(filter(server.owns, server.workspace.buffers))
             self._learn(await self._files(server, [path for path in wanted if not self._is_owed(path)]))
@@ -103,6 +113,7 @@ class Audit:
     def record(self, paths: Collection[Path], created: Collection[Path]) -> None:
         self.stop()
         self._answers.clear()
+        self.hurry.clear()
         self.changed.update(paths)
         self._known |= {path: [] for path in paths if path in created and path not in self._known}
         self._unplanned |= self._plan is None
@@ -138,6 +149,10 @@ class Audit:
             task.cancel()
         self.first_look = self.looking = None
 
+    def close(self) -> None:
+        self.stop()
+        self._kept_open.close()
+
     async def _look_first(self) -> None:
         server = self.server
         await server.ready()
@@ -153,15 +168,25 @@ class Audit:
 
     async def _look_later(self, first: Awaitable[None]) -> None:
         await first
+        if self._project_owed or self._later:
+            await self._lull()
         server = self.server
         if any(isinstance(answer, str) for answer in self._answers):
             return
         if self._project_owed:
             self._answers.append((await self._project(server), True))
         elif later := [path for path in self._later if path not in self._likely and path not in self.changed]:
-            self._answers.append((await self._files(server, later[:MAX_LATE_FILES]), False))
+            found: Found = {}
+            for path in later[:MAX_LATE_FILES]:  # One at a time, so that the next change waits for one at most.
+                found |= await self._files(server, [path])
+            self._answers.append((found, False))
             if later[MAX_LATE_FILES:]:
                 self._answers.append(f"{len(later) - MAX_LATE_FILES} less likely dependents, which are too many.")
+
+    async def _lull(self) -> None:
+        """Another change at once would make the work void, and wait behind it."""
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self.hurry.wait(), _LULL_SECONDS)
 
     async def _noting_faults(self, work: Awaitable[None]) -> None:
         try:
@@ -224,6 +249,7 @@ class Audit:
                 if not self._knows_all:
                     self._learn(await self._project(server), whole=True)
             elif server.reports.crosses_files:
+                await self._lull()
                 async with asyncio.timeout(_SWEEP_SECONDS):
                     for path in map(Path, self._its_files(server)):
                         if path not in self._known:

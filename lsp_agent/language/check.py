@@ -52,6 +52,7 @@ class Checker:
             self._typing.start()
         if not edits and not self._waited_for_survey:
             self._waited_for_survey = True
+            self._hurry()
             await _wait((audit.surveying for audit in self.audits), min(self._timeout, _SURVEY_WAIT_SECONDS))
         audits = self._concerned([edit.path for edit in edits]) if edits else self.audits
         # A server that has kept us waiting once does not hold up every write.
@@ -75,6 +76,8 @@ class Checker:
     async def check(self, *, patient: bool = False) -> Check | None:
         """None if there is no news. Only a patient check waits for the rest of a project, or a second time."""
         changed, self._changed = self._changed, set()
+        if patient:
+            self._hurry()
         started = [audit for audit in self.audits if audit.look()]
         await _wait(
             [audit.looking for audit in self.audits] if patient else [a.first_look for a in started], self._timeout
@@ -106,7 +109,11 @@ class Checker:
 
     def close(self) -> None:
         for audit in self.audits:
-            audit.stop()
+            audit.close()
+
+    def _hurry(self) -> None:
+        for audit in self.audits:
+            audit.hurry.set()
 
     def _add(self, check: Check, audit: Audit, finding: Finding) -> None:
         name = self._workspace.name

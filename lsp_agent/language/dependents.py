@@ -16,6 +16,7 @@ from lsp_agent.workspace.search import Search
 
 AT_ONCE = 25
 """As many as are checked before the next step."""
+_FEW = 8
 _MAX_WORDS = 200
 # Such a file is imported by its folder's name.
 _FOLDER_MODULES = ("__init__", "index", "mod", "lib")
@@ -54,7 +55,7 @@ async def find_dependents(
 
     ranked = sorted(sorted(mentions), key=weight, reverse=True)
     naming = sum(not names.isdisjoint(found) for found in mentions.values())
-    cut = AT_ONCE if len(ranked) <= AT_ONCE or not naming else min(naming, AT_ONCE)
+    cut = AT_ONCE if len(ranked) <= _FEW or not naming else min(naming, AT_ONCE)
     likely, others = ([path for path in map(Path, part) if path not in paths] for part in (ranked[:cut], ranked[cut:]))
     return Dependents(list(filter(server.owns, likely)), others)
 

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 from lsp_agent.language.diagnostics import Diagnostic
 
@@ -15,15 +16,14 @@ MAX_LISTED = 20
 MAX_BYTES = 4000
 
 
-@dataclass
-class Check:
-    new: list[Diagnostic] = field(default_factory=list)
-    fixed: list[Diagnostic] = field(default_factory=list)
-    pending: list[str] = field(default_factory=list)
+class Check(Struct):
+    new: list[Diagnostic] = []
+    fixed: list[Diagnostic] = []
+    pending: list[str] = []
     """The servers that have not answered yet."""
-    unavailable: list[str] = field(default_factory=list)
+    unavailable: list[str] = []
     """Why part of the change could not be checked."""
-    remarks: list[str] = field(default_factory=list)
+    remarks: list[str] = []
 
     @property
     def status(self) -> Status:

@@ -4,9 +4,10 @@ import contextlib
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from lsp_agent.language.table import language_id
 from lsp_agent.system.paths import path_of
@@ -22,8 +23,7 @@ _EVENT_BITS = {DiskEvent.CREATED: 1, DiskEvent.CHANGED: 2, DiskEvent.DELETED: 4}
 _MAX_UNSENT_EVENTS = 1000
 
 
-@dataclass
-class OpenDocument:
+class OpenDocument(Struct):
     version: int
     document: Document
     revision: int
@@ -113,7 +113,8 @@ class Mirror:
         if not server.running:
             return
         known = self.documents.get(path)
-        wanted = path in self._held or (path in self._workspace.buffers and (known or server.owns(path)))
+        held = path in self._held and (same_text or path.is_file())
+        wanted = held or (path in self._workspace.buffers and (known or server.owns(path)))
         if not wanted and not known:
             return
         document = self._workspace.read_or_empty(path) if wanted else None

@@ -4,8 +4,9 @@ import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from lsp_agent.config.trust import is_trusted, trust_record
 from lsp_agent.language.spec import Markers, Options, ServerSpec, Site, Toolchain
@@ -19,8 +20,7 @@ Key = tuple[str, Path]
 _TRUST_ADVICE = "Run `lsp-agent trust` to allow that."
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(Struct, frozen=True):
     """All that one server instance is started from. If any of it changes, the instance is replaced."""
 
     spec: ServerSpec

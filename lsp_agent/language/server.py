@@ -6,12 +6,12 @@ import os
 import re
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
+from msgspec import Struct
 
 from lsp_agent import __version__
 from lsp_agent.language.client import Client
@@ -37,8 +37,7 @@ _FORMATTING = ("documentFormattingProvider", "documentRangeFormattingProvider")
 _DIAGNOSTIC, _WATCHED_FILES = "textDocument/diagnostic", "workspace/didChangeWatchedFiles"
 
 
-@dataclass
-class Surroundings:
+class Surroundings(Struct):
     """What all the servers of a pool share."""
 
     workspace: Workspace

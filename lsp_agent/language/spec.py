@@ -1,8 +1,9 @@
 """What a row of the server table says."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from lsp_agent.system.wire import Json
 
@@ -10,18 +11,16 @@ Markers = tuple[str, ...]
 """Paths relative to a folder. `NAME: PATTERN` is a file whose text matches a regular expression."""
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Struct, frozen=True):
     """What a server is started with."""
 
-    initialization: Mapping[str, Json] = field(default_factory=dict)
-    settings: Mapping[str, Json] = field(default_factory=dict)
+    initialization: Mapping[str, Json] = {}
+    settings: Mapping[str, Json] = {}
     """By section, as the server asks for them."""
-    environment: Mapping[str, str] = field(default_factory=dict)
+    environment: Mapping[str, str] = {}
 
 
-@dataclass(frozen=True)
-class Site:
+class Site(Struct, frozen=True):
     """Where a server is about to start."""
 
     root: Path
@@ -31,8 +30,7 @@ class Site:
     trusted: bool
 
 
-@dataclass(frozen=True)
-class Toolchain:
+class Toolchain(Struct, frozen=True):
     """What a row finds at a site."""
 
     options: Options = Options()
@@ -57,8 +55,7 @@ class Toolchain:
         return matches(self.excluded) or bool(self.included and not matches(self.included))
 
 
-@dataclass(frozen=True)
-class ServerSpec:
+class ServerSpec(Struct, frozen=True):
     name: str
     command: tuple[str, ...]
     extensions: tuple[str, ...]

@@ -1,7 +1,8 @@
 """The language servers that we know, and the user's changes to them. Earlier rows answer first."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from lsp_agent.config.settings import ServerSettings, SettingsError
 from lsp_agent.language.provisioning import InstalledServer, installed_servers

@@ -7,10 +7,10 @@ import re
 import sys
 import tomllib
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import platformdirs
+from msgspec.structs import replace
 
 from lsp_agent.language.spec import Options, Site, Toolchain
 from lsp_agent.system.wire import Json, dig

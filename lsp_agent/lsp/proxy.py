@@ -101,11 +101,7 @@ class Proxy:
             return translation.tokens(parse(raw))
         if method == "textDocument/completion":
             self._completer = owner_of(server, subject)
-            return (
-                translation.raw(raw, names_no_files=True)
-                if alone
-                else completion_list(translation(parse(raw)), self._completer)
-            )
+            return translation.completions(raw) if alone else completion_list(translation(parse(raw)), self._completer)
         feature = FEATURES[method]
         if feature.returns:
             owner = owner_of(server, subject)

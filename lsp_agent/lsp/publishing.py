@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,9 @@ from lsp_agent.lsp.editor import EditorLink
 from lsp_agent.lsp.translation import Translation
 from lsp_agent.system.wire import Json, RpcError
 from lsp_agent.workspace.files import Listener, Step
+
+_PAUSE_PER_LINE = 0.00002
+_LONGEST_PAUSE_SECONDS = 0.3
 
 Source = tuple[LanguageServer, str]
 """A server, and whether it pushed or was pulled. Rust's does both, with different things."""
@@ -28,6 +32,7 @@ class Publisher(Listener):
         self._heard: set[LanguageServer] = set()
         self._failures: set[str] = set()
         self._latest: Path | None = None
+        self._typed_at = 0.0
         # Ahead of the pool, so that the file being typed in is known when a server reports a change.
         editor.workspace.listeners.insert(0, self)
         pool.listeners.append(self._server_changed)
@@ -41,9 +46,12 @@ class Publisher(Listener):
 
     def buffer_changed(self, path: Path, steps: Sequence[Step]) -> None:
         if self._enabled and path in self._buffers:
-            self._latest = path
+            self._latest, self._typed_at = path, time.monotonic() if steps else 0
             for server in self._pool.serving(path):
                 self._server_changed(server)
+                # If the agent had it open already, the server has said all that it is going to.
+                if path not in self._found and path in server.mirror.documents and path in server.reports.pushes:
+                    self._pushed(server, path)
         elif path in self._found:
             self._withdraw(path, [source for source in self._found[path] if source[1] == "pulled"])
 
@@ -83,6 +91,8 @@ class Publisher(Listener):
         try:
             await server.settled()
             while due and server.running:
+                while (pause := self._pause()) > 0:
+                    await asyncio.sleep(pause)
                 path = self._latest if self._latest in due else next(iter(due))
                 del due[path]
                 known = server.mirror.documents.get(path) if path in self._buffers else None
@@ -94,6 +104,12 @@ class Publisher(Listener):
                         await server.reports.items(path)  # The answer comes as a push.
         finally:
             del self._due[server]
+
+    def _pause(self) -> float:
+        """Checking a long file takes longer than the next key, and would only hold up the server's answer to that."""
+        buffer = self._buffers.get(self._latest) if self._latest else None
+        seconds = min(len(buffer.document.lines) * _PAUSE_PER_LINE, _LONGEST_PAUSE_SECONDS) if buffer else 0
+        return self._typed_at + seconds - time.monotonic()
 
     def _pushed(self, server: LanguageServer, path: Path) -> None:
         # A file that is open only for the agent's sake would flicker in the editor's list of problems.

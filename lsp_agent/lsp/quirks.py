@@ -1,10 +1,9 @@
 """Where editors differ from LSP and from each other, as data."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class Quirks:
+class Quirks(Struct, frozen=True):
     save: str = "Save All"
     force_save: str = "Save All, overwriting"
     reload: str = "your editor's revert command"

@@ -5,7 +5,9 @@ was told of at the start. Everything else in a message, known to us or not, pass
 """
 
 import re
+from functools import cache
 from pathlib import Path
+from typing import TypedDict
 
 import msgspec
 
@@ -19,8 +21,17 @@ from lsp_agent.text.document import Document
 
 _URI_FIELDS = ("uri", "targetUri", "oldUri", "newUri")
 _NAMES_FILES = re.compile(rb'"(?:uri|targetUri|changes)"')
-_LINE = re.compile(rb'"(?:line|startLine|endLine)": ?(\d+)')
+_COMPLETION_PARTS = (b'"textEdit"', b'"additionalTextEdits"', b'"editRange"', b'"command"')
+_LINE = re.compile(rb'ine": ?(\d+)')  # The end of `line`, `startLine` and `endLine`.
+_FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw] | None)
 _POSITION = {"line", "character"}
+
+
+class _CompletionList(TypedDict, total=False):
+    items: list[dict[str, msgspec.Raw]]
+    isIncomplete: bool
+    itemDefaults: Json
+    applyKind: Json
 
 
 class Translation:
@@ -38,18 +49,34 @@ class Translation:
     def __call__(self, message: Json) -> Json:
         return self._walk(message, self._subject)
 
-    def raw(self, answer: msgspec.Raw, *, names_no_files: bool = False) -> Json:
+    def raw(self, answer: msgspec.Raw) -> Json:
         """Most answers need no change, and a long one is told so from its bytes faster than it could be parsed."""
         data = bytes(answer)
-        names_files = not names_no_files and _NAMES_FILES.search(data)
-        names_commands = b'"command"' in data and self._server.commands
-        return self(parse(answer)) if names_files or names_commands or self._columns_differ(data) else answer
+        return self(parse(data)) if _NAMES_FILES.search(data) or self._may_differ(data) else answer
 
-    def _columns_differ(self, data: bytes) -> bool:
+    def completions(self, answer: msgspec.Raw) -> Json:
+        """Thousands of items share a few ranges, so only those are parsed, and each once."""
+        data = bytes(answer)
+        if not any(part in data for part in _COMPLETION_PARTS) or not self._may_differ(data):
+            return answer
+        carried = cache(lambda part: self(parse(part)))
+        whole: Json = msgspec.json.decode(data, type=_CompletionList | list[dict[str, msgspec.Raw]])
+        for item in whole if isinstance(whole, list) else whole["items"]:
+            for field in item.keys() & {"additionalTextEdits", "command"}:
+                item[field] = carried(bytes(item[field]))
+            if "textEdit" in item and (edit := _FIELDS.decode(item["textEdit"])):
+                item["textEdit"] = {
+                    name: part if name == "newText" else carried(bytes(part)) for name, part in edit.items()
+                }
+        return whole | {"itemDefaults": self(whole["itemDefaults"])} if "itemDefaults" in whole else whole
+
+    def _may_differ(self, data: bytes) -> bool:
+        if b'"command"' in data and self._server.commands:
+            return True
         if self._source == self._target or not self._subject:
             return False
         document = self._document(self._subject)
-        return not all(document.line(int(line)).isascii() for line in set(_LINE.findall(data)))
+        return any(not document.line(int(line)).isascii() for line in set(_LINE.findall(data)))
 
     def tokens(self, answer: Json) -> Json:
         def column(line: int, character: int) -> int:

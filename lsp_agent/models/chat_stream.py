@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 
 import msgspec
+from msgspec import Struct
 
 from lsp_agent.models.chat_request import is_json_object
 from lsp_agent.models.dsml import DsmlHealer, HealedCall
@@ -32,13 +32,12 @@ _FAILED_FINISHES = {
 }
 
 
-@dataclass
-class _OpenCall:
+class _OpenCall(Struct):
     id: str
     sent_id: str = ""
     name: str = ""
-    arguments: list[str] = field(default_factory=list)
-    replay: dict[str, Json] = field(default_factory=dict)
+    arguments: list[str] = []
+    replay: dict[str, Json] = {}
 
     def close(self) -> ToolCall:
         return ToolCall(self.id, _join([self.name]), _join(self.arguments), self.replay)

@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass, field
 from typing import AnyStr
 
+from msgspec import Struct
+
 from lsp_agent.config.settings import Settings, SettingsError
 
 KEY_VARIABLE = "LSP_AGENT_API_KEY"
@@ -11,8 +13,7 @@ KEY_VARIABLE = "LSP_AGENT_API_KEY"
 _SHORTEST_KEY = 16
 
 
-@dataclass(frozen=True)
-class Provider:
+class Provider(Struct, frozen=True):
     base_url: str | None = None
     key_variable: str | None = None
     """Set where the provider cannot be used without a key."""

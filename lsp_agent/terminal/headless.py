@@ -3,9 +3,10 @@
 import asyncio
 import json
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from lsp_agent.agent import events
 from lsp_agent.agent.events import Emitted, TurnEnded
@@ -22,8 +23,7 @@ from lsp_agent.terminal.output import say, warn
 from lsp_agent.workspace.files import Workspace
 
 
-@dataclass
-class Job:
+class Job(Struct):
     prompt: str
     root: Path
     flags: dict[str, Any]

@@ -5,8 +5,9 @@ and reads it when it is whole. Line counts in `@@` headers are ignored, because 
 """
 
 import re
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct
 
 from lsp_agent.text.restyle import EditError
 
@@ -20,25 +21,23 @@ Kind = Literal["add", "delete", "update"]
 _KINDS: dict[str, Kind] = {"Add File": "add", "Delete File": "delete", "Update File": "update"}
 
 
-@dataclass
-class PatchHunk:
-    old: list[str] = field(default_factory=list)
-    new: list[str] = field(default_factory=list)
-    anchors: list[str] = field(default_factory=list)
+class PatchHunk(Struct):
+    old: list[str] = []
+    new: list[str] = []
+    anchors: list[str] = []
     """Lines that come before the hunk, outermost first."""
     near: int | None = None
     """Where a unified diff says that `old` starts."""
     at_end: bool = False
-    unterminated: set[str] = field(default_factory=set)
+    unterminated: set[str] = set()
     """The marks of the lines that the diff says have no newline."""
 
 
-@dataclass
-class FilePatch:
+class FilePatch(Struct):
     path: str
     kind: Kind = "update"
     move_to: str | None = None
-    hunks: list[PatchHunk] = field(default_factory=list)
+    hunks: list[PatchHunk] = []
     added: int = 0
     removed: int = 0
 

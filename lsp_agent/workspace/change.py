@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from msgspec import Struct
+
 from lsp_agent.text.diff import Hunk, diff_lines, unified
 from lsp_agent.text.document import Document
 
@@ -49,8 +51,7 @@ class FileEdit:
         yield from unified(_lines(self.before), _lines(self.after), self.hunks)
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     edits: tuple[FileEdit, ...]
     remark: str = ""
     """For the model, once the change has been made."""

@@ -24,13 +24,27 @@ def span(editor, word):
 
 
 async def test_completions_are_merged_and_each_is_resolved_by_its_owner(pair):
-    items = (await pair.request("textDocument/completion", pair.at("a.fake", "BAD")))["items"]
+    items = (await pair.request("textDocument/completion", pair.at("a.fake", "BAD")))["items"][::2]
     assert [item["textEdit"] for item in items] == [
         {"range": span(pair, "BAD"), "newText": name} for name in ("one", "two")
     ]
     resolved = [await pair.request("completionItem/resolve", item) for item in items]
     assert [item["detail"] for item in resolved] == ["one got one", "two got two"]
     assert resolved[1]["textEdit"] == items[1]["textEdit"]
+
+
+async def test_one_servers_completions_are_translated_without_being_marked(project, launch):
+    project.configure(fake_server())
+    editor = await launch(encoding="utf-8")
+    editor.open("a.fake", "😀 BAD\n")
+    answer = await editor.request("textDocument/completion", editor.at("a.fake", "BAD"))
+    edit = {"range": span(editor, "BAD"), "newText": "x"}
+    assert answer == {
+        "isIncomplete": False,
+        "itemDefaults": {"data": "fake", "editRange": edit["range"]},
+        "items": [{"label": "fake", "additionalTextEdits": [edit]}, {"label": "x", "textEdit": edit}],
+    }
+    assert (await editor.request("completionItem/resolve", {"label": "x", "data": 1}))["detail"] == "fake got 1"
 
 
 async def test_a_server_is_not_asked_for_a_trigger_that_is_not_its_own(pair):
@@ -40,7 +54,7 @@ async def test_a_server_is_not_asked_for_a_trigger_that_is_not_its_own(pair):
             pair.at("a.fake", "BAD") | {"context": {"triggerKind": 2, "triggerCharacter": character}},
         )
 
-    assert (await triggered("<"), len((await triggered("."))["items"])) == (None, 2)
+    assert (await triggered("<"), len((await triggered("."))["items"])) == (None, 4)
 
 
 async def test_an_action_its_command_and_its_edit_stay_with_one_server(pair):

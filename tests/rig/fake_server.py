@@ -129,6 +129,12 @@ def mend(uri):
     return {"documentChanges": [{"textDocument": {"uri": uri, "version": versions[uri]}, "edits": edits}]}
 
 
+def completions(uri):
+    edit = {"range": spans(texts[uri], "BAD")[0], "newText": "x"}
+    items = [{"label": NAME, "additionalTextEdits": [edit]}, {"label": "x", "textEdit": edit}]
+    return {"isIncomplete": False, "itemDefaults": {"data": NAME, "editRange": edit["range"]}, "items": items}
+
+
 def tokens(uri):
     first, second = (span["start"]["character"] for span in spans(texts[uri], "BAD"))
     return {"data": [0, first, 3, 0, 0, 0, second - first, 3, 1, 0b11]}
@@ -137,11 +143,7 @@ def tokens(uri):
 ANSWERS = {
     "initialize": lambda uri, params: {"capabilities": CAPABILITIES},
     "textDocument/hover": hover,
-    "textDocument/completion": lambda uri, params: {
-        "isIncomplete": False,
-        "itemDefaults": {"data": NAME, "editRange": spans(texts[uri], "BAD")[0]},
-        "items": [{"label": NAME}],
-    },
+    "textDocument/completion": lambda uri, params: completions(uri),
     "completionItem/resolve": lambda uri, params: params | {"detail": f"{NAME} got {params.get('data')}"},
     "textDocument/codeAction": lambda uri, params: [
         {"title": f"{NAME} saw {[each['source'] for each in params['context']['diagnostics']]}", "data": uri}
