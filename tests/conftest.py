@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from hypothesis import settings
 
@@ -7,6 +9,8 @@ from tests.rig.scripted_model import ScriptedModel
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=300, database=None)
 settings.load_profile("seeded")
+# A shell starts background jobs with SIGINT ignored, which the product would inherit and respect.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -1,22 +1,20 @@
-"""One server's part in a turn's checks: the errors known before each change, and the files owed a look after it.
+"""One server's part in a turn's checks: what to ask it before a change and after, and in what order.
 
-Errors are learned silently for a file that is not owed, so only what the agent's changes did is ever news.
 The changed files and their likely dependents are looked at first, and the rest of a large project later.
 """
 
 import asyncio
 import contextlib
 import os
-from collections.abc import Awaitable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from functools import partial
 from pathlib import Path
 
-from msgspec import Struct
-
 from lsp_agent.language.dependents import Dependents, find_dependents
-from lsp_agent.language.diagnostics import Diagnostic, compare
+from lsp_agent.language.diagnostics import Found
+from lsp_agent.language.ledger import Finding, Ledger
 from lsp_agent.language.placement import Key
 from lsp_agent.language.pool import ServerPool
-from lsp_agent.language.reports import Found
 from lsp_agent.language.server import LanguageServer
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.text.document import SURROGATE
@@ -27,237 +25,177 @@ from lsp_agent.workspace.search import Search
 # Up to this many files, a server that covers the project rechecks all of it about as fast as a few.
 SMALL_PROJECT = 300
 MAX_LATE_FILES = 500
+_MAX_KEPT_OPEN = 100
 _SWEEP_SECONDS = 60
 _LULL_SECONDS = 0.2
-FAULTS = (ExplainedError, KeyError, TypeError, ValueError, AttributeError)
-
-
-class Finding(Struct):
-    """What one answer adds to a check."""
-
-    new: list[Diagnostic] = []
-    fixed: list[Diagnostic] = []
-    maybe_old: list[Diagnostic] = []
-    """In changed files that the server had not looked at before."""
-    unattributed: list[Diagnostic] = []
-    """In dependents that it had not looked at before."""
-    failure: str | None = None
+_FAULTS = (ExplainedError, KeyError, TypeError, ValueError, AttributeError)
 
 
 class Audit:
     def __init__(self, pool: ServerPool, search: Search, scan: DiskScan, key: Key, sample: Path) -> None:
         self._pool, self._search, self._scan, self._key, self._sample = pool, search, scan, key, sample
         self.name = key[0]
-        self._known: Found = {}
-        self._knows_all = False
+        self.ledger = Ledger()
         self._small: bool | None = None
-        self.changed: set[Path] = set()
-        self._likely: set[Path] = set()
-        self._later: dict[Path, None] = {}
-        self._project_owed = False
         self._plan: Dependents | None = None
         """For the edits that are about to be made."""
         self._unplanned = False
-        self._answers: list[tuple[Found, bool] | str] = []
-        self.introduced: list[Diagnostic] = []
+        self._answers: list[Callable[[], Finding]] = []
+        """They enter the ledger only when a check reports them, as another change would make them void."""
+        self._kept_open = contextlib.ExitStack()
         self.hurry = asyncio.Event()
         """Set while something is waiting for the background work."""
-        self._kept_open = contextlib.ExitStack()
         self.surveying: asyncio.Task[None] | None = None
-        self.looking: asyncio.Task[None] | None = None
-        self.first_look: asyncio.Task[None] | None = None
-
-    @property
-    def server(self) -> LanguageServer:
-        if (server := self._pool.find(self._key, self._sample)) is None:
-            raise ExplainedError(f"{self.name} no longer serves {self._pool.workspace.name(self._sample)}")
-        return server
-
-    @property
-    def owes(self) -> bool:
-        return bool(self.changed or self._likely or self._later or self._project_owed)
+        self.first_look: asyncio.Task[bool] | None = None
+        self.looking: asyncio.Task[bool] | None = None
 
     def is_main_for(self, path: Path) -> bool:
         return any(launch.key == self._key for launch in self._pool.placement.launches(path)[:1])
 
     def survey(self) -> None:
         """Learn the project's errors while nothing is owed, for changes whose reach cannot be told beforehand."""
-        if not self.owes and (self.surveying is None or self.surveying.cancelled()):
+        if not self.ledger.owes and (self.surveying is None or self.surveying.cancelled()):
             self.surveying = asyncio.create_task(self._survey())
 
     async def prepare(self, edits: Sequence[FileEdit]) -> None:
         """Learn the present errors of what these edits, or with none a command, may break."""
-        self._plan = None
-        with contextlib.suppress(*FAULTS):  # The look afterwards meets the same fault, and reports it.
-            server = self.server
-            await server.ready()
+        self._plan, ledger = None, self.ledger
+        with contextlib.suppress(*_FAULTS):  # The look afterwards meets the same fault, and reports it.
+            server = await self._server()
             paths = {edit.path for edit in edits}
             if self._at_once(server):
-                if not self.owes:
-                    self._learn(await self._project(server), whole=True)
+                if not ledger.owes:
+                    ledger.learn(await self._project(server), whole=True)
                 wanted = set(filter(self._needs_own_look, paths))
             elif edits and server.reports.crosses_files:
                 self._stop_surveying()
                 self._plan = await find_dependents(self._search, server, self._its_files(server), paths, edits)
                 wanted = paths | set(self._plan.likely)
-                # They are asked about twice, and often again at the next edit. Opening one can mean parsing it anew.
-                with self._kept_open:
-                    self._kept_open = contextlib.ExitStack()
-                    self._kept_open.enter_context(
-                        server.mirror.holding(filter(Path.is_file, filter(server.owns, wanted)))
-                    )
+                self._keep_open(server, wanted)
             else:
                 wanted = paths or set(filter(server.owns, server.workspace.buffers))
-            self._learn(await self._files(server, [path for path in wanted if not self._is_owed(path)]))
+            ledger.learn(await self._files(server, [path for path in wanted if not ledger.is_owed(path)]))
 
     def record(self, paths: Collection[Path], created: Collection[Path]) -> None:
-        self.stop()
+        self._stop()
         self._answers.clear()
         self.hurry.clear()
-        self.changed.update(paths)
-        self._known |= {path: [] for path in paths if path in created and path not in self._known}
+        self.ledger.learn({path: [] for path in paths if path in created and path not in self.ledger.known})
+        self.ledger.changed.update(paths)
+        self.ledger.owe(*self._plan or ((), ()))
         self._unplanned |= self._plan is None
-        self._owe(self._plan or Dependents([], []))
         self._plan = None
 
     def look(self) -> bool:
         """Start on what is owed. False if that is under way or done."""
-        if self.looking or not self.owes:
+        if self.looking or not self.ledger.owes:
             return False
-        self.first_look = asyncio.create_task(self._noting_faults(self._look_first()))
-        self.looking = asyncio.create_task(self._noting_faults(self._look_later(self.first_look)))
+        self.first_look = asyncio.create_task(self._noting_faults(self._look_first))
+        self.looking = asyncio.create_task(self._noting_faults(partial(self._look_later, self.first_look)))
         return True
 
     def findings(self) -> list[Finding]:
         """Takes the answers that have come."""
-        answers = self._answers.copy()
+        findings = [enter() for enter in self._answers]
         self._answers.clear()
-        findings = [self._forgive(answer) if isinstance(answer, str) else self._settle(*answer) for answer in answers]
         if self.looking and self.looking.done():
             self.looking = None
         return findings
 
-    async def still_broken(self) -> None:
-        """Drop from `introduced` what has gone since, as the user may have mended it."""
-        with contextlib.suppress(*FAULTS):
-            now = await self._recheck(self.server, {error.path for error in self.introduced})
-            self.introduced = compare(_by_file(self.introduced), now).kept
-
-    def stop(self) -> None:
-        self._stop_surveying()
-        for task in filter(None, (self.first_look, self.looking)):
-            task.cancel()
-        self.first_look = self.looking = None
+    async def drop_mended(self) -> None:
+        """The user may have mended what the agent broke."""
+        with contextlib.suppress(*_FAULTS):
+            paths = {error.path for error in self.ledger.introduced}
+            self.ledger.drop_mended(await self._recheck(await self._server(), paths))
 
     def close(self) -> None:
-        self.stop()
+        self._stop()
         self._kept_open.close()
 
     async def _look_first(self) -> None:
-        server = self.server
-        await server.ready()
+        server, ledger = await self._server(), self.ledger
         if self._at_once(server):
-            own = await self._files(server, list(filter(self._needs_own_look, self.changed)))
-            self._answers.append((await self._project(server) | own, True))
+            own = await self._files(server, list(filter(self._needs_own_look, ledger.changed)))
+            self._answer(await self._project(server) | own, whole=True)
             return
         if self._unplanned and server.reports.crosses_files:
-            self._owe(await find_dependents(self._search, server, self._its_files(server), self.changed, ()))
+            ledger.owe(*await find_dependents(self._search, server, self._its_files(server), ledger.changed, ()))
         self._unplanned = False
-        self._project_owed = server.reports.covers_project
-        self._answers.append((await self._files(server, self.changed | self._likely, self.changed), False))
+        ledger.project_owed = server.reports.covers_project
+        # A server that watches the disk itself may lag behind it, so it is handed the changed files.
+        self._keep_open(server, ledger.changed | ledger.likely)
+        self._answer(await self._files(server, ledger.changed | ledger.likely), whole=False)
 
-    async def _look_later(self, first: Awaitable[None]) -> None:
-        await first
-        if self._project_owed or self._later:
-            await self._lull()
-        server = self.server
-        if any(isinstance(answer, str) for answer in self._answers):
+    async def _look_later(self, first: Awaitable[bool]) -> None:
+        ledger = self.ledger
+        if not await first or not (ledger.project_owed or ledger.later):
             return
-        if self._project_owed:
-            self._answers.append((await self._project(server), True))
-        elif later := [path for path in self._later if path not in self._likely and path not in self.changed]:
-            found: Found = {}
-            for path in later[:MAX_LATE_FILES]:  # One at a time, so that the next change waits for one at most.
-                found |= await self._files(server, [path])
-            self._answers.append((found, False))
-            if later[MAX_LATE_FILES:]:
-                self._answers.append(f"{len(later) - MAX_LATE_FILES} less likely dependents, which are too many.")
+        await self._lull()
+        server = await self._server()
+        if ledger.project_owed:
+            self._answer(await self._project(server), whole=True)
+            return
+        later = list(ledger.later)
+        for path in later[:MAX_LATE_FILES]:  # One at a time, so that the next change waits for one at most.
+            self._answer(await self._files(server, [path]), whole=False)
+        if later[MAX_LATE_FILES:]:
+            raise ExplainedError(f"{len(later) - MAX_LATE_FILES} less likely dependents, which are too many")
+
+    async def _survey(self) -> None:
+        with contextlib.suppress(*_FAULTS, TimeoutError):
+            server, ledger = await self._server(), self.ledger
+            if self._at_once(server) or server.reports.covers_project:
+                if not ledger.knows_all:
+                    ledger.learn(await self._project(server), whole=True)
+            elif server.reports.crosses_files:
+                await self._lull()
+                async with asyncio.timeout(_SWEEP_SECONDS):
+                    for path in map(Path, self._its_files(server)):
+                        if path not in ledger.known:
+                            ledger.learn(await self._files(server, [path]))
+
+    def _answer(self, found: Found, *, whole: bool) -> None:
+        if whole:  # It lists only files with errors, and none that needed a look of its own.
+            silent = [path for path, errors in self.ledger.known.items() if errors and path not in found]
+            found = {path: [] for path in silent if not (path.exists() and self._needs_own_look(path))} | found
+        self._answers.append(partial(self.ledger.settle, found, whole=whole))
+
+    async def _noting_faults(self, work: Callable[[], Awaitable[None]]) -> bool:
+        try:
+            await work()
+        except _FAULTS as error:
+            said = str(error) if isinstance(error, ExplainedError) else f"{self.name} answered amiss ({error!r})"
+            self._answers.append(partial(self.ledger.write_off, said.removesuffix(".") + "."))
+            return False
+        return True
 
     async def _lull(self) -> None:
         """Another change at once would make the work void, and wait behind it."""
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self.hurry.wait(), _LULL_SECONDS)
 
-    async def _noting_faults(self, work: Awaitable[None]) -> None:
-        try:
-            await work
-        except ExplainedError as error:
-            self._answers.append(f"{error}".removesuffix(".") + ".")
-        except FAULTS as error:
-            self._answers.append(f"{self.name} sent a malformed answer ({error!r}).")
+    def _keep_open(self, server: LanguageServer, paths: Collection[Path]) -> None:
+        """They are asked about twice, and often again at the next edit. Opening one can mean parsing it anew."""
+        kept = [path for path in paths if server.owns(path) and path.is_file()][:_MAX_KEPT_OPEN]
+        with self._kept_open:
+            self._kept_open = contextlib.ExitStack()
+            self._kept_open.enter_context(server.mirror.holding(kept))
 
-    def _settle(self, found: Found, whole: bool) -> Finding:
-        if whole:
-            # The project's report passes over files that needed a look of their own.
-            gone = [path for path, errors in self._known.items() if errors and path not in found]
-            found = {path: [] for path in gone if not (path.exists() and self._needs_own_look(path))} | found
-        seen = {path: errors for path, errors in found.items() if self._knows(path)}
-        comparison = compare({path: self._known.get(path, []) for path in seen}, seen)
-        unseen = found.keys() - seen.keys()
-        maybe_old = [error for path in unseen & self.changed for error in found[path]]
-        unattributed = [error for path in unseen - self.changed for error in found[path]]
-        untouched = [error for error in self.introduced if error.path not in found]
-        self.introduced = untouched + compare(_by_file([e for e in self.introduced if e.path in found]), found).kept
-        self._known |= found
-        self._knows_all |= whole
-        self._clear(None if whole else found.keys())
-        return Finding(comparison.new, comparison.gone, maybe_old, unattributed)
-
-    def _forgive(self, failure: str) -> Finding:
-        """What could not be looked at is not asked for again, and what was known of it no longer holds."""
-        for path in self.changed:
-            self._known.pop(path, None)
-        self._clear(None)
-        return Finding(failure=failure)
-
-    def _owe(self, dependents: Dependents) -> None:
-        self._likely.update(dependents.likely)
-        self._later |= dict.fromkeys(dependents.others)
-
-    def _clear(self, paths: Collection[Path] | None) -> None:
-        self._project_owed &= paths is not None
-        self.changed = set() if paths is None else self.changed.difference(paths)
-        self._likely = set() if paths is None else self._likely.difference(paths)
-        self._later = {} if paths is None else {path: None for path in self._later if path not in paths}
-
-    def _learn(self, found: Found, *, whole: bool = False) -> None:
-        self._known = found if whole else self._known | found
-        self._knows_all |= whole
-
-    def _knows(self, path: Path) -> bool:
-        return self._knows_all or path in self._known
-
-    def _is_owed(self, path: Path) -> bool:
-        listed = path in self._likely or path in self._later or self._project_owed
-        return path in self.changed or (listed and self._knows(path))
-
-    async def _survey(self) -> None:
-        with contextlib.suppress(*FAULTS, TimeoutError):
-            server = self.server
-            await server.ready()
-            if self._at_once(server) or server.reports.covers_project:
-                if not self._knows_all:
-                    self._learn(await self._project(server), whole=True)
-            elif server.reports.crosses_files:
-                await self._lull()
-                async with asyncio.timeout(_SWEEP_SECONDS):
-                    for path in map(Path, self._its_files(server)):
-                        if path not in self._known:
-                            self._learn(await self._files(server, [path]))
+    def _stop(self) -> None:
+        self._stop_surveying()
+        for task in filter(None, (self.first_look, self.looking)):
+            task.cancel()
+        self.first_look = self.looking = None
 
     def _stop_surveying(self) -> None:
         if self.surveying:
             self.surveying.cancel()
+
+    async def _server(self) -> LanguageServer:
+        if (server := self._pool.find(self._key, self._sample)) is None:
+            raise ExplainedError(f"{self.name} no longer serves {self._pool.workspace.name(self._sample)}")
+        await server.ready()
+        return server
 
     def _at_once(self, server: LanguageServer) -> bool:
         """Whether the whole project is asked for each time."""
@@ -276,10 +214,8 @@ class Audit:
     async def _project(self, server: LanguageServer) -> Found:
         return _errors(await server.reports.project())
 
-    async def _files(self, server: LanguageServer, paths: Collection[Path], held: Collection[Path] = ()) -> Found:
-        """Changed files are held open meanwhile, as a server that watches the disk itself may lag behind it."""
-        with server.mirror.holding(path for path in held if server.owns(path) and path.is_file()):
-            return _errors(await server.reports.files(paths))
+    async def _files(self, server: LanguageServer, paths: Collection[Path]) -> Found:
+        return _errors(await server.reports.files(paths))
 
     async def _recheck(self, server: LanguageServer, paths: Collection[Path]) -> Found:
         return await self._files(server, paths)
@@ -302,15 +238,8 @@ class BuildAudit(Audit):
         return _errors(await server.reports.build())
 
     async def _recheck(self, server: LanguageServer, paths: Collection[Path]) -> Found:
-        return await self._project(server)
+        return {path: [] for path in paths} | await self._project(server)
 
 
 def _errors(found: Found) -> Found:
     return {path: [item for item in items if item.is_error] for path, items in found.items()}
-
-
-def _by_file(errors: Sequence[Diagnostic]) -> Found:
-    found: Found = {}
-    for error in errors:
-        found.setdefault(error.path, []).append(error)
-    return found

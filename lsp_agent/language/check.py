@@ -2,16 +2,16 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from lsp_agent.language.audit import Audit, BuildAudit, Finding
+from lsp_agent.language.audit import Audit, BuildAudit
+from lsp_agent.language.authorship import Authorship
 from lsp_agent.language.diagnostics import Diagnostic, in_reading_order
 from lsp_agent.language.findings import Check, list_errors, list_names
+from lsp_agent.language.ledger import Finding
 from lsp_agent.language.placement import Key, Launch
 from lsp_agent.language.pool import ServerPool
-from lsp_agent.text.diff import diff_lines
-from lsp_agent.text.document import Document
 from lsp_agent.workspace.change import FileEdit
 from lsp_agent.workspace.scan import DiskScan
 from lsp_agent.workspace.search import Search
@@ -29,7 +29,7 @@ class Checker:
         self._slow: set[Audit] = set()
         self._waited_for_survey = False
         self._changed: set[Path] = set()
-        self._typing = _Typing(pool)
+        self._authorship = Authorship(pool.workspace)
 
     @property
     def audits(self) -> list[Audit]:
@@ -37,7 +37,7 @@ class Checker:
 
     @property
     def pending(self) -> list[str]:
-        return [audit.name for audit in self.audits if audit.owes]
+        return [audit.name for audit in self.audits if audit.ledger.owes]
 
     def warm_up(self) -> None:
         """Have the project's servers index it while the model thinks."""
@@ -49,7 +49,7 @@ class Checker:
     async def before_change(self, edits: Sequence[FileEdit]) -> None:
         """With no edits, a command is about to run."""
         if not self.pending:
-            self._typing.start()
+            self._authorship.start()
         if not edits and not self._waited_for_survey:
             self._waited_for_survey = True
             self._hurry()
@@ -69,7 +69,7 @@ class Checker:
         if by_command:
             self._pool.reconsider()
         self._changed.update(paths)
-        self._typing.credit(edits, paths if by_command else ())
+        self._authorship.credit(edits, paths if by_command else ())
         for audit, its_paths in self._concerned(paths).items():
             audit.record(its_paths, created)
 
@@ -85,12 +85,18 @@ class Checker:
         findings = [(audit, finding) for audit in self.audits for finding in audit.findings()]
         if not (findings or changed):
             return None
-        check = Check(pending=self.pending)
+        check, typed = Check(pending=self.pending), self._authorship.typed_lines()
         for audit, finding in findings:
             self._slow.discard(audit)
-            self._add(check, audit, finding)
+            self._add(check, audit, finding, typed)
             audit.survey()
+        if unattributed := sorted({self._workspace.name(e.path) for _, found in findings for e in found.unattributed}):
+            check.unavailable.append(
+                f"whether the errors in {list_names(unattributed)} are new, as they were not seen before."
+            )
         check.new, check.fixed = in_reading_order(check.new), in_reading_order(check.fixed)
+        if check.pending and not (started or changed or check.new or check.unavailable):
+            return None  # The rest of the project is still being checked, and has shown nothing so far.
         if check.pending and any(audit.name in check.pending for audit, _ in findings):
             check.remarks.append("The changed files and their likeliest dependents have been checked.")
         self._qualify(check, changed)
@@ -99,13 +105,13 @@ class Checker:
 
     async def still_broken(self) -> list[Diagnostic]:
         """The errors that this turn introduced and that are still there."""
-        asking = [asyncio.create_task(audit.still_broken()) for audit in self.audits if audit.introduced]
+        asking = [asyncio.create_task(audit.drop_mended()) for audit in self.audits if audit.ledger.introduced]
         try:
             await _wait(asking, self._timeout)
         finally:
             for task in asking:
                 task.cancel()
-        return in_reading_order(error for audit in self.audits for error in audit.introduced)
+        return in_reading_order(error for audit in self.audits for error in audit.ledger.introduced)
 
     def close(self) -> None:
         for audit in self.audits:
@@ -115,7 +121,7 @@ class Checker:
         for audit in self.audits:
             audit.hurry.set()
 
-    def _add(self, check: Check, audit: Audit, finding: Finding) -> None:
+    def _add(self, check: Check, audit: Audit, finding: Finding, typed: Mapping[Path, set[int]]) -> None:
         name = self._workspace.name
         if finding.failure:
             check.unavailable.append(finding.failure)
@@ -123,11 +129,6 @@ class Checker:
         in_changed = [error for error in finding.maybe_old if audit.is_main_for(error.path)]
         if in_changed:
             check.remarks.append(f"{audit.name} had not seen the text before the change, so some errors may be older.")
-        if elsewhere := sorted({name(error.path) for error in finding.unattributed}):
-            check.unavailable.append(
-                f"whether the errors in {list_names(elsewhere)} are new: {audit.name} had not seen them before."
-            )
-        typed = self._typing.lines()
         theirs = [error for error in finding.new if error.position.line in typed.get(error.path, ())]
         ours = [error for error in finding.new if error.position.line not in typed.get(error.path, ())]
         if ours and typed:
@@ -141,7 +142,7 @@ class Checker:
             )
         check.new += ours + in_changed
         check.fixed += finding.fixed
-        audit.introduced += ours
+        audit.ledger.introduced += ours
 
     def _qualify(self, check: Check, changed: Collection[Path]) -> None:
         """Say what the servers could not see."""
@@ -190,36 +191,6 @@ class Checker:
         return self._audits[key]
 
 
-class _Typing:
-    """Tells the lines that the user changed during a step from those that the agent did."""
-
-    def __init__(self, pool: ServerPool) -> None:
-        self._workspace = pool.workspace
-        self._before: dict[Path, Document] = {}
-        self._agents: defaultdict[Path, set[str]] = defaultdict(set)
-
-    def start(self) -> None:
-        self._before = {path: buffer.document for path, buffer in self._workspace.buffers.items()}
-        self._agents.clear()
-
-    def credit(self, edits: Iterable[FileEdit], rewritten: Iterable[Path]) -> None:
-        """`rewritten` were changed on disk by a command. The editor may have reloaded them by itself."""
-        for edit in edits:
-            if edit.path in self._before:
-                self._agents[edit.path].update(edit.added_lines)
-        for path in self._before.keys() & set(rewritten) & self._workspace.buffers.keys():
-            self._agents[path].update(self._workspace.buffers[path].disk.plain_lines)
-
-    def lines(self) -> dict[Path, set[int]]:
-        typed = {}
-        for path in self._before.keys() & self._workspace.buffers.keys():
-            now = self._workspace.buffers[path].document
-            hunks = diff_lines(self._before[path].plain_lines, now.plain_lines) if now is not self._before[path] else []
-            changed = (number for hunk in hunks for number in range(hunk.new_start, hunk.new_end))
-            typed[path] = {number for number in changed if now.plain_lines[number] not in self._agents[path]}
-        return {path: lines for path, lines in typed.items() if lines}
-
-
-async def _wait(tasks: Iterable["asyncio.Task[None] | None"], timeout: float) -> None:
+async def _wait(tasks: Iterable["asyncio.Task[object] | None"], timeout: float) -> None:
     if waiting := [task for task in tasks if task]:
         await asyncio.wait(waiting, timeout=timeout)

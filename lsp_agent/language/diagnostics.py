@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -37,7 +37,7 @@ class Diagnostic:
         return f"{name}:{self.position.line + 1}:{self.position.column + 1}: {severity}: {self.message} [{origin}]"
 
 
-Snapshot = Mapping[Path, Sequence[Diagnostic]]
+Found = dict[Path, list[Diagnostic]]
 
 
 def severity_of(item: Json) -> int:
@@ -70,14 +70,14 @@ class Comparison(NamedTuple):
     gone: list[Diagnostic]
 
 
-def compare(before: Snapshot, after: Snapshot) -> Comparison:
+def compare(before: Found, after: Found) -> Comparison:
     """An error is the same one if it is on the same line, wherever edits have moved that line.
 
     Each old error accounts for one present error, so a second copy of an old message is new.
     """
     result = Comparison([], [], [])
     for path in before.keys() | after.keys():
-        old, now = before.get(path, ()), after.get(path, ())
+        old, now = before.get(path, []), after.get(path, [])
         if old is now:
             result.kept.extend(old)
             continue

@@ -28,6 +28,7 @@ class OpenDocument(Struct):
     document: Document
     revision: int
     """The mirror's, when this version was sent."""
+    opened_at: int
     same_since: int = 0
     """The first version with this text."""
 
@@ -95,7 +96,8 @@ class Mirror:
 
     def _advance(self, paths: Iterable[Path]) -> None:
         self.revision += 1
-        if any(path.suffix in self._server.spec.headers for path in paths):
+        spec = self._server.spec
+        if spec.headers and any(path.suffix in spec.headers or path.name in spec.project_files for path in paths):
             self.headers_changed_at = self.revision
 
     def announce(self) -> None:
@@ -103,10 +105,14 @@ class Mirror:
         self._changed()
 
     def resend(self, path: Path) -> None:
-        """Give an open file a new version, which makes a server that only pushes report on it again."""
+        """If its last report on an open file may no longer hold, make a server that only pushes report again."""
         known = self.documents[path]
-        # The flags are clangd's, which otherwise keeps the headers that it read before.
-        self._send_change(path, known, [{"text": known.document.text}], forceRebuild=True, wantDiagnostics=True)
+        if known.opened_at < self.headers_changed_at:
+            # clangd would report on the new version twice, first with the headers that it read before.
+            self._close(path)
+            self._open(path, known.document)
+        elif known.revision != self.revision and not self._server.spec.headers:
+            self._send_change(path, known, [{"text": known.document.text}])
 
     def _sync(self, path: Path, steps: Sequence[Step], *, same_text: bool) -> None:
         server = self._server
@@ -123,12 +129,9 @@ class Mirror:
         if not same_text or (known and document):
             self._advance([path])
         if document is None:
-            del self.documents[path]
-            server.notify("textDocument/didClose", {"textDocument": {"uri": path.as_uri()}})
+            self._close(path)
         elif known is None:
-            known = self.documents[path] = OpenDocument(next(self._versions), document, self.revision)
-            item = {"uri": path.as_uri(), "languageId": language_id(path.suffix), "version": known.version}
-            server.notify("textDocument/didOpen", {"textDocument": item | {"text": document.text}})
+            self._open(path, document)
         else:
             changes = self._incremental(known.document, steps) or [{"text": document.text}]
             known.document = document
@@ -137,10 +140,19 @@ class Mirror:
         if not same_text:
             self.announce()
 
-    def _send_change(self, path: Path, known: OpenDocument, changes: list[Json], **extras: bool) -> None:
+    def _open(self, path: Path, document: Document) -> None:
+        known = self.documents[path] = OpenDocument(next(self._versions), document, self.revision, self.revision)
+        item = {"uri": path.as_uri(), "languageId": language_id(path.suffix), "version": known.version}
+        self._server.notify("textDocument/didOpen", {"textDocument": item | {"text": document.text}})
+
+    def _close(self, path: Path) -> None:
+        del self.documents[path]
+        self._server.notify("textDocument/didClose", {"textDocument": {"uri": path.as_uri()}})
+
+    def _send_change(self, path: Path, known: OpenDocument, changes: list[Json]) -> None:
         known.version, known.revision = next(self._versions), self.revision
         params = {"textDocument": {"uri": path.as_uri(), "version": known.version}, "contentChanges": changes}
-        self._server.notify("textDocument/didChange", params | extras)
+        self._server.notify("textDocument/didChange", params)
 
     def _incremental(self, known: Document, steps: Sequence[Step]) -> list[Json]:
         sync, encoding = self._server.capabilities.get("textDocumentSync"), self._server.encoding

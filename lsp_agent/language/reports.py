@@ -10,15 +10,13 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from lsp_agent.language.diagnostics import WARNING, Diagnostic, read_diagnostic, severity_of
+from lsp_agent.language.diagnostics import WARNING, Diagnostic, Found, read_diagnostic, severity_of
 from lsp_agent.system.paths import path_of
 from lsp_agent.system.wire import Json, RpcError, dig
 from lsp_agent.text.document import Document
 
 if TYPE_CHECKING:
     from lsp_agent.language.server import LanguageServer
-
-Found = dict[Path, list[Diagnostic]]
 
 _FILES_AT_ONCE = 25
 _TSSERVER = "typescript.tsserverRequest"
@@ -133,8 +131,9 @@ class Reports:
             version, known = params.get("version"), self._mirror.documents.get(path)
             self._versioned |= version is not None
             self.sources.update(item.get("source") or "" for item in params["diagnostics"])
-            # An answer for older text says nothing about this one.
-            if version is None or known is None or version >= known.version:
+            # Neither an answer for older text, nor the clearing that follows a close, says anything about this text.
+            cleared = version is None and self._versioned and not params["diagnostics"] and self._server.spec.headers
+            if known is None or not (cleared or (version is not None and version < known.version)):
                 # From a server that never gives versions, the best guess is that it means the latest.
                 version = known.version if known and not self._versioned else version
                 self.pushes[path] = Push(version, params["diagnostics"])
@@ -197,14 +196,14 @@ class Reports:
     async def _await_push(self, path: Path) -> list[Json] | None:
         """None if the server has turned out to take pulls."""
         mirror, revision = self._mirror, self._mirror.revision
-        if (known := mirror.documents.get(path)) is None:
+        if path not in mirror.documents:
             return []
-        if known.revision != revision:
-            mirror.resend(path)
+        mirror.resend(path)
+        version = mirror.documents[path].version
 
         def answered() -> bool:
             push = self.pushes.get(path)
-            return push is not None and push.version is not None and push.version >= known.version
+            return push is not None and push.version is not None and push.version >= version
 
         await self._until(
             lambda: answered() or self.pulls or mirror.revision != revision or path not in mirror.documents

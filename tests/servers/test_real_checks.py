@@ -31,14 +31,18 @@ def test_an_unopened_caller_is_checked(project, model, family, request):
     assert "1 error fixed" in model.requests[3].news
 
 
-async def test_an_edit_to_an_unsaved_buffer_is_checked_and_shown(project, model, family, launch):
+@pytest.mark.parametrize("caller_is_open", [False, True])
+async def test_an_edit_to_an_unsaved_buffer_is_checked_and_shown(project, model, family, launch, caller_is_open):
     editor = await launch("neovim")
     editor.open(family.library)
+    if caller_is_open:
+        editor.open(family.caller)
     model.script(family.break_the_caller(), "Done.", "It stays.")
     await editor.chat()
     assert f"1 new error:\n{family.caller}:" in model.requests[1].news
     assert project.read(family.library) == family.files[family.library]
-    editor.open(family.caller)
+    if not caller_is_open:
+        editor.open(family.caller)
     await editor.problems(family.caller, lambda found: [item["severity"] for item in found].count(1) == 1)
 
 
