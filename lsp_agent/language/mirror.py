@@ -39,7 +39,7 @@ class Mirror:
         self.documents: dict[Path, OpenDocument] = {}
         self.revision = 0
         """Counts changes to the text of any file, so that an overtaken answer can be recognised."""
-        self.headers_changed_at = 0
+        self._headers_changed_at: dict[Path, int] = {}
         self._versions = itertools.count(1)
         self._held: Counter[Path] = Counter()
         self._watchers: dict[str, list[tuple[Callable[[str], bool], int]]] = {}
@@ -97,20 +97,29 @@ class Mirror:
     def _advance(self, paths: Iterable[Path]) -> None:
         self.revision += 1
         spec = self._server.spec
-        if spec.headers and any(path.suffix in spec.headers or path.name in spec.project_files for path in paths):
-            self.headers_changed_at = self.revision
+        for path in paths if spec.headers else ():
+            if path.suffix in spec.headers or path.name in spec.project_files:
+                self._headers_changed_at[path] = self.revision
 
     def announce(self) -> None:
         self._server.reports.wake()
         self._changed()
 
+    def reads_old_headers(self, path: Path) -> bool:
+        opened_at = self.documents[path].opened_at
+        return any(other != path and revision > opened_at for other, revision in self._headers_changed_at.items())
+
     def resend(self, path: Path) -> None:
         """If its last report on an open file may no longer hold, make a server that only pushes report again."""
         known = self.documents[path]
-        if known.opened_at < self.headers_changed_at:
-            # clangd would report on the new version twice, first with the headers that it read before.
-            self._close(path)
-            self._open(path, known.document)
+        if self.reads_old_headers(path):
+            # clangd would report on a new version twice, first with the headers that it read before. Open headers
+            # go first, since a file that is parsed while one is closed sees the disk and not the buffer.
+            headers = [other for other in self.documents if other.suffix in self._server.spec.headers]
+            for stale in filter(self.reads_old_headers, [*headers, path]):
+                document = self.documents[stale].document
+                self._close(stale)
+                self._open(stale, document)
         elif known.revision != self.revision and not self._server.spec.headers:
             self._send_change(path, known, [{"text": known.document.text}])
 

@@ -10,9 +10,11 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+import msgspec
+
 from lsp_agent.language.diagnostics import WARNING, Diagnostic, Found, read_diagnostic, severity_of
 from lsp_agent.system.paths import path_of
-from lsp_agent.system.wire import Json, RpcError, dig
+from lsp_agent.system.wire import Json, RpcError, dig, parse
 from lsp_agent.text.document import Document
 
 if TYPE_CHECKING:
@@ -21,6 +23,13 @@ if TYPE_CHECKING:
 _FILES_AT_ONCE = 25
 _TSSERVER = "typescript.tsserverRequest"
 _TSSERVER_SEVERITIES = {"error": 1, "warning": 2}
+
+
+class _ProjectReport(msgspec.Struct):
+    items: list[msgspec.Raw]
+
+
+_REPORTS = msgspec.json.Decoder(_ProjectReport)
 
 
 class Push(NamedTuple):
@@ -104,9 +113,9 @@ class Reports:
         async with self._one_at_a_time:
             while self._project_at != (revision := self._mirror.revision):
                 known = [{"uri": uri, "value": value} for uri, value in (self._result_ids | {absent: "0"}).items()]
-                answer = await self._server.call("workspace/diagnostic", {"previousResultIds": known})
+                answer = await self._server.call("workspace/diagnostic", {"previousResultIds": known}, _REPORTS.decode)
                 if self._mirror.revision == revision:
-                    self._take_project(answer["items"])
+                    await self._take_project(answer.items)
                     self._project_at = revision
             return dict(self._project)
 
@@ -232,8 +241,10 @@ class Reports:
                 )
         return items
 
-    def _take_project(self, reports: list[Json]) -> None:
-        for report in reports:
+    async def _take_project(self, reports: list[msgspec.Raw]) -> None:
+        for report in map(parse, reports):
+            if report.get("items"):
+                await asyncio.sleep(0)  # A large project has megabytes of these, and the editor must not wait.
             if report["kind"] != "full" or (path := path_of(report["uri"])) is None:
                 continue
             self._result_ids.pop(report["uri"], None)

@@ -106,13 +106,13 @@ class LanguageServer:
         if self.running:
             self.link.notify(method, params)
 
-    async def call(self, method: str, params: Json) -> Json:
+    async def call(self, method: str, params: Json, read: Callable[[msgspec.Raw], Json] = parse) -> Json:
         """For the agent: waits until the server has loaded the project, and asks again if it drops the request."""
         await self.reports.loaded()
         while True:
             revision = self.mirror.revision
             try:
-                return parse(await self.request(method, params))
+                return read(await self.request(method, params))
             except RpcError as error:
                 if error.code not in OVERTAKEN:
                     raise

@@ -100,7 +100,7 @@ class Publisher(Listener):
                     if known and server.reports.pulls and not server.spec.pushes_all:
                         items = await server.reports.items(path)
                         self._publish(path, (server, "pulled"), items if path in self._buffers else [])
-                    elif known and known.revision < server.mirror.headers_changed_at:
+                    elif known and server.mirror.reads_old_headers(path):
                         await server.reports.items(path)  # The answer comes as a push.
         finally:
             del self._due[server]
