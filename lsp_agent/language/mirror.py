@@ -151,7 +151,9 @@ class Mirror:
 
     def _open(self, path: Path, document: Document) -> None:
         known = self.documents[path] = OpenDocument(next(self._versions), document, self.revision, self.revision)
-        item = {"uri": path.as_uri(), "languageId": language_id(path.suffix), "version": known.version}
+        buffer = self._workspace.buffers.get(path)
+        language = language_id(path.suffix, buffer.language if buffer else None)
+        item = {"uri": path.as_uri(), "languageId": language, "version": known.version}
         self._server.notify("textDocument/didOpen", {"textDocument": item | {"text": document.text}})
 
     def _close(self, path: Path) -> None:

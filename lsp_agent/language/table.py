@@ -19,6 +19,7 @@ _PYTHON_ROOTS = (
     ),
     ("pyproject.toml", "setup.py", "setup.cfg"),
 )
+_USES_RUFF = ("ruff.toml", ".ruff.toml", r"pyproject.toml: ^\[tool\.ruff", ".pre-commit-config.yaml: ruff-format")
 _TYPESCRIPT = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs")
 _REINSTALL = "It is installed with lsp-agent, so reinstall that."
 
@@ -89,10 +90,8 @@ TESTED = (
         _PYTHON,
         _REINSTALL,
         tested=True,
-        formats_only_with=(
-            *("ruff.toml", ".ruff.toml", r"pyproject.toml: ^\[tool\.ruff"),
-            ".pre-commit-config.yaml: ruff-format",
-        ),
+        roots=(_USES_RUFF,),
+        formats_only_with=_USES_RUFF,
     ),
     replace(
         _TYPESCRIPT_7,
@@ -205,8 +204,9 @@ _LANGUAGE_IDS = {
 }
 
 
-def language_id(suffix: str) -> str:
-    return _LANGUAGE_IDS.get(suffix, suffix[1:])
+def language_id(suffix: str, editors: str | None) -> str:
+    """Ours where we have one, as editors name some languages differently from the servers."""
+    return _LANGUAGE_IDS.get(suffix) or editors or suffix[1:]
 
 
 def configured_servers(overrides: Mapping[str, ServerSettings]) -> list[ServerSpec]:

@@ -12,6 +12,8 @@ class Feature(NamedTuple):
     """The first answer that says anything; all of them joined; or only the first capable server is asked."""
     returns: bool = False
     """Its items come back in a later request, so each is marked with the server that made it."""
+    nothing: Json = None
+    """The answer when no server has the feature."""
     triggers: tuple[str, ...] = ()
     """The fields of the capability that list the characters for which the server wants to be asked."""
 
@@ -33,8 +35,8 @@ FEATURES = {
     "textDocument/documentLink": Feature("documentLinkProvider", "all", returns=True),
     "textDocument/inlayHint": Feature("inlayHintProvider", "all", returns=True),
     "textDocument/inlineValue": Feature("inlineValueProvider", "all"),
-    "textDocument/documentColor": Feature("colorProvider", "all"),
-    "textDocument/colorPresentation": Feature("colorProvider"),
+    "textDocument/documentColor": Feature("colorProvider", "all", nothing=()),
+    "textDocument/colorPresentation": Feature("colorProvider", nothing=()),
     "textDocument/formatting": Feature("documentFormattingProvider", "one"),
     "textDocument/rangeFormatting": Feature("documentRangeFormattingProvider", "one"),
     "textDocument/onTypeFormatting": Feature(

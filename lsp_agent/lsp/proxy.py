@@ -87,7 +87,7 @@ class Proxy:
     ) -> Json:
         """To an editor, no answer to `prepareRename` means that the name cannot be changed."""
         if method != "textDocument/prepareRename" or not subject or not any(s.can("renameProvider") for s in servers):
-            return None
+            return FEATURES[method].nothing
         document, encoding = self._editor.workspace.read_or_empty(subject), self._editor.encoding
         line, column = document.from_lsp(params["position"], encoding)
         word = next((w for w in re.finditer(r"[\w$]+", document.line(line)) if w.start() <= column <= w.end()), None)

@@ -98,11 +98,6 @@ class Document:
     def has_final_newline(self) -> bool:
         return self.text.endswith(("\n", "\r"))
 
-    @property
-    def newline(self) -> str:
-        """The ending that a new line gets when it has no neighbour to follow."""
-        return (self.lines and ending_of(self.lines[0])) or "\n"
-
     def reads_as(self, other: "Document") -> bool:
         """Whether the two differ at most in line endings, which editors normalise as they please."""
         return self is other or self.plain.removesuffix("\n") == other.plain.removesuffix("\n")

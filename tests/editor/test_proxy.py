@@ -116,6 +116,15 @@ async def test_a_server_that_fails_costs_only_the_request_in_flight(project, lau
     assert len(await editor.problems("a.fake")) == 1
 
 
+async def test_a_killed_server_comes_back_by_itself_with_the_unsaved_text(project, editor):
+    editor.open("a.py", "x: int = 'unsaved'\n")
+    await editor.problems("a.py")
+    (ty,) = (child for child in psutil.Process(editor.process.pid).children() if child.name() == "ty")
+    ty.kill()
+    await editor.until("window/showMessage", lambda params: "ty exited" in params["message"])
+    assert "unsaved" in (await editor.problems("a.py"))[0]["message"]
+
+
 async def test_with_the_proxy_off_the_editor_gets_nothing_and_the_agent_still_checks(project, model, launch):
     editor = await launch(options={"mode": "yolo", "proxy": False})
     editor.open("a.py", "x = 1\n")

@@ -158,13 +158,15 @@ async def test_initialize_does_not_wait_for_a_server_and_offers_helix_everything
     assert editor.all("client/registerCapability") == []
 
 
-@pytest.mark.parametrize(("files", "formats"), [({}, False), ({"pyproject.toml": "[tool.ruff]\n"}, True)])
+@pytest.mark.parametrize(
+    ("files", "formats"), [({}, False), ({"pyproject.toml": "[tool.ruff]\n"}, True), ({"app/ruff.toml": ""}, True)]
+)
 async def test_ruff_formats_only_where_the_project_uses_it(project, launch, files, formats):
     project.write(files)
     editor = await launch("helix")
-    editor.open("a.py", "import os;x=1\n")
-    await editor.problems("a.py", lambda found: any(item["source"] == "Ruff" for item in found))
-    params = {"textDocument": {"uri": editor.uri("a.py")}, "options": {"tabSize": 4, "insertSpaces": True}}
+    editor.open("app/a.py", "import os;x=1\n")
+    await editor.problems("app/a.py", lambda found: any(item["source"] == "Ruff" for item in found))
+    params = {"textDocument": {"uri": editor.uri("app/a.py")}, "options": {"tabSize": 4, "insertSpaces": True}}
     assert bool(await editor.request("textDocument/formatting", params)) == formats
 
 
@@ -175,3 +177,23 @@ async def test_ty_and_ruff_both_offer_their_fixes(editor):
     params = {"textDocument": {"uri": editor.uri("a.py")}, "range": everything, "context": {"diagnostics": found}}
     titles = "\n".join(action["title"] for action in await editor.request("textDocument/codeAction", params))
     assert titles.index("pathlib.Path") < titles.index("Remove unused import")
+
+
+async def test_a_feature_that_no_server_has_gives_the_empty_answer_that_lsp_requires(pair):
+    document = {"textDocument": {"uri": pair.uri("a.fake")}}
+    assert await pair.request("textDocument/documentColor", document) == []
+    assert await pair.request("textDocument/foldingRange", document) is None
+
+
+async def test_hierarchies_symbols_and_file_renames_on_a_real_server(project, launch):
+    project.write({"base.py": "class Base: ...\n", "child.py": "from base import Base\n\nclass Child(Base): ...\n"})
+    editor = await launch("vscode")
+    editor.open("child.py")
+    (child,) = await editor.request("textDocument/prepareTypeHierarchy", editor.at("child.py", "Child"))
+    (base,) = await editor.request("typeHierarchy/supertypes", {"item": child})
+    assert [item["name"] for item in await editor.request("typeHierarchy/subtypes", {"item": base})] == ["Child"]
+    assert [item["location"]["uri"] for item in await editor.request("workspace/symbol", {"query": "Base"})] == [
+        editor.uri("base.py")
+    ]
+    moving = {"files": [{"oldUri": editor.uri("base.py"), "newUri": editor.uri("core.py")}]}
+    assert "'newText': 'core'" in str(await editor.request("workspace/willRenameFiles", moving))
