@@ -1,7 +1,9 @@
 """Changes on disk, with inotify and as when the system has no watches left."""
 
+import asyncio
 import errno
 import subprocess
+import threading
 
 import inotify_simple
 import pytest
@@ -71,3 +73,18 @@ async def test_an_editor_that_watches_nothing_sees_a_checkout(project, launch):
     await editor.problems("checkout.py")
     project.write(SHOP)
     await editor.problems("checkout.py", lambda found: not found)
+
+
+@pytest.mark.parametrize("turns_of_the_loop", range(8))
+def test_closing_at_any_point_of_a_scan_leaves_nothing_to_wait_for(project, turns_of_the_loop):
+    async def close_early():
+        parts = Project(Workspace(project.root))
+        parts.scan.follow()
+        for _ in range(turns_of_the_loop):
+            await asyncio.sleep(0)
+        await parts.close()
+
+    ending = threading.Thread(target=asyncio.run, args=[close_early()], daemon=True)
+    ending.start()
+    ending.join(20)
+    assert not ending.is_alive()

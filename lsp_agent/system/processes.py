@@ -6,7 +6,8 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -81,7 +82,9 @@ class Processes:
     def __init__(self, secret_variables: Collection[str]) -> None:
         self._environment = {name: value for name, value in os.environ.items() if name not in secret_variables}
         self._trees = ProcessTrees()
-        self._children: list[Child] = []
+        self._children: dict[Child, Awaitable[object]] = {}
+        """Each with its start."""
+        self._closed = False
         self._login: asyncio.Task[None] | None = None
 
     def adopt_login_path(self) -> None:
@@ -119,6 +122,8 @@ class Processes:
         variables: Mapping[str, str] | None = None,
     ) -> Child:
         """Without a sink of its own, stderr is interleaved with stdout as on a terminal."""
+        if self._closed:
+            raise asyncio.CancelledError  # Background work that outlived the run ends as if cancelled.
         child = Child(self._trees, stdout, stderr or stdout)
         starting = asyncio.ensure_future(
             asyncio.get_running_loop().subprocess_exec(
@@ -132,15 +137,17 @@ class Processes:
                 creationflags=_NO_WINDOW,
             )
         )
+        self._children = {other: start for other, start in self._children.items() if not other.output_ended.done()}
+        self._children[child] = starting
         try:
             await asyncio.shield(starting)
+        except OSError:
+            del self._children[child]
+            raise
         except asyncio.CancelledError:
             # It may be running already, and asyncio would end only it and not what it has started.
-            with contextlib.suppress(OSError):
-                await starting
-                await child.close()
+            await _close(child, starting)
             raise
-        self._children = [other for other in self._children if not other.output_ended.done()] + [child]
         return child
 
     async def run(
@@ -167,5 +174,13 @@ class Processes:
     async def close(self) -> None:
         if self._login:
             self._login.cancel()
-        await asyncio.gather(*(child.close() for child in self._children))
+        self._closed = True
+        await asyncio.gather(*starmap(_close, self._children.items()))
         self._trees.close()
+
+
+async def _close(child: Child, starting: Awaitable[object]) -> None:
+    """The start is always seen through: asyncio never returns from one that is cancelled as its loop ends."""
+    with contextlib.suppress(OSError, ValueError):
+        await asyncio.shield(starting)
+        await child.close()

@@ -72,7 +72,10 @@ class Project:
 
     def run(self, *arguments, stdin=""):
         with self.start(*arguments) as process:
-            stdout, stderr = process.communicate(stdin, timeout=100)
+            try:
+                stdout, stderr = process.communicate(stdin, timeout=100)
+            finally:
+                process.kill()
         assert "Traceback" not in stderr, stderr
         return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
 
