@@ -88,3 +88,12 @@ def test_closing_at_any_point_of_a_scan_leaves_nothing_to_wait_for(project, turn
     ending.start()
     ending.join(20)
     assert not ending.is_alive()
+
+
+async def test_a_change_before_the_first_listing_is_not_missed(project):
+    parts = Project(Workspace(project.root))
+    project.write({"early.py": ""})
+    with parts.scan.collecting() as events:
+        await parts.scan.refresh()
+    await parts.close()
+    assert list(events) == [project / "early.py"]

@@ -21,6 +21,8 @@ _SETTLE_SECONDS = 0.05
 _POLL_SECONDS = 2
 _POLLING_SHARE = 0.03
 _FEW_FOLDERS = 8
+# File times come from a coarser clock than ours.
+_CLOCK_TICK_NS = 20_000_000
 
 Signature = tuple[int, int, int, int]
 Events = dict[Path, DiskEvent]
@@ -32,6 +34,7 @@ class DiskScan(Listener):
         self._lock = asyncio.Lock()
         self._stirred = asyncio.Event()
         self._following: asyncio.Task[None] | None = None
+        self._began = time.time_ns() - _CLOCK_TICK_NS
         self._listed = False
         self._folders: set[str] = set()
         self._ignored: set[str] = set()
@@ -133,7 +136,9 @@ class DiskScan(Listener):
         # What we wrote meanwhile is recorded already, and more freshly.
         events = self._take(candidates - self._announced, now)
         self._unconfirmed &= self._announced
-        self._announce({} if first or self.too_large else events)
+        if first:  # A server may have read a file before this first look at it, and it may have changed between.
+            events = {file: event for file, event in events.items() if file in now and now[file][1] >= self._began}
+        self._announce({} if self.too_large else events)
 
     async def _list(self) -> set[str]:
         """Listed again after new watches are added, so that nothing falls between the two."""
