@@ -4,6 +4,7 @@ import asyncio
 import errno
 import subprocess
 import threading
+import time
 
 import inotify_simple
 import pytest
@@ -92,7 +93,12 @@ def test_closing_at_any_point_of_a_scan_leaves_nothing_to_wait_for(project, turn
 
 async def test_a_change_before_the_first_listing_is_not_missed(project):
     parts = Project(Workspace(project.root))
+    project.write({"older.py": ""})
+    parts.scan.follow()
+    began = time.time_ns()
     project.write({"early.py": ""})
+    while (project / "early.py").stat().st_ctime_ns <= began:  # File times come from a coarser clock.
+        (project / "early.py").touch()
     with parts.scan.collecting() as events:
         await parts.scan.refresh()
     await parts.close()

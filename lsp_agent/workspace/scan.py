@@ -6,6 +6,7 @@ only when something new appears. Elsewhere, each refresh compares the whole proj
 
 import asyncio
 import contextlib
+import math
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -21,8 +22,6 @@ _SETTLE_SECONDS = 0.05
 _POLL_SECONDS = 2
 _POLLING_SHARE = 0.03
 _FEW_FOLDERS = 8
-# File times come from a coarser clock than ours.
-_CLOCK_TICK_NS = 20_000_000
 
 Signature = tuple[int, int, int, int]
 Events = dict[Path, DiskEvent]
@@ -34,7 +33,8 @@ class DiskScan(Listener):
         self._lock = asyncio.Lock()
         self._stirred = asyncio.Event()
         self._following: asyncio.Task[None] | None = None
-        self._began = time.time_ns() - _CLOCK_TICK_NS
+        self._began = math.inf
+        """When following began, in the unit of file times."""
         self._listed = False
         self._folders: set[str] = set()
         self._ignored: set[str] = set()
@@ -56,7 +56,8 @@ class DiskScan(Listener):
 
     def follow(self) -> None:
         """Keep refreshing in the background, for an editor's servers."""
-        self._following = self._following or asyncio.create_task(self._follow())
+        if self._following is None:
+            self._began, self._following = time.time_ns(), asyncio.create_task(self._follow())
 
     @contextlib.contextmanager
     def collecting(self) -> Iterator[Events]:
