@@ -120,6 +120,7 @@ class Processes:
         *,
         stdin: bool = False,
         variables: Mapping[str, str] | None = None,
+        descriptors: Sequence[int] = (),
     ) -> Child:
         """Without a sink of its own, stderr is interleaved with stdout as on a terminal."""
         if self._closed:
@@ -133,6 +134,7 @@ class Processes:
                 env={**self._environment, **(variables or {})},
                 stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
                 stderr=subprocess.PIPE if stderr else subprocess.STDOUT,
+                pass_fds=descriptors,
                 start_new_session=sys.platform != "win32",
                 creationflags=_NO_WINDOW,
             )

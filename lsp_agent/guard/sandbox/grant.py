@@ -1,0 +1,50 @@
+"""What the guard tells the sandbox: a grant for one command, and the bounds that hold for all."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+Shield = Literal["hidden", "read-only"]
+
+
+class Grant(Struct, frozen=True):
+    workspace: bool = True
+    """May write in the workspace. The temp folder is writable either way."""
+    git: bool = False
+    """May write the repository's own folders, wherever they are, but not its hooks."""
+    network: bool = False
+    reads: tuple[Path, ...] = ()
+    """Hidden files that the user approved for this command."""
+    writes: tuple[Path, ...] = ()
+    """Redirection targets that were approved though outside or shielded. They may not exist yet."""
+    frozen: tuple[Path, ...] = ()
+    """Workspace files to hold read-only, as they are unsaved in another editor."""
+
+
+class Bounds(Protocol):
+    """Never changes: new rules or settings make a new object, so answers may be cached by its identity."""
+
+    def shield(self, path: str) -> Shield | None:
+        """For the absolute path of a file or folder in the workspace."""
+
+    @property
+    def hidden(self) -> Sequence[Path]: ...
+
+    @property
+    def read_only(self) -> Sequence[Path]: ...
+
+    @property
+    def readable(self) -> Sequence[Path]:
+        """Folders inside hidden ones that stay readable."""
+
+    @property
+    def writable(self) -> Sequence[Path]: ...
+
+    @property
+    def host_rules(self) -> frozenset[Literal["allow", "deny"]]:
+        """Which kinds of network rule exist."""
+
+    def judge_host(self, protocol: str, host: str, port: int) -> Literal["allow", "deny"] | None:
+        """None if no rule matches."""

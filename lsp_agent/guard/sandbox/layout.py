@@ -1,0 +1,65 @@
+"""What one command may do to each path, in the one form that every backend takes."""
+
+import os
+import socket
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Literal, Protocol
+
+Access = Literal["write", "read", "none"]
+
+
+class Layout:
+    """Everything may be read, until a path says otherwise for all that is under it. The deepest path wins."""
+
+    def __init__(self, *, network: bool = False) -> None:
+        self.network = network
+        self._paths: dict[str, Access] = {}
+
+    def __iter__(self) -> Iterator[tuple[str, Access]]:
+        """A folder comes before what is in it."""
+        return iter(sorted(self._paths.items()))
+
+    def __getitem__(self, path: str) -> Access:
+        return next((self._paths[folder] for folder in lineage(path) if folder in self._paths), "read")
+
+    def set(self, access: Access, paths: Iterable[str | Path]) -> None:
+        """What does not exist is left out, as a mount on it would leave an empty file behind."""
+        self._paths |= dict.fromkeys(existing(paths), access)
+
+    def change(self, old: Access, new: Access, paths: Iterable[str | Path]) -> None:
+        for path in sorted(existing(paths)):
+            if self[path] == old:
+                self._paths[path] = new
+
+    def having(self, access: Access) -> list[str]:
+        return [path for path, its in self if its == access]
+
+
+class Backend(Protocol):
+    name: str
+    carves: bool
+    """Whether it can hide a path, or hold it read-only, inside a writable folder."""
+
+    async def wrap(self, command: Sequence[str], layout: Layout) -> list[str]:
+        """Raises OSError, with the reason, if it cannot work here."""
+
+    async def proxy_socket(self) -> socket.socket:
+        """A listener that commands without the network can reach. The same one, for as long as that is so."""
+
+    async def close(self) -> None: ...
+
+
+def existing(paths: Iterable[str | Path]) -> list[str]:
+    return [os.path.realpath(path) for path in paths if os.path.exists(path)]
+
+
+def lineage(path: str) -> Iterator[str]:
+    """The path, then each folder above it."""
+    yield path
+    while (parent := os.path.dirname(path)) != path:
+        yield (path := parent)
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(os.path.join(folder, ""))

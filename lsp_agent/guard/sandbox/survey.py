@@ -1,0 +1,99 @@
+"""Find the shielded paths in the workspace. Secrets are usually ignored by git, so no listing of ours has them.
+
+A folder is read again only when its change time has moved, which no program can set back.
+"""
+
+import os
+import time
+from collections import Counter, deque
+from typing import NamedTuple
+
+from lsp_agent.guard.sandbox.grant import Bounds, Shield
+
+MAX_FOLDERS = 50_000
+MAX_ENTRIES = 1_000_000
+MAX_PATHS = 200
+"""Each is a mount, and takes time to make."""
+
+# Others' code, whose certificates and test keys must stay. Known by name alone, as a command could plant a marker.
+_NOT_ENTERED = frozenset(
+    """
+    .git .hg .venv site-packages node_modules __pycache__ .tox .nox .mypy_cache .ruff_cache .cache .gradle
+    .rustup .pyenv .nvm .npm .pnpm-store .conda .pixi
+    """.split()  # noqa: SIM905
+)
+# File times come from a clock that ticks, so a folder that changed within a tick of our look may change unnoticed.
+_TICK_NS = 20_000_000
+_COARSE_TICK_NS = 2_000_000_000
+
+
+class Shielded(NamedTuple):
+    hidden: list[str]
+    read_only: list[str]
+    unsearched: list[str]
+    """Folders that were too large to search, and so may hold anything."""
+
+
+class _Listing(NamedTuple):
+    changed: int | None
+    size: int
+    folders: list[tuple[str, Shield | None]]
+    shielded: list[tuple[str, Shield]]
+
+
+class Survey:
+    def __init__(self, root: str, bounds: Bounds) -> None:
+        self._root, self.bounds = root, bounds
+        self._listings: dict[str, _Listing] = {}
+
+    def take(self) -> Shielded:
+        found: dict[Shield, list[str]] = {"hidden": [], "read-only": []}
+        waiting: deque[tuple[str, Shield | None]] = deque([(self._root, None)])
+        listings: dict[str, _Listing] = {}
+        entries = 0
+        while waiting and entries < MAX_ENTRIES and len(listings) < MAX_FOLDERS:
+            folder, inherited = waiting.popleft()
+            listing = self._listings.get(folder)
+            try:
+                changed = os.stat(folder).st_ctime_ns
+                if listing is None or listing.changed != changed:
+                    listing = self._list(folder, inherited, changed)
+            except PermissionError:
+                found["hidden"].append(folder)  # A command could open it up again.
+                continue
+            except OSError:
+                continue
+            listings[folder] = listing
+            entries += listing.size
+            waiting += listing.folders
+            for path, shield in listing.shielded:
+                found[shield].append(path)
+        self._listings = listings
+        return Shielded(found["hidden"], found["read-only"], fewer([folder for folder, _ in waiting], self._root))
+
+    def _list(self, folder: str, inherited: Shield | None, changed: int) -> _Listing:
+        settled = time.time_ns() - changed > (_TICK_NS if changed % 1_000_000 else _COARSE_TICK_NS)
+        folders, shielded, size = [], [], 0
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                size += 1
+                shield = self.bounds.shield(entry.path)
+                if shield and entry.name == ".env" and os.path.isfile(f"{entry.path}/pyvenv.cfg"):
+                    continue
+                if shield and (shield != inherited or entry.name == ".git"):
+                    shielded.append((entry.path, shield))
+                if shield != "hidden" and entry.is_dir(follow_symlinks=False) and entry.name not in _NOT_ENTERED:
+                    folders.append((entry.path, shield or inherited))
+        return _Listing(changed if settled else None, size, folders, shielded)
+
+
+def fewer(paths: list[str], root: str) -> list[str]:
+    """Cover too many paths by the folders that hold most of them, and by the root only as a last resort."""
+    while len(paths) > MAX_PATHS:
+        crowds = Counter(os.path.dirname(path) for path in paths if os.path.dirname(path) != root)
+        if not crowds:
+            return [root]
+        most = max(crowds.values())
+        full = {folder for folder, count in crowds.items() if 2 * count > most}
+        paths = list({folder if (folder := os.path.dirname(path)) in full else path for path in paths})
+    return paths
