@@ -49,6 +49,22 @@ if sys.platform == "win32":
 
 else:
 
+    def _groups(leader: int) -> set[int]:
+        """`timeout` and job control make groups of their own in the session; `setsid` leaves it, but not its parent."""
+        family: list[int] = []
+        for pid in map(int, filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else ())):
+            with contextlib.suppress(OSError):
+                if os.getsid(pid) == leader:
+                    family.append(pid)
+        groups = {leader}
+        for pid in family:
+            with contextlib.suppress(OSError):
+                groups.add(os.getpgid(pid))
+                for thread in os.listdir(f"/proc/{pid}/task"):
+                    with open(f"/proc/{pid}/task/{thread}/children") as children:
+                        family += set(map(int, children.read().split())).difference(family)
+        return groups
+
     class ProcessTrees:
         def __init__(self) -> None:
             self._leaders: set[int] = set()
@@ -71,13 +87,9 @@ else:
 
         def kill(self, leader: int) -> None:
             if leader in self._leaders:
-                with contextlib.suppress(OSError):
-                    os.killpg(leader, signal.SIGKILL)
-                # `timeout` and job control make groups of their own, but stay in the session.
-                for pid in map(int, filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else ())):
+                for group in _groups(leader):
                     with contextlib.suppress(OSError):
-                        if os.getsid(pid) == leader:
-                            os.killpg(os.getpgid(pid), signal.SIGKILL)
+                        os.killpg(group, signal.SIGKILL)
 
         def close(self) -> None:
             for leader in self._leaders:
