@@ -12,11 +12,11 @@ import re
 import socket
 import stat
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from lsp_agent.guard.sandbox.layout import Layout, existing, is_within
-from lsp_agent.guard.sandbox.site import Site
+from lsp_agent.guard.sandbox.site import PYTHON, Site
 from lsp_agent.system.processes import Child
 
 assert sys.platform == "linux"
@@ -40,6 +40,7 @@ _NEEDED_IN_RUN = ("/run/current-system", "/run/opengl-driver")
 class Bubblewrap:
     name = "bubblewrap"
     carves = True
+    refusal = "read-only file system|resource busy|EROFS|EBUSY"
 
     def __init__(self, site: Site) -> None:
         self._site = site
@@ -48,12 +49,12 @@ class Bubblewrap:
         self._starting = asyncio.Lock()
         self._sockets = contextlib.ExitStack()
 
-    async def wrap(self, command: Sequence[str], layout: Layout) -> list[str]:
+    async def wrap(self, command: Sequence[str], layout: Layout, mentions: Sequence[str] = ()) -> list[str]:
         await self._hold()
         join = ["--target", self._pid, "--preserve-credentials", "--user", "--mount", "--pid"]
         join += [] if layout.network else ["--net"]
         options = ["--unshare-user", "--unshare-ipc", "--cap-drop", "ALL", "--chdir", self._site.root]
-        return [self._nsenter, *join, self._bwrap, *options, *self._mounts(command, layout), "--", *command]
+        return [self._nsenter, *join, self._bwrap, *options, *self._mounts(mentions, layout), "--", *command]
 
     async def proxy_socket(self) -> socket.socket:
         await self._hold()
@@ -74,7 +75,7 @@ class Bubblewrap:
             output = bytearray()
             with theirs:
                 options = "--unshare-user --unshare-net --unshare-pid --as-pid-1 --dev-bind / / --proc /proc"
-                command = [self._bwrap, *options.split(), *self._site.python(_HOLDER)]
+                command = [self._bwrap, *options.split(), *PYTHON, "-c", _HOLDER]
                 holder = await self._site.processes.spawn(
                     [*command, str(theirs.fileno())], Path("/"), output.extend, descriptors=[theirs.fileno()]
                 )
@@ -87,10 +88,10 @@ class Bubblewrap:
             self._pid = str(numbers[socket.SCM_CREDENTIALS])
             self._holder = holder
 
-    def _mounts(self, command: Sequence[str], layout: Layout) -> Iterator[str]:
+    def _mounts(self, mentions: Sequence[str], layout: Layout) -> Iterator[str]:
         """/tmp and /run are replaced, since that is where sockets are kept."""
         yield from ("--ro-bind", "/", "/", "--dev", "/dev", "--bind", self._site.temp, _TMP, "--tmpfs", _RUN)
-        kept = self._kept(command, layout, self._site.environment)
+        kept = self._kept(mentions, layout)
         for path in kept:
             yield from ("--ro-bind", path, path)
         covered = [_RUN]
@@ -102,25 +103,30 @@ class Bubblewrap:
                 covered.append(path)
             else:
                 yield from ("--ro-bind", os.devnull, path)
+        shown = [*kept, *(path for path, _ in layout)]
         for path in _bound_sockets():
-            replaced = path.startswith((f"{_TMP}/", f"{_RUN}/", "/dev/")) and not any(is_within(path, k) for k in kept)
+            replaced = path.startswith((f"{_TMP}/", f"{_RUN}/", "/dev/")) and not any(is_within(path, s) for s in shown)
             if not replaced and layout[path] != "none":
                 yield from ("--ro-bind", os.devnull, path)
         for path in covered:
             yield from ("--remount-ro", path)
 
-    def _kept(self, command: Sequence[str], layout: Layout, environment: Mapping[str, str]) -> list[str]:
+    def _kept(self, mentions: Sequence[str], layout: Layout) -> list[str]:
         """What stays of the real /tmp and /run: that which the command, its variables or its layout name."""
-        opened = [path for path, access in layout if access != "none"]
-        named = "\n".join([*command, *environment.values(), *opened, self._site.root])
-        in_tmp = [path for path in set(_IN_TMP.findall(named)) if os.path.isdir(path) or os.path.isfile(path)]
-        for path in in_tmp:
-            if os.path.islink(mount_point := self._site.temp + path.removeprefix(_TMP)):
-                os.unlink(mount_point)
-        in_run = [*_NEEDED_IN_RUN, *existing(["/etc/resolv.conf"]), self._site.root]
-        in_run += environment.get("PATH", "").split(os.pathsep)
-        in_run = [path for path in in_run if path.startswith(f"{_RUN}/") and os.path.exists(path)]
-        return sorted(path for path in {*in_tmp, *in_run} if path in in_run or not os.path.islink(path))
+        environment = self._site.environment
+        named = "\n".join([*mentions, *environment.values(), *(path for path, access in layout if access != "none")])
+        kept = {path for path in _IN_TMP.findall(named) if _is_plain(path) and self._can_mount(path)}
+        needed = [*_NEEDED_IN_RUN, *existing(["/etc/resolv.conf"]), *environment.get("PATH", "").split(os.pathsep)]
+        return sorted(kept | {path for path in needed if path.startswith(f"{_RUN}/") and os.path.exists(path)})
+
+    def _can_mount(self, path: str) -> bool:
+        """Not if a command has made something else of that name in its own /tmp."""
+        own = self._site.temp + path.removeprefix(_TMP)
+        return not os.path.lexists(own) or (_is_plain(own) and os.path.isdir(own) == os.path.isdir(path))
+
+
+def _is_plain(path: str) -> bool:
+    return not os.path.islink(path) and (os.path.isdir(path) or os.path.isfile(path))
 
 
 def _bound_sockets() -> set[str]:

@@ -3,10 +3,12 @@
 import os
 import socket
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Literal, Protocol
 
 Access = Literal["write", "read", "none"]
+_MAX_FILES = 200
 
 
 class Layout:
@@ -32,17 +34,27 @@ class Layout:
             if self[path] == old:
                 self._paths[path] = new
 
-    def having(self, access: Access) -> list[str]:
-        return [path for path, its in self if its == access]
+    def hide(self, paths: Iterable[str | Path]) -> None:
+        """What is in a hidden folder needs no entry, and one would show its name."""
+        for path in sorted(existing(paths)):
+            if self[path] != "none":
+                self._paths[path] = "none"
+
+    def carved(self) -> list[str]:
+        """The exceptions inside writable folders."""
+        writable = [path for path, access in self if access == "write"]
+        return [path for path, access in self if access != "write" and any(is_within(path, w) for w in writable)]
 
 
 class Backend(Protocol):
     name: str
     carves: bool
     """Whether it can hide a path, or hold it read-only, inside a writable folder."""
+    refusal: str
+    """A pattern for the errors that its refusal of a write gives."""
 
-    async def wrap(self, command: Sequence[str], layout: Layout) -> list[str]:
-        """Raises OSError, with the reason, if it cannot work here."""
+    async def wrap(self, command: Sequence[str], layout: Layout, mentions: Sequence[str] = ()) -> list[str]:
+        """`mentions` is text that may name paths which the command needs. Raises OSError if it cannot work here."""
 
     async def proxy_socket(self) -> socket.socket:
         """A listener that commands without the network can reach. The same one, for as long as that is so."""
@@ -63,3 +75,9 @@ def lineage(path: str) -> Iterator[str]:
 
 def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(os.path.join(folder, ""))
+
+
+def files_in(path: str) -> list[str]:
+    """The path if it is a file, or else the first files under it."""
+    under = (os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
+    return [file for file in (path, *islice(under, _MAX_FILES)) if os.path.isfile(file)]

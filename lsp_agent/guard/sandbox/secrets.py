@@ -3,7 +3,9 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+
+from lsp_agent.guard.sandbox.layout import files_in
 
 _IN_HOME = """
     .ssh .gnupg .netrc .authinfo .authinfo.gpg .git-credentials .password-store .pki .vault-token .pgpass .my.cnf
@@ -66,10 +68,10 @@ def secret_variables(environment: Mapping[str, str]) -> list[str]:
     ]
 
 
-def secret_texts(files: Iterable[str]) -> list[bytes]:
+def secret_texts(paths: Iterable[str], approved: Collection[str]) -> list[bytes]:
     """The lines of these files, and the values in them that are not plain words. The longest come first."""
     texts = set()
-    for file in filter(os.path.isfile, files):
+    for file in (file for path in paths for file in files_in(path) if os.path.realpath(file) not in approved):
         with contextlib.suppress(OSError), open(file, "rb") as opened:
             for line in map(bytes.strip, opened.read(_MAX_BYTES).splitlines()):
                 if len(line) >= _SHORTEST_LINE and not line.startswith((b"# ", b"-----")):

@@ -1,14 +1,21 @@
 """Where the sandbox stands: the workspace, a folder of its own, and the programs that it may rely on."""
 
+import contextlib
 import hashlib
 import os
+import shutil
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
-from lsp_agent.guard.sandbox.layout import is_within
+from lsp_agent.guard.sandbox.layout import Layout, is_within
+from lsp_agent.system.paths import state_folder
 from lsp_agent.system.processes import Processes
 from lsp_agent.system.programs import find_programs
+
+PYTHON = (os.path.realpath(sys.executable), "-I", "-S")
+"""Our own interpreter, out of reach of any virtual environment, which may be the project's."""
 
 
 @dataclass(frozen=True)
@@ -23,9 +30,33 @@ class Site:
         """Holds the temp folder, and files of ours that commands may read but not write."""
         return os.path.dirname(self.temp)
 
+    @cached_property
+    def state(self) -> str:
+        """What lasts from one run in this workspace to the next."""
+        return os.path.join(os.path.realpath(state_folder()), "sandbox", _digest(os.fsencode(self.root)))
+
+    def create(self) -> None:
+        os.mkdir(self.store, 0o700)
+        os.mkdir(self.temp)
+
+    def remove(self) -> None:
+        """Commands leave read-only folders behind, as Go does with its modules."""
+        for folder, inner, _ in os.walk(self.store):
+            for path in (os.path.join(folder, name) for name in inner):
+                with contextlib.suppress(OSError):
+                    if not os.path.islink(path):
+                        os.chmod(path, 0o700)
+        shutil.rmtree(self.store, ignore_errors=True)
+
+    def layout(self, *, network: bool = False) -> Layout:
+        """The least that a command gets."""
+        layout = Layout(network=network)
+        layout.set("read", [self.root, self.store])
+        return layout
+
     def keep(self, content: bytes) -> str:
         """A file in the store. It is named for its content, so that it never changes under a running command."""
-        path = os.path.join(self.store, hashlib.sha256(content).hexdigest()[:16])
+        path = os.path.join(self.store, _digest(content))
         if not os.path.exists(path):
             with open(path, "wb") as file:
                 file.write(content)
@@ -38,10 +69,6 @@ class Site:
                 return str(path)
         raise FileNotFoundError(f"{name} is not installed")
 
-    @staticmethod
-    def python(source: str) -> list[str]:
-        """Our own interpreter, out of reach of any virtual environment, which may be the project's."""
-        return [_PYTHON, "-I", "-S", "-c", source]
 
-
-_PYTHON = os.path.realpath(sys.executable)
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]

@@ -30,6 +30,8 @@ _COARSE_TICK_NS = 2_000_000_000
 class Shielded(NamedTuple):
     hidden: list[str]
     read_only: list[str]
+    repositories: list[str]
+    """Each `.git`. They are in no other list."""
     unsearched: list[str]
     """Folders that were too large to search, and so may hold anything."""
 
@@ -38,7 +40,8 @@ class _Listing(NamedTuple):
     changed: int | None
     size: int
     folders: list[tuple[str, Shield | None]]
-    shielded: list[tuple[str, Shield]]
+    shielded: list[tuple[str, str]]
+    """Each with its shield, or with ".git"."""
 
 
 class Survey:
@@ -47,7 +50,7 @@ class Survey:
         self._listings: dict[str, _Listing] = {}
 
     def take(self) -> Shielded:
-        found: dict[Shield, list[str]] = {"hidden": [], "read-only": []}
+        found: dict[str, list[str]] = {"hidden": [], "read-only": [], ".git": []}
         waiting: deque[tuple[str, Shield | None]] = deque([(self._root, None)])
         listings: dict[str, _Listing] = {}
         entries = 0
@@ -69,18 +72,22 @@ class Survey:
             for path, shield in listing.shielded:
                 found[shield].append(path)
         self._listings = listings
-        return Shielded(found["hidden"], found["read-only"], fewer([folder for folder, _ in waiting], self._root))
+        unsearched = fewer([folder for folder, _ in waiting], self._root)
+        return Shielded(found["hidden"], found["read-only"], found[".git"], unsearched)
 
     def _list(self, folder: str, inherited: Shield | None, changed: int) -> _Listing:
         settled = time.time_ns() - changed > (_TICK_NS if changed % 1_000_000 else _COARSE_TICK_NS)
-        folders, shielded, size = [], [], 0
+        shielded: list[tuple[str, str]] = []
+        folders, size = [], 0
         with os.scandir(folder) as entries:
             for entry in entries:
                 size += 1
                 shield = self.bounds.shield(entry.path)
                 if shield and entry.name == ".env" and os.path.isfile(f"{entry.path}/pyvenv.cfg"):
                     continue
-                if shield and (shield != inherited or entry.name == ".git"):
+                if entry.name == ".git":
+                    shielded.append((entry.path, ".git"))
+                elif shield and shield != inherited:
                     shielded.append((entry.path, shield))
                 if shield != "hidden" and entry.is_dir(follow_symlinks=False) and entry.name not in _NOT_ENTERED:
                     folders.append((entry.path, shield or inherited))

@@ -1,0 +1,94 @@
+"""A sandbox that works: turn each grant into a layout and variables, and look over what the command did."""
+
+import asyncio
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from lsp_agent.guard.sandbox import caches, secrets
+from lsp_agent.guard.sandbox.confined import Confined
+from lsp_agent.guard.sandbox.grant import Bounds, Grant
+from lsp_agent.guard.sandbox.layout import Backend, Layout, existing
+from lsp_agent.guard.sandbox.newcomers import Newcomers
+from lsp_agent.guard.sandbox.notes import Attempt
+from lsp_agent.guard.sandbox.placeholders import Placeholders
+from lsp_agent.guard.sandbox.proxy import Proxy
+from lsp_agent.guard.sandbox.repositories import Repositories, git_folders
+from lsp_agent.guard.sandbox.site import Site
+from lsp_agent.guard.sandbox.snapshot import Snapshot
+from lsp_agent.guard.sandbox.survey import Shielded, Survey, fewer
+
+# The command travels in a variable. In a helper's arguments, `pkill -f` would match the helper that runs it.
+_CARRIER = "LSP_AGENT_COMMAND"
+_UNPACK = ("/bin/sh", "-c", f'eval "unset {_CARRIER}; exec ${_CARRIER}"')
+
+
+class Enclosure:
+    def __init__(self, site: Site, backend: Backend) -> None:
+        self._site, self.backend = site, backend
+        self._survey: Survey | None = None
+        self._repositories = Repositories(site, backend)
+        self._newcomers = Newcomers()
+        self._proxy = Proxy(backend)
+        self._placeholders = Placeholders()
+
+    async def confine(self, command: Sequence[str], grant: Grant, bounds: Bounds) -> Confined:
+        site = self._site
+        found = await self._shielded(bounds)
+        self._newcomers.before(found.repositories)
+        private = [*map(str, bounds.hidden), *secrets.home_secrets(site.environment)]
+        standing = await self._repositories.standing(found.hidden, private)
+        layout = self._layout(grant, bounds, found, [*private, *fewer(standing.untracked, site.root)])
+        placeholders = self._placeholders.make(path for path in grant.writes if layout[str(path)] != "write")
+        layout.change("none", "write", grant.writes)
+        layout.change("read", "write", grant.writes)
+
+        uncarved = [] if self.backend.carves else layout.carved()
+        exposed = [*standing.tracked, *(path for path in uncarved if layout[path] == "none")]
+        snapshot = Snapshot(uncarved, existing(grant.frozen), existing(grant.writes), site.state)
+        route = await self._proxy.route(grant, bounds)
+        unset = [f"-u{name}" for name in secrets.secret_variables(site.environment)]
+        variables = {
+            **caches.variables(site, network=grant.network),
+            **standing.variables,
+            **route.variables,
+            **dict.fromkeys(("TMPDIR", "TMP", "TEMP"), site.temp),
+            "LSP_AGENT_SANDBOX": self.backend.name,
+            _CARRIER: shlex.join(["/usr/bin/env", *unset, *command] if unset else command),
+        }
+        attempt = Attempt(site, command, grant, layout, found.unsearched, self.backend.refusal, route.refused)
+
+        async def review(code: int | None, output: str) -> list[str]:
+            self._placeholders.clear(placeholders)
+            repositories = (await self._shielded(bounds)).repositories if grant.workspace else found.repositories
+            notes = self._newcomers.after(repositories, expected=grant.git)
+            return [*notes, *snapshot.restore(), *attempt.explain(code, output)]
+
+        wrapped = await self.backend.wrap(_UNPACK, layout, mentions=command)
+        return Confined(wrapped, variables, secrets.secret_texts(exposed, existing(grant.reads)), review)
+
+    async def close(self) -> None:
+        self._proxy.close()
+        await self.backend.close()
+        self._placeholders.clear()
+        self._site.remove()
+
+    async def _shielded(self, bounds: Bounds) -> Shielded:
+        if self._survey is None or self._survey.bounds is not bounds:
+            self._survey = Survey(self._site.root, bounds)
+        return await asyncio.to_thread(self._survey.take)
+
+    def _layout(self, grant: Grant, bounds: Bounds, found: Shielded, hidden: list[str]) -> Layout:
+        root = self._site.root
+        layout = self._site.layout(network=grant.network and "deny" not in bounds.host_rules)
+        layout.set("write", [*bounds.writable, root] if grant.workspace else [])
+        git = git_folders(root, found.repositories)
+        if grant.git:
+            layout.set("write", git)
+        held = [f"{folder}/hooks" for folder in git] if grant.git else [*found.repositories, *git]
+        login = [path for path in secrets.login_files(self._site.environment) if Path(path) not in bounds.writable]
+        layout.change("write", "read", [*held, *fewer(found.read_only, root), *login, *bounds.read_only, *grant.frozen])
+        layout.hide([*hidden, *found.unsearched])
+        layout.change("none", "read", [*bounds.readable, *grant.reads])
+        layout.set("write", [self._site.temp, caches.folder(self._site)])
+        return layout

@@ -1,0 +1,72 @@
+"""Vet each `.git` that appears. Its hooks and settings would run outside the sandbox, at the user's next prompt.
+
+Tools such as `cargo new` make plain repositories, and those are left alone.
+"""
+
+import contextlib
+import os
+import re
+from pathlib import Path
+
+_PLAIN_LINE = re.compile(
+    r"""\s*( \[ (core|user|extensions|remote|branch) (\ "[^"\\]*")? \]
+        | (repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks|objectformat
+           |refstorage|name|email|url|fetch|remote|merge) \s*= (?!.*::) [^\\]*
+        )?\s*""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+class Newcomers:
+    def __init__(self) -> None:
+        self._known: set[object] | None = None
+        self._unreported: list[str] = []
+
+    def before(self, entries: list[str]) -> None:
+        """One that appeared between commands is the work of a background job or of the user, so it is only reported."""
+        self._unreported += self._take(entries)
+
+    def after(self, entries: list[str], *, expected: bool) -> list[str]:
+        notes = [
+            f"{entry} has appeared, with hooks or settings that can run programs. Tell the user."
+            for entry in self._unreported
+        ]
+        self._unreported = []
+        risky = self._take(entries)
+        return notes if expected else [*notes, *map(_disarm, risky)]
+
+    def _take(self, entries: list[str]) -> list[str]:
+        """The risky ones among those that are new. At the first look, none is."""
+        known, self._known = self._known, set()
+        risky = []
+        for entry in entries:
+            with contextlib.suppress(OSError):
+                status = os.lstat(entry)
+                # The second mark recognises one whose folder was moved.
+                marks = {(status.st_ino, status.st_mode, entry), (status.st_ino, status.st_ctime_ns)}
+                self._known |= marks
+                if known is not None and known.isdisjoint(marks) and not _is_plain(Path(entry)):
+                    risky.append(entry)
+        return risky
+
+
+def _is_plain(entry: Path) -> bool:
+    try:
+        hooks = [hook for hook in (entry / "hooks").glob("*") if hook.suffix != ".sample"]
+        leads_elsewhere = entry.is_symlink() or any((entry / name).exists() for name in ("commondir", "modules"))
+        settings = entry / "config"
+        if hooks or leads_elsewhere or not settings.is_file() or (entry / "config.worktree").exists():
+            return False
+        return all(map(_PLAIN_LINE.fullmatch, settings.read_text().splitlines()))
+    except (OSError, ValueError):
+        return False
+
+
+def _disarm(entry: str) -> str:
+    disarmed = f"{entry}-disarmed-{os.urandom(2).hex()}"
+    found = f"The command made {entry}, which could run programs outside the sandbox"
+    try:
+        os.rename(entry, disarmed)
+    except OSError as error:
+        return f"{found}, and it could not be renamed ({error.strerror}). Tell the user to remove it."
+    return f"{found}, so it was renamed to {os.path.basename(disarmed)}. Tell the user."

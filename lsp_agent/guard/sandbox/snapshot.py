@@ -1,0 +1,71 @@
+"""For a backend that cannot protect paths inside a writable folder: put them back afterwards.
+
+The user may have made the change, so what is replaced is kept, and a file that is open in an editor is only reported.
+"""
+
+import contextlib
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from lsp_agent.guard.sandbox.layout import files_in
+from lsp_agent.system.files import write_file
+
+_MAX_BYTES = 1 << 20
+# The rest of a repository is large, and runs nothing.
+_RUN_BY_GIT = ("config", "config.worktree", "commondir", "hooks")
+
+
+class _Copy(NamedTuple):
+    place: str
+    """Where it really is, which differs if a link is put on the way."""
+    data: bytes
+    mode: int
+
+
+class Snapshot:
+    def __init__(self, paths: Sequence[str], frozen: Collection[str], approved: Collection[str], state: str) -> None:
+        self._paths, self._frozen, self._approved, self._state = paths, frozen, approved, state
+        self._repositories = [path for path in paths if path.endswith(".git") and os.path.isdir(path)]
+        self._copies = dict(self._read())
+
+    def restore(self) -> list[str]:
+        gone = tuple(f"{path}/" for path in self._repositories if not os.path.isdir(path))
+        now = dict(self._read())
+        changed = sorted(file for file in self._copies.keys() | now.keys() if self._copies.get(file) != now.get(file))
+        return [f"{path} was moved or removed while the command ran. Tell the user." for path in gone] + [
+            f"{file} is protected, but changed while the command ran. {self._put_back(file)}"
+            for file in changed
+            if not file.startswith(gone)
+        ]
+
+    def _read(self) -> Iterator[tuple[str, _Copy]]:
+        for path in self._paths:
+            for part in [f"{path}/{name}" for name in _RUN_BY_GIT] if path in self._repositories else [path]:
+                for file in files_in(part):
+                    if file not in self._approved and not file.endswith(".sample"):
+                        with contextlib.suppress(OSError), open(file, "rb") as opened:
+                            mode = stat.S_IMODE(os.fstat(opened.fileno()).st_mode)
+                            yield file, _Copy(os.path.realpath(file), opened.read(_MAX_BYTES), mode)
+
+    def _put_back(self, file: str) -> str:
+        """We are outside the sandbox, so nothing is written through a link that the command may have made."""
+        copy, folder = self._copies.get(file), os.path.dirname(file)
+        unsafe = os.path.realpath(folder) != folder or (copy and (copy.place != file or len(copy.data) == _MAX_BYTES))
+        if unsafe or file in self._frozen:
+            return "It was left as it is: tell the user."
+        kept = ""
+        try:
+            if os.path.lexists(file):
+                os.makedirs(self._state, 0o700, exist_ok=True)
+                aside = shutil.move(file, tempfile.mkdtemp(prefix="changed-", dir=self._state))
+                kept = f", and the changed file is kept as {aside}"
+            if copy:
+                write_file(Path(file), copy.data, copy.mode)
+        except OSError as error:
+            return f"It could not be put back ({error.strerror}){kept}. Tell the user."
+        return f"That was undone{kept}."

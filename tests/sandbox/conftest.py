@@ -1,0 +1,50 @@
+import subprocess
+import sys
+
+import pytest
+
+from tests.sandbox.systems import Box
+
+BACKENDS = ["bubblewrap", "Landlock"]
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request):
+    return request.param
+
+
+@pytest.fixture
+def start(project, backend):
+    """Start a sandbox on the project, once the test has set the scene."""
+    if sys.platform != "linux":
+        pytest.skip("These backends are Linux's")
+    boxes = []
+
+    def start(root=project.root, user="root"):
+        boxes.append(Box(root, project.environment, backend, user))
+        assert boxes[-1].name == backend, boxes[-1].problem
+        return boxes[-1]
+
+    yield start
+    for box in boxes:
+        box.close()
+
+
+@pytest.fixture
+def box(start):
+    return start()
+
+
+@pytest.fixture
+def git(project):
+    """The user's git, outside the sandbox, in a repository with one commit."""
+
+    def run(*arguments, cwd=project.root):
+        return subprocess.check_output(["git", *arguments], cwd=cwd, env=project.environment, text=True).rstrip()
+
+    (project.home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
+    project.write({"a.txt": "one\n"})
+    run("init", "-qb", "main")
+    run("add", "-A")
+    run("commit", "-qm", "First")
+    return run

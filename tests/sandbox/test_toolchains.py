@@ -1,0 +1,69 @@
+"""Ordinary work, with the real tools and a home folder that has no caches."""
+
+import os
+import sys
+from pathlib import Path
+
+from tests.rig.project import real_program
+from tests.rig.toolchains import TOOLCHAINS
+
+
+def test_pytest_with_a_server_a_pool_and_a_terminal(project, box):
+    project.write(
+        {
+            "test_it.py": """
+                import asyncio, multiprocessing, os
+
+                def test_a_server():
+                    async def talk():
+                        server = await asyncio.start_server(lambda _, writer: writer.write(b"x"), "localhost", 0)
+                        reader, _ = await asyncio.open_connection(*server.sockets[0].getsockname()[:2])
+                        return await reader.read(1)
+                    assert asyncio.run(talk()) == b"x"
+
+                def test_the_rest(tmp_path):
+                    (tmp_path / "a").touch()
+                    os.openpty()
+                    with multiprocessing.get_context("forkserver").Pool(1) as pool:
+                        assert pool.map(abs, [-1]) == [1]
+            """
+        }
+    )
+    assert "2 passed" in box.output(f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q")
+
+
+def test_npm_test(project, start):
+    folders = [str(Path(real_program(name)).parent) for name in ("node", "npm")]
+    project.environment["PATH"] = os.pathsep.join([*folders, project.environment["PATH"]])
+    project.environment["npm_config_update_notifier"] = "false"
+    project.write(
+        {
+            "package.json": '{"scripts": {"test": "node check.js"}}',
+            "check.js": """
+                const server = require("http").createServer((_, reply) => reply.end("served"));
+                server.listen(0, async () => {
+                    console.log(await (await fetch(`http://localhost:${server.address().port}`)).text());
+                    process.exit();
+                });
+            """,
+        }
+    )
+    assert start().output("npm test --silent") == "served"
+    assert not (project.home / ".npm").exists()
+
+
+def test_go_test(project, start):
+    TOOLCHAINS["gopls"].set_up(project)
+    project.write({"pay_test.go": 'package shop\n\nimport "testing"\n\nfunc TestPay(t *testing.T) { pay() }\n'})
+    assert start().output("go test -vet=off -gcflags='all=-N -l' .").startswith("ok")
+    assert not (project.home / ".cache").exists()
+
+
+def test_cargo_build_and_no_way_to_plant_a_program(project, start):
+    TOOLCHAINS["rust-analyzer"].set_up(project)
+    (project.home / ".cargo/bin").mkdir(parents=True)
+    box = start()
+    for network in (False, True):
+        assert "Finished" in box.output("cargo build", network=network)
+        box.run("touch ~/.cargo/bin/ls ~/.cargo/config.toml $CARGO_HOME/bin/ls", network=network)
+    assert [path.name for path in (project.home / ".cargo").rglob("*")] == ["bin"]
