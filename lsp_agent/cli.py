@@ -68,10 +68,17 @@ def _front_end(options: argparse.Namespace) -> Coroutine[Any, Any, int]:
         from lsp_agent.terminal.trust import run_trust
 
         return run_trust(root, yes=options.yes, revoke=options.revoke)
+    if options.command == "undo":
+        from lsp_agent.terminal.undo import run_undo
+
+        return run_undo(root, options.turn, options.session, action=options.action or "undo")
+    from lsp_agent.config.rules import parse_rule
     from lsp_agent.terminal.headless import Job, run_headless
 
     prompt = sys.stdin.read() if options.prompt == "-" else options.prompt
-    flags = {name: value for name in ("model", "mode", "max_steps") if (value := getattr(options, name)) is not None}
+    names = ("model", "mode", "sandbox", "max_steps")
+    flags = {name: value for name in names if (value := getattr(options, name)) is not None}
+    flags["permissions"] = [parse_rule(text, "allow") for text in options.allow]
     job = Job(
         prompt=prompt,
         root=root,
@@ -96,6 +103,10 @@ def _parser() -> argparse.ArgumentParser:
     turn.add_argument("-p", "--prompt", help="what to do; - reads it from stdin")
     turn.add_argument("--model", metavar="ID", help="such as deepseek/deepseek-v4-pro")
     turn.add_argument("--mode", metavar="MODE", help="plan, agent, auto (the default here) or yolo")
+    turn.add_argument(
+        "--allow", metavar="RULE", action="append", default=[], help="such as 'bash(npm test*)'; can be repeated"
+    )
+    turn.add_argument("--sandbox", metavar="KIND", help="workspace (the default), read-only or off")
     session = turn.add_mutually_exclusive_group()
     session.add_argument("--continue", dest="latest", action="store_true", help="go on with this folder's last session")
     session.add_argument("--resume", metavar="ID", help="go on with that session")
@@ -116,10 +127,20 @@ def _parser() -> argparse.ArgumentParser:
     servers = commands.add_parser("servers", help="show this project's language servers, or install one")
     installing = servers.add_subparsers(dest="action").add_parser("install", help="install one, through multilspy")
     installing.add_argument("language", metavar="LANGUAGE")
-    trust = commands.add_parser("trust", help="let language servers run this project's code, and apply its settings")
+    trust = commands.add_parser("trust", help="let this project's code, hooks and settings take effect")
     trust.add_argument("--yes", action="store_true", help="do not ask")
     trust.add_argument("--revoke", action="store_true", help="take trust back")
-    for command in (check, doctor, servers, trust):
+    undo = commands.add_parser("undo", help="undo the latest turn's changes; exits 1 if some could not be")
+    undo.add_argument("turn", nargs="?", metavar="TURN", help="a number from --list")
+    undo.add_argument("--session", metavar="ID", help="the session to work in")
+    instead = undo.add_mutually_exclusive_group()
+    for action, text in (
+        ("redo", "take back an undo"),
+        ("rewind", "take the conversation back too, undoing every later turn"),
+        ("list", "list the turns and the files that each changed"),
+    ):
+        instead.add_argument(f"--{action}", dest="action", action="store_const", const=action, help=text)
+    for command in (check, doctor, servers, trust, undo):
         command.add_argument("--cwd", metavar="DIR", default=argparse.SUPPRESS, help="the project's folder")
     return parser
 

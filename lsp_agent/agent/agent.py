@@ -1,23 +1,27 @@
 """One session at work: start a turn, steer it, cancel it, and leave the session fit to go on."""
 
 import asyncio
+import contextlib
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Protocol
 
 import msgspec
-from msgspec import Struct
 
 from lsp_agent.agent.dispatcher import Dispatcher
 from lsp_agent.agent.effects import Effects
-from lsp_agent.agent.events import Sink, TurnEnded, TurnStarted
+from lsp_agent.agent.events import Notice, Sink, TurnEnded, TurnStarted
+from lsp_agent.agent.hooking import Hooking
 from lsp_agent.agent.loop import Loop, Outcome
 from lsp_agent.agent.prompt import SYSTEM_PROMPT
 from lsp_agent.agent.session import Epoch, Session
 from lsp_agent.agent.tool import Toolbox
 from lsp_agent.agent.turn import Observer, Turn, note
-from lsp_agent.config.settings import Mode, Settings
+from lsp_agent.config.settings import Settings
+from lsp_agent.guard.gate import Guard
 from lsp_agent.models.conversation import Conversation
-from lsp_agent.models.messages import ToolResult, UserMessage
+from lsp_agent.models.messages import Message, ToolResult, UserMessage
 from lsp_agent.models.providers import choose_endpoint
 from lsp_agent.system.database import StorageError
 from lsp_agent.system.errors import ExplainedError
@@ -30,43 +34,62 @@ logger = logging.getLogger(__name__)
 _CRASHED = "Error: lsp-agent was stopped before this call finished. It may have run, in whole or in part."
 
 
-class Services(Struct):
+class Services(Protocol):
     """What all the sessions of a workspace share."""
 
-    settings: Settings
     http: Http
     tools: Toolbox
-    effects: Effects
     spill: Spill
-    observers: Callable[[Turn], Sequence[Observer]]
     sink: Sink
-    chosen_mode: Mode | None = None
-    """A switch holds for every session, so that starting another cannot undo `/mode plan`."""
+    guard: Guard
 
     @property
-    def mode(self) -> Mode:
-        return self.chosen_mode or self.settings.mode
+    def settings(self) -> Settings: ...
+
+    async def before_turn(self, turn: Turn) -> None:
+        """The settings may change here."""
+
+    def effects(self, turn: Turn) -> Effects: ...
+
+    def observers(self, turn: Turn) -> Sequence[Observer]: ...
+
+    def advice(self, changed: Collection[Path]) -> Sequence[str]:
+        """What the user has to do about files that were changed."""
 
 
 class Agent:
-    def __init__(self, session: Session, services: Services) -> None:
-        self.session, self._services = session, services
-        self._conversation: tuple[Settings, Conversation] | None = None
+    def __init__(self, session: Session, services: Services, source: str) -> None:
+        """`source` tells hooks how the session came to start."""
+        self.session, self._services, self._source = session, services, source
+        self._conversation: tuple[Settings, list[Message], Conversation] | None = None
         self._work: asyncio.Task[Outcome] | None = None
         self._task: asyncio.Task[None] | None = None
+        self._started_by: Hooking | None = None
         self.turn: Turn | None = None
         """The turn that can still be steered."""
+
+    @property
+    def busy(self) -> bool:
+        return self._task is not None and not self._task.done()
 
     def send(self, text: str, context: Sequence[str] = ()) -> str:
         """Start a turn in the background, or steer the one that is running. Returns the turn's id."""
         if self.turn is None:
-            turn = self.turn = Turn(self.session, lambda: self._services.mode, self._services.sink)
-            dispatcher = Dispatcher(turn, self._services.tools, self._services.effects, self._services.spill)
-            earlier = [self._task] if self._task and not self._task.done() else []
+            driving = contextlib.ExitStack()
+            driving.enter_context(self.session.driving())
+            turn = self.turn = Turn(self.session, lambda: self._services.guard.mode, self._services.sink)
+            dispatcher = Dispatcher(turn, self._services.tools, self._services.effects(turn), self._services.spill)
+            earlier = [self._task] if self._task and self.busy else []
             self._work = asyncio.create_task(self._run(turn, dispatcher, displayable(text), earlier))
-            self._task = asyncio.create_task(self._conclude(turn, dispatcher, self._work, earlier))
+            self._task = asyncio.create_task(self._conclude(turn, dispatcher, self._work, earlier, driving))
         self.turn.inbox.append(displayable("\n\n".join([text, *context])))
         return self.turn.id
+
+    async def end(self, reason: str) -> list[str]:
+        """Returns what hooks have to say to the user."""
+        await self.cancel()
+        hooking, self._started_by, self._source = self._started_by, None, "resume"
+        return await hooking.session_ended(reason) if hooking else []
 
     async def cancel(self) -> None:
         if self._work and not self._work.cancelling():
@@ -83,13 +106,16 @@ class Agent:
             if earlier:
                 await asyncio.wait(earlier)
             turn.emit(TurnStarted(text))
-            self.session.catch_up()
             turn.add(*(ToolResult(call.id, _CRASHED, failed=True) for call in self.session.unanswered))
-            conversation = self._open_epoch(turn)
-            turn.observers = self._services.observers(turn)
+            await self._services.before_turn(turn)
+            conversation, hooking = self._open_epoch(turn), dispatcher.effects.hooking
+            turn.observers = [*self._services.observers(turn), hooking]
             notes = [told for observer in turn.observers for told in await observer.turn_started()]
-            turn.add(*map(note, notes), UserMessage(turn.inbox[0]))
-            turn.inbox.popleft()
+            if self._started_by is None:
+                notes += await hooking.session_started(self._source)
+                self._started_by = hooking
+            turn.add(*map(note, notes))
+            await turn.hear()
             return await Loop(turn, conversation, dispatcher, self._services.settings.max_steps).run()
         except ExplainedError as error:
             return "failed", str(error)
@@ -106,13 +132,18 @@ class Agent:
         dispatcher: Dispatcher,
         work: asyncio.Task[Outcome],
         earlier: list[asyncio.Task[None]],
+        driving: contextlib.ExitStack,
     ) -> None:
         await asyncio.wait([work, *earlier])
         status, error = ("cancelled", None) if work.cancelled() else work.result()
         try:
             dispatcher.abandon(error or "the user cancelled the turn.")
-            # What the user said too late for this turn is there for the next.
-            turn.add(*map(UserMessage, turn.inbox))
+            # What the user said too late for this turn is there for the next, unless a hook has yet to see it.
+            for text in turn.inbox:
+                if dispatcher.effects.hooking.screens_messages:
+                    turn.emit(Notice(f"Not sent: {text}"))
+                else:
+                    turn.add(UserMessage(text))
             if status == "cancelled":
                 turn.add(note("<context>The user cancelled that turn.</context>"))
         except StorageError as fault:
@@ -120,12 +151,15 @@ class Agent:
         for outcome in await asyncio.gather(*(o.turn_ended() for o in turn.observers), return_exceptions=True):
             if outcome is not None:
                 logger.error("A turn could not be closed", exc_info=outcome)
-        changed = sorted(map(self._services.effects.workspace.name, turn.changed))
+        driving.close()
+        for text in self._services.advice(turn.changed):
+            turn.emit(Notice(text))
+        changed = sorted(map(dispatcher.effects.workspace.name, turn.changed))
         turn.emit(TurnEnded(status, turn.text, error, turn.steps, turn.usage, changed, turn.denied))
 
     def _open_epoch(self, turn: Turn) -> Conversation:
-        settings = self._services.settings
-        if self._conversation is None or self._conversation[0] is not settings:
+        settings, messages = self._services.settings, self.session.messages
+        if self._conversation is None or self._conversation[0] != settings or self._conversation[1] is not messages:
             endpoint = choose_endpoint(settings)
             tools = [tool.schema for tool in self._services.tools.values() if not tool.deferred]
             epoch = Epoch(endpoint.name, settings.effort, SYSTEM_PROMPT, msgspec.json.encode(tools).decode())
@@ -133,6 +167,7 @@ class Agent:
                 turn.add(epoch)
             self._conversation = (
                 settings,
+                messages,
                 Conversation(self._services.http, endpoint, settings, SYSTEM_PROMPT, tools),
             )
-        return self._conversation[1]
+        return self._conversation[2]

@@ -6,25 +6,32 @@ from datetime import date
 
 from lsp_agent.agent.session import Told
 from lsp_agent.agent.turn import Observer, Turn, note
-from lsp_agent.config.settings import Mode
+from lsp_agent.agent.undo import Undo
+from lsp_agent.config.settings import Mode, SandboxKind
+from lsp_agent.guard.gate import Guard, plan_file
 from lsp_agent.text.document import displayable
-from lsp_agent.workspace.files import Workspace
 
 _MODES: dict[Mode, str] = {
-    "plan": "read only; edits and commands are refused, so investigate and propose a plan",
-    "agent": "the user approves each edit and command",
-    "auto": "edits in the workspace go ahead; commands need approval",
+    "plan": "only reading is allowed. Investigate, write a plan to {plan_file}, then call exit_plan_mode",
+    "agent": "the user approves each edit, and each command that does more than read",
+    "auto": "edits in the workspace and sandboxed commands go ahead",
     "yolo": "edits and commands go ahead",
+}
+_SANDBOXES: dict[SandboxKind, str] = {
+    "read-only": "commands can write only in $TMPDIR, and have no network",
+    "workspace": "commands can write only in the workspace and $TMPDIR, and have no network",
+    "off": "",
 }
 _OPEN_FILES_NAMED = 15
 
 
 class Briefing(Observer):
-    def __init__(self, turn: Turn, workspace: Workspace, shell: str) -> None:
-        self._turn, self._workspace, self._shell = turn, workspace, shell
+    def __init__(self, turn: Turn, guard: Guard, undo: Undo, shell: str) -> None:
+        self._turn, self._guard, self._undo, self._shell = turn, guard, undo, shell
 
     async def turn_started(self) -> Sequence[str]:
-        workspace = self._workspace
+        workspace, session = self._undo.workspace, self._turn.session
+        undone = self._undo.undone(session)
         buffers = sorted(workspace.buffers.values(), key=lambda buffer: not buffer.unsaved)[:_OPEN_FILES_NAMED]
         open_files = ", ".join(workspace.name(b.path) + (" (unsaved)" if b.unsaved else "") for b in buffers)
         return self._news(
@@ -33,6 +40,9 @@ class Briefing(Observer):
                 "System": f"{platform.system()}; the bash tool runs {self._shell}",
                 "Date": date.today().isoformat(),
                 "Open in the editor": open_files,
+                "Turns whose changes the user took back": "; ".join(
+                    f"{number} {undone[turn]}" for number, turn in enumerate(session.turns, 1) if turn in undone
+                ),
             }
         )
 
@@ -40,7 +50,9 @@ class Briefing(Observer):
         return () if ending else self._news({})
 
     def _news(self, facts: dict[str, str]) -> Sequence[str]:
-        facts["Mode"] = f"{self._turn.mode} ({_MODES[self._turn.mode]})"
+        guard = self._guard
+        facts["Mode"] = f"{guard.mode} ({_MODES[guard.mode].format(plan_file=plan_file(self._turn.session.id))})"
+        facts["Sandbox"] = _SANDBOXES[guard.policy.settings.sandbox if guard.sandbox_works else "off"]
         told = self._turn.session.told
         news = [
             Told(topic, displayable(text)) for topic, text in facts.items() if told.get(topic, "") != displayable(text)

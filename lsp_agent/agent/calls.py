@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from lsp_agent.agent.tool import Arguments, Indirect, Tool, Toolbox, ToolError
-from lsp_agent.guard.policy import Effect
+from lsp_agent.guard.actions import Effect
 from lsp_agent.models.messages import ToolCall
 from lsp_agent.system.validation import InvalidError, validate
 from lsp_agent.system.wire import Json
@@ -38,6 +38,10 @@ def read_call(call: ToolCall, tools: Toolbox) -> Invocation:
     while isinstance(arguments := _validate(tool, values), Indirect):
         tool, values = _find(arguments.name, tools), arguments.arguments
     return Invocation(tool, arguments)
+
+
+def with_arguments(invocation: Invocation, values: Json) -> Invocation:
+    return Invocation(invocation.tool, _validate(invocation.tool, values))
 
 
 def _find(name: str, tools: Toolbox) -> Tool[Any]:

@@ -1,7 +1,6 @@
 """The check, at the seam between steps."""
 
 import asyncio
-import contextlib
 from collections.abc import Sequence
 
 from lsp_agent.agent.events import Checked, Notice
@@ -17,8 +16,6 @@ class Checking(Observer):
     def __init__(self, turn: Turn, checker: Checker, scan: DiskScan, workspace: Workspace) -> None:
         self._turn, self._checker, self._scan, self._workspace = turn, checker, scan, workspace
         self._warming: asyncio.Task[None] | None = None
-        self._command = contextlib.ExitStack()
-        self._found: Events = {}
         self._command_unchecked = False
         self._reminded = False
 
@@ -33,22 +30,15 @@ class Checking(Observer):
         if self._warming:
             await asyncio.shield(self._warming)
         # What others wrote since is not the agent's doing. Without a watcher, asking is too slow for each edit.
-        if not edits or self._scan.is_watching:
+        if edits and self._scan.is_watching:
             await self._scan.refresh()
         await self._checker.before_change(edits)
-        if not edits:
-            self._found = self._command.enter_context(self._scan.collecting())
 
-    async def after_change(self, edits: Sequence[FileEdit], *, by_command: bool) -> None:
-        paths = {edit.path for edit in edits}
-        if by_command:
-            with self._command:
-                await self._scan.refresh()
-            self._turn.changed |= dict.fromkeys(self._found)
-            paths |= self._found.keys()
-            self._command_unchecked |= self._scan.too_large
-        created = {path for path, event in self._found.items() if event == DiskEvent.CREATED} if by_command else ()
-        self._checker.record(paths, edits, created, by_command=by_command)
+    def after_change(self, edits: Sequence[FileEdit], on_disk: Events | None = None) -> None:
+        found, by_command = on_disk or {}, on_disk is not None
+        self._command_unchecked |= by_command and self._scan.too_large
+        created = {path for path, event in found.items() if event == DiskEvent.CREATED}
+        self._checker.record({edit.path for edit in edits} | found.keys(), edits, created, by_command=by_command)
 
     async def after_step(self, *, ending: bool) -> Sequence[str]:
         check = await self._checker.check(patient=ending)
@@ -61,12 +51,11 @@ class Checking(Observer):
     async def turn_ended(self) -> None:
         if self._warming:
             self._warming.cancel()
-        self._command.close()
         if pending := self._checker.pending:
             # The next turn starts from the errors as they then are, so this is the last word on these changes.
             check = Check(unavailable=[f"the last changes, as the turn ended before {list_names(pending)} answered."])
             self._turn.add(note(self._report(check)))
-            self._turn.emit(Notice(check.describe(self._workspace.name)))
+            self._turn.emit(Notice(check.describe(self._workspace)))
         self._checker.close()
 
     async def _remind(self) -> Sequence[str]:
@@ -74,7 +63,7 @@ class Checking(Observer):
         if not errors:
             return ()
         heading = f"{count(len(errors), 'error')} from this turn still there"
-        text = f"{heading}:\n{list_errors(errors, self._workspace.name)}"
+        text = f"{heading}:\n{list_errors(errors, self._workspace)}"
         self._turn.emit(Checked("errors", text))
         if self._reminded:
             places = [f"{self._workspace.name(error.path)}:{error.position.line + 1}" for error in errors]
@@ -84,7 +73,7 @@ class Checking(Observer):
         return [_tagged("errors", f"{text}\nFix them, or tell the user why they should stay.")]
 
     def _report(self, check: Check) -> str:
-        text = check.describe(self._workspace.name)
+        text = check.describe(self._workspace)
         self._turn.emit(Checked(check.status, text))
         return _tagged(check.status, text)
 

@@ -32,7 +32,7 @@ class Dispatcher:
     """One is made for each turn."""
 
     def __init__(self, turn: Turn, tools: Toolbox, effects: Effects, spill: Spill) -> None:
-        self._turn, self._tools, self._effects, self._spill = turn, tools, effects, spill
+        self._turn, self._tools, self.effects, self._spill = turn, tools, effects, spill
         self.progress = Progress(turn, tools, effects.workspace)
         self._slots = asyncio.Semaphore(_READS_AT_ONCE)
         self._started: dict[str, str] = {}
@@ -44,7 +44,9 @@ class Dispatcher:
                 for call, invocation in batch:
                     tasks.create_task(self._perform(call, invocation))
             self._store()
-        self.progress.fail_all()
+            if self._turn.aborted:
+                return self.abandon(self._turn.aborted)
+        return self.progress.fail_all()
 
     def abandon(self, reason: str) -> None:
         """Give a result to each call of the step that has none yet."""
@@ -74,9 +76,9 @@ class Dispatcher:
             try:
                 if isinstance(invocation, ToolError):
                     raise invocation
-                self._finish(call.id, await self._effects.perform(Call(self._turn, call.id, invocation, applied)))
+                self._finish(call.id, await self.effects.perform(Call(call.id, invocation, applied)))
             except NotPermittedError as error:
-                self._turn.denied.append(error.action.title)
+                self._turn.denied.append(error.title)
                 self._finish(call.id, str(error), failed=True)
             except _EXPECTED as error:
                 self._finish(call.id, str(error), failed=True)

@@ -1,71 +1,99 @@
-"""Carry out one call: pass the guard, then do what its effect needs before and after the tool runs."""
+"""Carry out one call: take its proposal, pass the hooks and the guard, and do it."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lsp_agent.agent.calls import Invocation
-from lsp_agent.agent.tool import MismatchError, ToolError
+from lsp_agent.agent.events import Notice
+from lsp_agent.agent.hook_views import Use
+from lsp_agent.agent.hooking import Hooking
+from lsp_agent.agent.on_disk import OnDisk, uninterrupted
+from lsp_agent.agent.tool import Command, Inquiry, MismatchError, Proposal, ToolError
 from lsp_agent.agent.turn import Turn
+from lsp_agent.guard.actions import Action, Verdict
 from lsp_agent.guard.gate import Guard
-from lsp_agent.guard.policy import Action, Effect
 from lsp_agent.workspace.change import Change
-from lsp_agent.workspace.disk_sync import DiskSync, Prepared
-from lsp_agent.workspace.files import Workspace
-from lsp_agent.workspace.writer import Writer
-
-T = TypeVar("T")
+from lsp_agent.workspace.journal import Author
 
 
 class Call(Struct):
-    turn: Turn
     id: str
     invocation: Invocation
     applied: Callable[[Change, str], None]
     """Told of a change as soon as it has landed, since a cancellation may be waiting."""
 
-    def action(self, effect: Effect, paths: tuple[Path, ...] = (), detail: str = "") -> Action:
-        return Action(self.invocation.tool.name, effect, self.invocation.title, paths, detail)
 
-    async def run(self) -> str | Change:
-        return await self.invocation.tool.run(self.invocation.arguments, self.turn)
+class Effects:
+    """One is made for each turn."""
 
-
-class Effects(Struct):
-    guard: Guard
-    workspace: Workspace
-    writer: Writer
-    disk: DiskSync
+    def __init__(self, turn: Turn, guard: Guard, disk: OnDisk, hooking: Hooking) -> None:
+        self._turn, self._guard, self._disk, self.hooking = turn, guard, disk, hooking
+        self.workspace = disk.workspace
 
     async def perform(self, call: Call) -> str:
-        effect = call.invocation.effect
-        self.guard.screen(call.action(effect), call.turn.mode)
-        if name := call.invocation.arguments.reads:
-            await self._permit(call, call.action("read", (self.workspace.resolve(name),)))
-        return await {"read": self._read, "write": self._write, "command": self._command}[effect](call)
-
-    async def _read(self, call: Call) -> str:
-        return str(await call.run())
-
-    async def _write(self, call: Call) -> str:
+        use, proposal = await self._propose(call.id, call.invocation)
+        advice, amended = await self.hooking.before_call(use, self._guard.screen(use.action, use.origin))
+        if amended:
+            use, proposal = await self._propose(call.id, amended)
+        verdict = self._guard.screen(use.action, use.origin, advice)
+        if verdict.answer == "ask" and not await self.hooking.approves(use, verdict):
+            verdict = await self._guard.permit(use.action, use.origin, advice)
+        started = time.monotonic()
         try:
-            change = await call.run()
-        except MismatchError as error:
-            await self._permit(call, call.action("read", (error.path,)))
+            output = await self._carry_out(call, use, proposal, verdict)
+        except ToolError as error:
+            await self.hooking.after_call(use, str(error), time.monotonic() - started, success=False)
             raise
-        assert isinstance(change, Change)
-        diff = "\n".join(line for edit in change.edits for line in edit.diff(self.workspace.name(edit.path)))
-        await self._permit(call, call.action("write", change.paths, diff))
-        for observer in call.turn.observers:
-            await observer.before_change(change.edits)
-        return await _uninterrupted(self._apply(call, change))
+        await self.hooking.after_call(use, output, time.monotonic() - started, success=True)
+        return output
+
+    async def _propose(self, call_id: str, invocation: Invocation) -> tuple[Use, Proposal | None]:
+        """A tool that reads, or whose effect is unknown, proposes nothing. It is not run until it has passed."""
+        tool, arguments, origin = invocation.tool, invocation.arguments, self._turn.origin(call_id)
+        read = (self.workspace.resolve(arguments.reads),) if arguments.reads else ()
+        action = Action(tool.name, invocation.effect, invocation.title, arguments.subject, read)
+        if invocation.effect in ("read", "external"):
+            return Use(invocation, action, origin), None
+
+        async def permit_reading(*paths: Path) -> None:
+            await self._guard.permit(replace(action, effect="read", paths=paths), origin)
+
+        if read:
+            await permit_reading(*read)
+        try:
+            proposal = await tool.run(arguments, self._turn)
+        except MismatchError as error:
+            await permit_reading(error.path)
+            raise
+        assert not isinstance(proposal, str)
+        if isinstance(proposal, Change):
+            diff = "\n".join(line for edit in proposal.edits for line in edit.diff(self.workspace.name(edit.path)))
+            action = replace(action, paths=proposal.paths, detail=diff)
+        elif isinstance(proposal, Command):
+            if problem := await self._guard.try_sandbox():
+                self._turn.emit(Notice(f"There is no sandbox, so commands ask before they run. {problem}"))
+            action = replace(action, detail=proposal.text, needs=proposal.needs, justification=proposal.justification)
+        return Use(invocation, action, origin, proposal if isinstance(proposal, Change) else None), proposal
+
+    async def _carry_out(self, call: Call, use: Use, proposal: Proposal | None, verdict: Verdict) -> str:
+        match proposal:
+            case Change():
+                for observer in self._turn.observers:
+                    await observer.before_change(proposal.edits)
+                return await uninterrupted(self._apply(call, proposal))
+            case Command():
+                return await self._run(proposal, verdict)
+            case Inquiry():
+                return proposal.result(await self._guard.ask(proposal.question, use.origin))
+        return str(await use.invocation.tool.run(use.invocation.arguments, self._turn))
 
     async def _apply(self, call: Call, change: Change) -> str:
-        turn, reading = call.turn, call.turn.session.reading
-        landed = await self.writer.apply(change, turn.id)
+        turn, reading = self._turn, self._turn.session.reading
+        landed = await self._disk.writer.apply(change, Author(turn.session.id, turn.id))
         for edit in change.edits:
             if edit.after and not (edit.before and reading.gap(edit.path, edit.before)):
                 reading.record(edit.path, edit.after)
@@ -74,50 +102,19 @@ class Effects(Struct):
         summary = f"{summary}\n{change.remark}".rstrip()
         call.applied(landed, summary)
         for observer in turn.observers:
-            await observer.after_change(landed.edits, by_command=False)
+            observer.after_change(landed.edits)
         return summary
 
-    async def _command(self, call: Call) -> str:
-        await self._permit(call, call.action("command", detail=call.invocation.arguments.subject))
-        async with self.writer.lock:
-            prepared = await self.disk.save_for_command()
-        for observer in call.turn.observers:
-            await observer.before_change(())
-        failed = False
-        try:
-            lines = [str(await call.run())]
-        except ToolError as error:
-            lines, failed = [str(error)], True
-        finally:
-            diverged = await _uninterrupted(self._follow_disk(call.turn, prepared))
-        if prepared.stale:
-            lines.append(f"[Stale on disk, as the editor holds unsaved changes: {self._names(prepared.stale)}]")
-        if diverged:
-            lines.append(f"[Changed on disk, but the editor's buffer could not follow: {self._names(diverged)}]")
-        if failed:
-            raise ToolError("\n".join(lines))
-        return "\n".join(lines)
-
-    async def _follow_disk(self, turn: Turn, prepared: Prepared) -> list[Path]:
-        async with self.writer.lock:
-            followed = await self.disk.follow_disk(prepared)
-        turn.changed |= dict.fromkeys([*(edit.path for edit in followed.edits), *followed.diverged])
-        for observer in turn.observers:
-            await observer.after_change(followed.edits, by_command=True)
-        return followed.diverged
-
-    async def _permit(self, call: Call, action: Action) -> None:
-        await self.guard.permit(action, call.turn.current_mode, call.turn.session.id, call.turn.id, call.id)
-
-    def _names(self, paths: Iterable[Path]) -> str:
-        return ", ".join(map(self.workspace.name, paths))
-
-
-async def _uninterrupted(work: Awaitable[T]) -> T:
-    """A cancellation waits for the work, because half a change is worse than all of it."""
-    task = asyncio.ensure_future(work)
-    try:
-        return await asyncio.shield(task)
-    except asyncio.CancelledError:
-        await asyncio.gather(task, return_exceptions=True)
-        raise
+    async def _run(self, command: Command, verdict: Verdict) -> str:
+        failure = None
+        async with self._disk.visit(self._turn, only_reads=verdict.only_reads) as visit:
+            try:
+                output = await command.run(
+                    verdict.grant and replace(verdict.grant, frozen=(*visit.prepared.elsewhere,))
+                )
+            except ToolError as error:
+                output, failure = str(error), error
+        output = "\n".join([output, *visit.remarks])
+        if failure:
+            raise ToolError(output)
+        return output

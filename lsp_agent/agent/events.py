@@ -73,6 +73,13 @@ class Checked(_Event, frozen=True):
     text: str
 
 
+class HookStarted(_Event, frozen=True):
+    event: str
+    source: str
+    text: str
+    """Its status message, or else its command."""
+
+
 class Todo(Struct, frozen=True):
     content: str
     status: Literal["pending", "in_progress", "completed"]
@@ -110,6 +117,7 @@ Event = (
     | ToolEnded
     | PatchProgress
     | Checked
+    | HookStarted
     | TodosChanged
     | Notice
     | TurnEnded

@@ -6,7 +6,7 @@ from lsp_agent.agent import events
 from lsp_agent.agent.dispatcher import Dispatcher
 from lsp_agent.agent.events import TurnStatus
 from lsp_agent.agent.session import Spent
-from lsp_agent.agent.turn import Turn, note
+from lsp_agent.agent.turn import RefusedMessageError, Turn, note
 from lsp_agent.models.conversation import Conversation
 from lsp_agent.models.messages import (
     Accepted,
@@ -16,7 +16,6 @@ from lsp_agent.models.messages import (
     ReasoningDelta,
     Retrying,
     TextDelta,
-    UserMessage,
 )
 
 Outcome = tuple[TurnStatus, str | None]
@@ -36,7 +35,7 @@ class Loop(Struct):
         turn = self.turn
         cut_offs = 0
         while turn.steps < self.max_steps:
-            self._take_steering()
+            await self._take_steering()
             for message in turn.session.messages[self.conversation.length :]:
                 self.conversation.append(message)
             response = await self.conversation.respond(self._show)
@@ -60,8 +59,12 @@ class Loop(Struct):
             else:
                 turn.add(note(f"<context>Go on from where {_CUT_OFF}</context>"))
 
+            if turn.aborted:
+                return "failed", turn.aborted
             ending = not (message.calls or response.truncated or turn.inbox)
             notes = [text for observer in turn.observers for text in await observer.after_step(ending=ending)]
+            if ending and not notes and not turn.inbox:
+                notes = [text for observer in turn.observers for text in await observer.before_stopping()]
             turn.add(*map(note, notes))
             if ending and not notes and not turn.inbox:
                 return "completed", None
@@ -70,11 +73,12 @@ class Loop(Struct):
             f"Stopped after {self.max_steps} steps. Send a message to go on, or raise max_steps.",
         )
 
-    def _take_steering(self) -> None:
-        inbox = self.turn.inbox
-        while inbox:
-            self.turn.add(UserMessage(inbox[0]))
-            self.turn.emit(events.Steered(inbox.popleft()))
+    async def _take_steering(self) -> None:
+        while self.turn.inbox:
+            try:
+                self.turn.emit(events.Steered(await self.turn.hear()))
+            except RefusedMessageError as error:
+                self.turn.emit(events.Notice(str(error)))
 
     def _show(self, delta: Delta) -> None:
         match delta:

@@ -1,8 +1,10 @@
 """A conversation, written to SQLite as it happens. Entries are only ever appended."""
 
+import contextlib
 import os
 import sqlite3
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +16,8 @@ from lsp_agent.agent.reading import Reading
 from lsp_agent.models.messages import AssistantMessage, Message, ToolCall, ToolResult, Usage, UserMessage
 from lsp_agent.system.database import StorageError
 from lsp_agent.system.errors import ExplainedError
+from lsp_agent.system.locks import try_lock
+from lsp_agent.system.paths import state_folder
 from lsp_agent.text.document import displayable
 
 
@@ -43,7 +47,15 @@ class Spent(Struct, frozen=True, tag="spent"):
     usage: Usage
 
 
-Entry = Message | Epoch | Told | Todos | Spent
+class Rewound(Struct, frozen=True, tag="rewound"):
+    """The conversation goes back to before that turn. With None, the last rewinding is taken back."""
+
+    before_turn: str | None
+
+
+Entry = Message | Epoch | Told | Todos | Spent | Rewound
+History = list[tuple[str, Entry]]
+"""Each entry with its turn."""
 
 
 class NoSuchSessionError(ExplainedError):
@@ -55,11 +67,22 @@ class Session:
         self.id = session_id or new_id()
         self._database, self._root = database, root
         self._length = 0
+        self._cut: list[History] = []
+        """What rewinding has removed since anything was last said."""
+        self._lock: sqlite3.Connection | None = None
+        self._drivers = 0
+        self.usage = Usage()
+        self._start_over()
+
+    def _start_over(self) -> None:
+        self._history: History = []
         self.messages: list[Message] = []
+        """Only ever appended to. Rewinding makes a new list."""
+        self.turns: dict[str, str] = {}
+        """By id, what the user said to start each."""
         self.epoch: Epoch | None = None
         self.told: dict[str, str] = {}
         self.todos: list[Todo] = []
-        self.usage = Usage()
         self.unanswered: list[ToolCall] = []
         self.reading = Reading()
 
@@ -81,11 +104,32 @@ class Session:
         session.catch_up()
         return session
 
+    @property
+    def rewound_turns(self) -> list[str]:
+        """Those that taking back the last rewinding would restore."""
+        return list(dict.fromkeys(turn for turn, _ in self._cut[-1])) if self._cut else []
+
+    @contextlib.contextmanager
+    def driving(self) -> Iterator[None]:
+        """Keep other processes out of the session, and take in what they stored."""
+        self._lock = self._lock or try_lock(state_folder() / "locks" / self.id)
+        if self._lock is None:
+            raise StorageError(f"Another lsp-agent is working in session {self.id}. Try again when it has finished.")
+        self._drivers += 1
+        try:
+            self.catch_up()
+            yield
+        finally:
+            self._drivers -= 1
+            if not self._drivers:
+                self._lock.close()
+                self._lock = None
+
     def catch_up(self) -> None:
         """Take in what has been stored since, as by `--continue` in a terminal."""
-        query = "SELECT body FROM entries WHERE session = ? AND seq >= ? ORDER BY seq"
-        for (body,) in self._database.execute(query, (self.id, self._length)).fetchall():
-            self._take(msgspec.json.decode(body, type=Entry))
+        query = "SELECT turn, body FROM entries WHERE session = ? AND seq >= ? ORDER BY seq"
+        for turn_id, body in self._database.execute(query, (self.id, self._length)).fetchall():
+            self._take(turn_id, msgspec.json.decode(body, type=Entry))
 
     def add(self, turn_id: str, *entries: Entry) -> None:
         """All of the entries are stored, or none."""
@@ -102,17 +146,35 @@ class Session:
                     (self.id, self._root.as_uri(), " ".join(next(said, "")[:80].split()), time.time()),
                 )
                 database.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", rows)
-        except sqlite3.IntegrityError as error:
-            raise StorageError(
-                f"Another lsp-agent is working in session {self.id}. Try again when it has finished."
-            ) from error
         except sqlite3.Error as error:
             raise StorageError(f"The session cannot be saved: {error}.") from error
         for entry in entries:
-            self._take(entry)
+            self._take(turn_id, entry)
 
-    def _take(self, entry: Entry) -> None:
+    def _take(self, turn_id: str, entry: Entry) -> None:
         self._length += 1
+        if isinstance(entry, Spent | AssistantMessage):
+            self.usage += entry.usage
+        if not isinstance(entry, Rewound):
+            self._cut.clear()
+            self._follow(turn_id, entry)
+            return
+        history = self._history
+        if entry.before_turn is None:
+            history += self._cut.pop()
+        else:
+            start = [turn for turn, _ in history].index(entry.before_turn)
+            # A turn after a crash begins by answering the calls of the turn before.
+            while isinstance(history[start][1], ToolResult):
+                start += 1
+            self._cut.append(history[start:])
+            del history[start:]
+        self._start_over()
+        for earlier in history:
+            self._follow(*earlier)
+
+    def _follow(self, turn_id: str, entry: Entry) -> None:
+        self._history.append((turn_id, entry))
         match entry:
             case Epoch():
                 self.epoch = entry
@@ -120,10 +182,9 @@ class Session:
                 self.told[entry.topic] = entry.text
             case Todos():
                 self.todos = entry.todos
-            case Spent():
-                self.usage += entry.usage
+            case UserMessage(note=False):
+                self.turns.setdefault(turn_id, entry.text)
             case AssistantMessage():
-                self.usage += entry.usage
                 self.unanswered = list(entry.calls)
             case ToolResult():
                 del self.unanswered[:1]

@@ -1,7 +1,7 @@
 """The contract between the dispatcher and a tool.
 
-A tool never writes and never asks. It declares its effect and the paths that it reads, or returns the change
-that it proposes, and the dispatcher guards and applies that.
+A tool never writes, runs or asks by itself. It declares its effect and the paths that it reads, or returns the
+change, command or question that it proposes, and the dispatcher guards that and carries it out.
 """
 
 from collections.abc import Awaitable, Callable, Mapping
@@ -13,7 +13,9 @@ from typing import Any, Generic, Protocol, TypeVar
 import msgspec
 
 from lsp_agent.agent.turn import Turn
-from lsp_agent.guard.policy import Effect
+from lsp_agent.guard.actions import Effect, Need
+from lsp_agent.guard.questions import Answer, Question
+from lsp_agent.guard.sandbox.grant import Grant
 from lsp_agent.models.messages import ToolSchema
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.wire import Json
@@ -63,6 +65,20 @@ class EditPreview(Protocol):
         """Lines added and removed so far, by file name, for the files that this piece concerns."""
 
 
+class Command(msgspec.Struct, frozen=True):
+    text: str
+    run: Callable[[Grant | None], Awaitable[str]]
+    """Takes what the sandbox lets it do, or None to run outside."""
+    needs: Need | None = None
+    justification: str = ""
+
+
+class Inquiry(msgspec.Struct, frozen=True):
+    question: Question
+    result: Callable[[Answer | None], str]
+
+
+Proposal = Change | Command | Inquiry
 A = TypeVar("A", bound=Arguments)
 
 
@@ -71,8 +87,8 @@ class Tool(Generic[A]):
     name: str
     description: str
     arguments: type[A]
-    run: Callable[[A, Turn], Awaitable[str | Change]]
-    effect: Effect = "read"
+    run: Callable[[A, Turn], Awaitable[str | Proposal]]
+    effect: Effect = "external"
     preview: Callable[[], EditPreview] | None = None
     deferred: bool = False
     """Left out of the prompt, to be found with `tool_search`."""

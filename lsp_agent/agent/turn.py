@@ -8,9 +8,16 @@ from pathlib import Path
 from lsp_agent.agent.events import Emitted, Event, Sink
 from lsp_agent.agent.session import Entry, Session, Spent, new_id
 from lsp_agent.config.settings import Mode
+from lsp_agent.guard.questions import Origin
 from lsp_agent.models.messages import AssistantMessage, Usage, UserMessage
+from lsp_agent.system.errors import ExplainedError
 from lsp_agent.text.document import displayable
 from lsp_agent.workspace.change import FileEdit
+from lsp_agent.workspace.scan import Events
+
+
+class RefusedMessageError(ExplainedError):
+    """The user's message must not reach the model."""
 
 
 class Observer:
@@ -19,17 +26,25 @@ class Observer:
     async def turn_started(self) -> Sequence[str]:
         return ()
 
+    async def before_message(self, text: str) -> Sequence[str]:
+        """It may raise RefusedMessageError."""
+        return ()
+
     def model_thinking(self) -> None:
         """The first request has been accepted, so slow set-up now costs the user nothing."""
 
     async def before_change(self, edits: Sequence[FileEdit]) -> None:
         """With no edits, a command is about to run, and may change any file."""
 
-    async def after_change(self, edits: Sequence[FileEdit], *, by_command: bool) -> None:
-        """After a command, `edits` holds only what was merged into buffers."""
+    def after_change(self, edits: Sequence[FileEdit], on_disk: Events | None = None) -> None:
+        """After a command, `on_disk` is all that it changed, and `edits` what was merged into buffers."""
 
     async def after_step(self, *, ending: bool) -> Sequence[str]:
         """If the model has made no call, the turn is ending, and a note makes it go on."""
+        return ()
+
+    async def before_stopping(self) -> Sequence[str]:
+        """Nothing else keeps the turn going. A note does."""
         return ()
 
     async def turn_ended(self) -> None:
@@ -51,11 +66,26 @@ class Turn:
     changed: dict[Path, None] = field(default_factory=dict)
     """An ordered set."""
     denied: list[str] = field(default_factory=list)
+    aborted: str | None = None
+    """Why no more calls may run, and the model is not asked again."""
 
     @property
     def mode(self) -> Mode:
         """The user can switch it at any moment."""
         return self.current_mode()
+
+    def origin(self, call_id: str = "") -> Origin:
+        return Origin(self.session.id, self.id, call_id)
+
+    async def hear(self) -> str:
+        """Pass the oldest waiting message on to the model."""
+        try:
+            notes = [told for observer in self.observers for told in await observer.before_message(self.inbox[0])]
+        except RefusedMessageError:
+            self.inbox.popleft()
+            raise
+        self.add(*map(note, notes), UserMessage(self.inbox[0]))
+        return self.inbox.popleft()
 
     def emit(self, event: Event) -> None:
         self.sink(Emitted(self.session.id, self.id, event))

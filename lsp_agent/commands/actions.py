@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from lsp_agent.commands.slash import CommandError
-from lsp_agent.guard.policy import is_secret
+from lsp_agent.commands.host import CommandError
 from lsp_agent.language.diagnostics import Diagnostic
 from lsp_agent.language.findings import list_errors
 from lsp_agent.text.matching import numbered
@@ -35,8 +34,8 @@ def quote(workspace: Workspace, path: Path, lines: range | None, problems: Seque
     lines = range(len(document.plain_lines)) if lines is None else lines
     heading = f"The user points at {name}, lines {lines.start + 1}-{lines.stop}"
     text = numbered(document.plain_lines[lines.start : lines.stop], lines.start + 1)
-    if is_secret(path) or len(text) > _MAX_QUOTED_CHARACTERS:
+    if workspace.withholds(path) or len(text) > _MAX_QUOTED_CHARACTERS:
         return f"<context>{heading}.</context>"
     here = [problem for problem in problems if problem.position.line in lines]
-    reported = f"\nThe language servers report:\n{list_errors(here, workspace.name)}" if here else ""
+    reported = f"\nThe language servers report:\n{list_errors(here, workspace)}" if here else ""
     return f"<context>\n{heading}:\n{text}{reported}\n</context>"

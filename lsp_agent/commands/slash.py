@@ -1,47 +1,22 @@
 """The slash commands. They are answered here and now, with no model call."""
 
 import re
-from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
 from lsp_agent.agent.agent import Agent
-from lsp_agent.config.settings import MODES, Mode, Settings
-from lsp_agent.language.pool import ServerPool
+from lsp_agent.commands import safety
+from lsp_agent.commands.host import CommandError, Host, Reply, require_idle
+from lsp_agent.config.settings import MODES
 from lsp_agent.models.messages import Usage
-from lsp_agent.system.errors import ExplainedError
 
 # A path such as /etc/hosts begins a message, not a command.
 _COMMAND = re.compile(r"/([a-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
 
 
-class Host(Protocol):
-    pool: ServerPool
-
-    @property
-    def settings(self) -> Settings: ...
-
-    @property
-    def mode(self) -> Mode: ...
-
-    @mode.setter
-    def mode(self, mode: Mode) -> None: ...
-
-    def new_agent(self) -> Agent: ...
-
-
-class CommandError(ExplainedError):
-    pass
-
-
-class Reply(NamedTuple):
-    text: str
-    agent: Agent | None = None
-    """The session to go on in, if that is now another."""
-
-
 class SlashCommand(NamedTuple):
     summary: str
-    run: Callable[[Host, Agent, str], Reply]
+    run: Callable[[Host, Agent, str], Awaitable[Reply]]
 
 
 def describe_usage(usage: Usage) -> str:
@@ -50,43 +25,44 @@ def describe_usage(usage: Usage) -> str:
     return f"{usage.input:,} tokens in{cached}, {usage.output:,} out, {cost}"
 
 
-def _help(host: Host, agent: Agent, argument: str) -> Reply:
+async def _help(host: Host, agent: Agent, argument: str) -> Reply:
     return Reply("\n".join(f"/{name}: {command.summary}" for name, command in SLASH_COMMANDS.items()))
 
 
-def _status(host: Host, agent: Agent, argument: str) -> Reply:
-    servers = [server.spec.name for server in host.pool.servers if server.running]
+async def _status(host: Host, agent: Agent, argument: str) -> Reply:
+    servers = [server.spec.name for server in host.services.pool.servers if server.running]
     return Reply(
         f"Session {agent.session.id}, {'working' if agent.turn else 'idle'}\n"
-        f"Model: {host.settings.model}\nMode: {host.mode}\n"
+        f"Model: {host.services.configuration.settings.model}\nMode: {host.services.guard.mode}\n"
         f"Language servers: {', '.join(servers) or 'none running'}"
     )
 
 
-def _servers(host: Host, agent: Agent, argument: str) -> Reply:
-    name = host.pool.workspace.name
+async def _servers(host: Host, agent: Agent, argument: str) -> Reply:
+    name = host.services.pool.workspace.name
     lines = [
-        f"{each.spec.name} in {name(each.launch.root)}: {each.failure or each.state}" for each in host.pool.servers
+        f"{each.spec.name} in {name(each.launch.root)}: {each.failure or each.state}"
+        for each in host.services.pool.servers
     ]
     return Reply("\n".join(lines) or "No language server has been started.")
 
 
-def _cost(host: Host, agent: Agent, argument: str) -> Reply:
+async def _cost(host: Host, agent: Agent, argument: str) -> Reply:
     return Reply(f"This session: {describe_usage(agent.session.usage)}")
 
 
-def _mode(host: Host, agent: Agent, argument: str) -> Reply:
+async def _mode(host: Host, agent: Agent, argument: str) -> Reply:
     if argument in MODES:
-        host.mode = argument
+        host.services.guard.mode = argument
     elif argument:
         raise CommandError(f"There is no mode {argument!r}. The modes are: {', '.join(MODES)}.")
-    return Reply(f"Mode: {host.mode}")
+    return Reply(f"Mode: {host.services.guard.mode}")
 
 
-def _clear(host: Host, agent: Agent, argument: str) -> Reply:
-    if agent.turn:
-        raise CommandError("A turn is running. Cancel it first.")
-    return Reply(f"New session. The last was {agent.session.id}.", host.new_agent())
+async def _clear(host: Host, agent: Agent, argument: str) -> Reply:
+    require_idle(agent)
+    said = [f"New session. The last was {agent.session.id}.", *await agent.end("clear")]
+    return Reply("\n".join(said), host.new_agent("clear"))
 
 
 SLASH_COMMANDS = {
@@ -96,10 +72,16 @@ SLASH_COMMANDS = {
     "cost": SlashCommand("show this session's tokens and cost", _cost),
     "mode": SlashCommand(f"show the mode, or switch it: {', '.join(MODES)}", _mode),
     "clear": SlashCommand("start a new session", _clear),
+    "undo": SlashCommand("undo the last turn's changes, or a numbered turn's; --rewind forgets it too", safety.undo),
+    "redo": SlashCommand("take back an undo", safety.redo),
+    "turns": SlashCommand("list this session's turns and the files that each changed", safety.turns),
+    "permissions": SlashCommand("list the rules; allow, ask, deny or forget RULE amends them", safety.permissions),
+    "hooks": SlashCommand("list the hooks and where each comes from", safety.hooks),
+    "trust": SlashCommand("show what this project wants to run, and ask whether it may", safety.trust),
 }
 
 
-def run_slash_command(host: Host, agent: Agent, text: str) -> Reply | None:
+async def run_slash_command(host: Host, agent: Agent, text: str) -> Reply | None:
     """None if the text is a message for the model."""
     if not (match := _COMMAND.fullmatch(text.rstrip())):
         return None
@@ -107,4 +89,4 @@ def run_slash_command(host: Host, agent: Agent, text: str) -> Reply | None:
         raise CommandError(
             f"There is no command /{match[1]}. /help lists them. To send this as a message, start it with a space."
         )
-    return SLASH_COMMANDS[match[1]].run(host, agent, match[2] or "")
+    return await SLASH_COMMANDS[match[1]].run(host, agent, match[2] or "")

@@ -5,7 +5,6 @@ they allow: it cannot loosen a rule, run a command or choose where code is sent.
 """
 
 import os
-import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,8 +12,10 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from lsp_agent.config.settings import MODES, Settings, SettingsError
-from lsp_agent.config.trust import MAX_SETTINGS_BYTES, PROJECT_FILE, is_trusted, project_settings
+from lsp_agent.config.files import PROJECT_SETTINGS, parse_settings, read_settings
+from lsp_agent.config.rules import RuleFile
+from lsp_agent.config.settings import MODES, SANDBOXES, Settings, SettingsError
+from lsp_agent.config.trust import ProjectFiles
 from lsp_agent.system.paths import settings_folder
 from lsp_agent.system.validation import InvalidError, validate
 
@@ -25,6 +26,8 @@ Key = tuple[str, ...]
 # By the last part of a key: whether a project may replace the value so far with its own.
 _PROJECT_MAY_SET: dict[str, Callable[[Any, Any], bool]] = {
     "mode": lambda old, new: MODES.index(new) <= MODES.index(old),
+    "sandbox": lambda old, new: SANDBOXES.index(new) <= SANDBOXES.index(old),
+    "sandbox_hidden": lambda old, new: set(new) >= set(old),
     "max_steps": lambda old, new: new <= old,
     "check_edits": lambda old, new: new or not old,
     "check_timeout": lambda old, new: True,
@@ -44,6 +47,10 @@ class Configuration(Struct, frozen=True):
     sources: dict[str, str]
     """By dotted name, for the settings that are not at their default."""
     warnings: list[str]
+    rules: list[RuleFile]
+    """Each source's `permissions`, which do not replace each other."""
+    project: ProjectFiles
+    trusted: bool
 
 
 def load_configuration(
@@ -53,41 +60,28 @@ def load_configuration(
     editor: Mapping[str, Any] | None = None,
     flags: Mapping[str, Any] | None = None,
 ) -> Configuration:
+    own, project = settings_folder() / "config.toml", ProjectFiles(root)
     return _combine(
+        project,
         Layer("default", defaults or {}),
-        *_files(root),
+        Layer(str(own), parse_settings(own, read_settings(own))),
+        Layer(str(root / PROJECT_SETTINGS), project.values(PROJECT_SETTINGS), project.trusted),
         Layer("the editor's settings", editor or {}),
         *(Layer(name, {key: os.environ[name]}) for name, key in _VARIABLES.items() if os.environ.get(name)),
         Layer("the command line", flags or {}),
     )
 
 
-def _files(root: Path) -> tuple[Layer, Layer]:
-    own = settings_folder() / "config.toml"
-    try:
-        users, projects = own.read_bytes() if own.is_file() else b"", project_settings(root)
-    except OSError as error:
-        raise SettingsError(f"{error.filename}: {error.strerror}") from error
-    return _parse(own, users), _parse(root / PROJECT_FILE, projects)._replace(trusted=is_trusted(root, projects))
-
-
-def _parse(path: Path, data: bytes) -> Layer:
-    if len(data) > MAX_SETTINGS_BYTES:
-        raise SettingsError(f"{path}: a settings file can be at most 1 MB.")
-    try:
-        return Layer(str(path), tomllib.loads(data.decode("utf-8-sig")))
-    except UnicodeDecodeError as error:
-        raise SettingsError(f"{path}: not UTF-8. Save it as UTF-8.") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SettingsError(f"{path}: {error}") from error
-
-
-def _combine(*layers: Layer) -> Configuration:
+def _combine(project: ProjectFiles, *layers: Layer) -> Configuration:
     values = msgspec.to_builtins(Settings())
     sources: dict[str, str] = {}
     warnings: list[str] = []
+    rules: list[RuleFile] = []
     for layer in layers:
         for key, value in _given(layer):
+            if key == ("permissions",):
+                rules.append(RuleFile(layer.source, value, layer.trusted))
+                continue
             name = ".".join(key)
             allowed = _PROJECT_MAY_SET.get(key[-1])
             if not layer.trusted and not (allowed and allowed(values.get(key[0]), value)):
@@ -101,7 +95,8 @@ def _combine(*layers: Layer) -> Configuration:
                 table = table.setdefault(part, {})
             table[key[-1]] = value
             sources[name] = layer.source
-    return Configuration(validate(values, Settings), sources, warnings)
+    trusted = all(layer.trusted for layer in layers)
+    return Configuration(validate(values, Settings), sources, warnings, rules, project, trusted)
 
 
 def _given(layer: Layer) -> Iterator[tuple[Key, Any]]:

@@ -10,11 +10,26 @@ Mode = Literal["plan", "agent", "auto", "yolo"]
 MODES: tuple[Mode, ...] = get_args(Mode)
 """Strictest first."""
 
+SandboxKind = Literal["read-only", "workspace", "off"]
+SANDBOXES: tuple[SandboxKind, ...] = get_args(SandboxKind)
+"""Strictest first."""
+
+Decision = Literal["allow", "ask", "deny"]
+Text = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
 Seconds = Annotated[float, Meta(gt=0, le=1e6)]
 
 
 class SettingsError(ExplainedError):
     """The message names the source, the setting and what is wrong with it."""
+
+
+class Rule(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    tool: Text
+    pattern: Text = "*"
+    action: Decision
+
+    def __str__(self) -> str:
+        return self.tool if self.pattern == "*" else f"{self.tool}({self.pattern})"
 
 
 class ServerSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -35,6 +50,10 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     base_url: Annotated[str, Meta(pattern=r"^https?://\S+$")] | None = None
     effort: Literal["off", "low", "high", "max"] | None = None
     mode: Mode = "agent"
+    permissions: list[Rule] = []
+    sandbox: SandboxKind = "workspace"
+    sandbox_writable: list[Text] = []
+    sandbox_hidden: list[Text] = []
     proxy: bool = True
     check_edits: bool = True
     check_timeout: Seconds = 10

@@ -1,65 +1,161 @@
-"""The one gate that every action passes."""
+"""The one gate that every action passes. It puts one question at a time, and keeps the answers that last."""
 
 import asyncio
-from collections.abc import Callable
-from typing import Literal, Protocol
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
 
-from msgspec import Struct
+import msgspec
 
-from lsp_agent.config.settings import Mode
-from lsp_agent.guard.policy import Action, Policy, Verdict
+from lsp_agent.config.hooks import Hook
+from lsp_agent.config.rules import remember_rules
+from lsp_agent.config.settings import Mode, Rule
+from lsp_agent.guard.actions import Action, Stance, Verdict
+from lsp_agent.guard.policy import Policy
+from lsp_agent.guard.questions import Answer, Approver, Option, Origin, Question
+from lsp_agent.guard.rulebook import Rulebook
+from lsp_agent.guard.sandbox.grant import Grant
+from lsp_agent.guard.sandbox.sandbox import Confined, Sandbox
+from lsp_agent.system.paths import state_folder
 
-
-class Question(Struct, frozen=True):
-    session_id: str
-    turn_id: str
-    call_id: str
-    action: Action
-    reason: str
-
-
-Answer = Literal["allow", "reject", "unanswerable"]
-
-
-class Approver(Protocol):
-    async def ask(self, question: Question) -> Answer: ...
+_RULES_NAMED = 3
 
 
 class NotPermittedError(Exception):
     """The message tells the model who said no, and what to do instead."""
 
-    def __init__(self, action: Action, message: str) -> None:
+    def __init__(self, title: str, message: str) -> None:
         super().__init__(message)
-        self.action = action
+        self.title = title
 
 
 class Guard:
-    def __init__(self, policy: Policy, approver: Approver) -> None:
-        self._policy = policy
-        self._approver = approver
+    def __init__(self, policy: Policy, approver: Approver, sandbox: Sandbox) -> None:
+        self._policy, self._approver, self.sandbox = policy, approver, sandbox
+        self.hooks: Sequence[Hook] = ()
+        self._chosen_mode: Mode | None = None
+        """A switch holds for every session, so that starting another cannot undo `/mode plan`."""
+        self._editing_freely: set[str] = set()
         self._one_question = asyncio.Lock()
+        self._amended = asyncio.Event()
+        self.mode_before_plan: Mode = "agent"
+        self.sandbox_works = True
 
-    def screen(self, action: Action, mode: Mode) -> Verdict:
-        """Refuse what no answer could allow, without asking anyone."""
-        verdict = self._policy.judge(action, mode)
+    @property
+    def policy(self) -> Policy:
+        return self._policy
+
+    @policy.setter
+    def policy(self, policy: Policy) -> None:
+        self._policy = policy
+        self._amended.set()
+
+    @property
+    def mode(self) -> Mode:
+        return self._chosen_mode or self._policy.settings.mode
+
+    @mode.setter
+    def mode(self, mode: Mode) -> None:
+        if self.mode != "plan":
+            self.mode_before_plan = self.mode
+        self._chosen_mode = mode
+        self._editing_freely.clear()
+        self._amended.set()
+
+    async def try_sandbox(self) -> str | None:
+        """Before a command is judged. Returns why there is no sandbox, but only the first time."""
+        if self._policy.settings.sandbox == "off" or not self.sandbox_works:
+            return None
+        problem = await self.sandbox.problem()
+        self.sandbox_works = problem is None
+        return problem
+
+    async def confine(self, command: Sequence[str], grant: Grant) -> Confined:
+        return await self.sandbox.confine(command, grant, self._policy)
+
+    def amend(self, added: Sequence[Rule], forgotten: Sequence[Rule] = ()) -> None:
+        """Change the remembered rules, which settles the waiting questions that they cover."""
+        files = self._policy.files
+        rulebook = Rulebook([*files.rulebook.files[:-1], remember_rules(files.root, added, forgotten)])
+        self.policy = replace(self._policy, files=replace(files, rulebook=rulebook))
+
+    def screen(self, action: Action, origin: Origin, advice: Verdict | None = None) -> Verdict:
+        """Refuse what no answer could allow, without asking anyone.
+
+        `advice` is a hook's. It can ask where the policy would not, and allow what only the mode would ask about.
+        """
+        stance = Stance(self.mode, plan_file(origin.session_id), origin.session_id in self._editing_freely)
+        verdict = self._policy.judge(action, stance, sandbox_works=self.sandbox_works)
         if verdict.answer == "deny":
-            raise NotPermittedError(action, f"Denied. {verdict.reason}")
+            raise NotPermittedError(action.title, f"Denied: {verdict.reason}. Do not try it another way.")
+        guarded = verdict.answer == "ask" and verdict.cause == "guarded"
+        if advice and not guarded:
+            return msgspec.structs.replace(advice, grant=verdict.grant, only_reads=verdict.only_reads)
         return verdict
 
-    async def permit(
-        self, action: Action, mode: Callable[[], Mode], session_id: str, turn_id: str, call_id: str
-    ) -> None:
-        verdict = self.screen(action, mode())
-        if verdict.answer == "allow":
-            return
+    async def permit(self, action: Action, origin: Origin, advice: Verdict | None = None) -> Verdict:
+        """Returns only if the action may go ahead."""
+        if (verdict := self.screen(action, origin, advice)).answer == "allow":
+            return verdict
         async with self._one_question:
-            answer = await self._approver.ask(Question(session_id, turn_id, call_id, action, verdict.reason))
-        self.screen(action, mode())  # The user may have switched to plan mode meanwhile.
-        if answer == "reject":
-            raise NotPermittedError(action, "The user rejected this. Do not try it another way; ask what they want.")
-        if answer == "unanswerable":
+            while (verdict := self.screen(action, origin, advice)).answer != "allow":
+                asking = self._approver.ask(_question(action, verdict), origin)
+                answers = await self._while(lambda: self.screen(action, origin, advice) == verdict, asking)
+                if answers:
+                    self._take(answers[0], action, verdict, origin)
+                    break
+        return verdict
+
+    async def ask(self, question: Question, origin: Origin) -> Answer | None:
+        async with self._one_question:
+            return await self._approver.ask(question, origin)
+
+    async def _while(self, stands: Callable[[], bool], asking: Awaitable[Answer | None]) -> list[Answer | None]:
+        """The answer; or nothing, if a new rule or mode has made the question another."""
+        answer = asyncio.ensure_future(asking)
+        answer.add_done_callback(lambda _: self._amended.set())
+        try:
+            while stands():
+                if answer.done():
+                    return [answer.result()]
+                self._amended.clear()
+                await self._amended.wait()
+            return []
+        finally:
+            answer.cancel()
+
+    def _take(self, answer: Answer | None, action: Action, verdict: Verdict, origin: Origin) -> None:
+        if answer is None:
+            lasting = f" The user can pass --allow '{verdict.remember[0]}'." if len(verdict.remember) == 1 else ""
             raise NotPermittedError(
-                action,
+                action.title,
                 f"Not run: it needs approval ({verdict.reason}), and nobody can be asked in this run. "
-                "Carry on without it, and say what you could not do.",
+                f"Carry on without it, and say what you could not do.{lasting}",
             )
+        if answer.choice == "reject" or answer.choice not in (option.id for option in _options(verdict)):
+            corrected = f"The user corrected this, and it was not run. Do as they say instead: {answer.feedback}"
+            rejected = "The user rejected this. Do not try it another way; ask what they want."
+            raise NotPermittedError(action.title, corrected if answer.feedback.strip() else rejected)
+        if answer.choice == "allowEdits":
+            self._editing_freely.add(origin.session_id)
+        elif answer.choice == "always":
+            self.amend(verdict.remember)
+
+
+def plan_file(session_id: str) -> Path:
+    return state_folder() / "plans" / f"{session_id}.md"
+
+
+def _question(action: Action, verdict: Verdict) -> Question:
+    reason = f"{verdict.reason}. The model says: {action.justification}" if action.justification else verdict.reason
+    return Question("permission", action.title, _options(verdict), reason, action.detail, action.tool, action.paths)
+
+
+def _options(verdict: Verdict) -> tuple[Option, ...]:
+    options = [Option("allow", "Allow"), Option("reject", "Reject")]
+    if verdict.cause == "edit":
+        options.append(Option("allowEdits", "Allow all edits in this session"))
+    # Nobody should agree for good to more than they are shown.
+    if 0 < len(verdict.remember) <= _RULES_NAMED:
+        options.append(Option("always", f"Always allow {', '.join(map(str, verdict.remember))}"))
+    return tuple(options)

@@ -1,73 +1,100 @@
-"""What each mode allows. Pure: an action and a mode in, a verdict out."""
+"""What may go ahead, by the rules and the mode: an action and a stance in, a verdict out. It asks nobody."""
 
-import fnmatch
-import os
-import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
-from msgspec import Struct
+from lsp_agent.config.settings import Rule, Settings
+from lsp_agent.guard.actions import ALLOW, Action, Stance, Verdict, allowing, together
+from lsp_agent.guard.file_policy import FilePolicy
+from lsp_agent.guard.patterns import fixed_part, matches_host, text_pattern
+from lsp_agent.guard.rulebook import concerns
+from lsp_agent.guard.sandbox.grant import Shield
 
-from lsp_agent.config.settings import Mode
-
-Effect = Literal["read", "write", "command"]
-
-_SECRET_NAMES = (
-    *(".env", ".env.*", "*.env", ".envrc", "*.pem", "*.key", "*.p12", "*.pfx"),
-    *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", ".netrc", ".npmrc", ".pypirc", ".git-credentials"),
-)
-_SECRET_NAME = re.compile("|".join(map(fnmatch.translate, _SECRET_NAMES)), re.IGNORECASE)
-_SECRET_FOLDERS = {".ssh", ".aws", ".gnupg"}
-_TEMPLATES = (".example", ".sample", ".template")
-# What is written here runs later, or changes what the agent may do.
-_PROTECTED = {".git", ".lsp-agent", ".claude", ".codex", ".mcp.json"}
+if TYPE_CHECKING:
+    from lsp_agent.guard.script import Script
 
 
-class Action(Struct, frozen=True):
-    tool: str
-    effect: Effect
-    title: str
-    paths: tuple[Path, ...] = ()
-    """Canonical, so a link is judged by its target."""
-    detail: str = ""
-    """The diff or the command, for whoever is asked."""
+@dataclass(frozen=True, eq=False)
+class Policy:
+    """It is also the sandbox's `Bounds`, so commands are held to the same rules as tools."""
 
+    files: FilePolicy
+    settings: Settings
+    private: Sequence[Path] = ()
+    """Our own state, which holds other projects' code."""
+    posix_shell: bool = True
 
-class Verdict(NamedTuple):
-    answer: Literal["allow", "ask", "deny"]
-    reason: str = ""
+    def judge(self, action: Action, stance: Stance, *, sandbox_works: bool = True) -> Verdict:
+        if action.effect == "command":
+            from lsp_agent.guard.command_policy import CommandReview
 
+            script = self._script(action.subject)
+            return CommandReview(self.files, action, script, stance, self.settings.sandbox, sandbox_works).verdict()
+        if action.paths:
+            judge = self.files.judge_write if action.effect == "write" else self.files.judge_read
+            return together(judge(path, stance, action.tool) for path in action.paths)
+        return self._judge_tool(action, stance)
 
-def is_secret(path: Path | str) -> bool:
-    *folders, name = str(path).split(os.sep)
-    named = _SECRET_NAME.match(name) and not name.endswith(_TEMPLATES)
-    # A process's `environ` holds the provider's key.
-    environ = name == "environ" and folders[:2] == ["", "proc"]
-    return bool(named) or environ or not _SECRET_FOLDERS.isdisjoint([*folders, name])
+    def covers(self, rule: Rule, action: Action) -> bool:
+        """Whether a rule is about any part of an action."""
+        if not concerns(rule, [action.tool, *(["edit"] if action.effect == "write" else [])]):
+            return False
+        if action.effect == "command":
+            from lsp_agent.guard.command_policy import covers
 
+            script = self._script(action.subject)
+            return not script.understood or any(covers(rule, part) for part in script.parts)
+        named = bool(text_pattern(rule.pattern).fullmatch(action.subject))
+        return any(self.files.covers(rule, str(path)) for path in action.paths) if action.paths else named
 
-class Policy(Struct, frozen=True):
-    root: Path
-    readable: tuple[Path, ...] = ()
-    """Folders outside the workspace that need no question to read."""
-    protected: tuple[Path, ...] = ()
-    """Our own settings and state."""
+    def _judge_tool(self, action: Action, stance: Stance) -> Verdict:
+        ruling = self.files.rulebook.decide((action.tool,), lambda rule: self.covers(rule, action))
+        external = action.effect == "external"
+        if external and stance.mode == "plan":
+            return Verdict("deny", f"plan mode only reads, and what {action.tool} does is not known")
+        if ruling:
+            return ruling.verdict(allowing(action.tool, "*"))
+        if external and stance.mode != "yolo":
+            return Verdict("ask", f"what {action.tool} does is not known", allowing(action.tool, "*"), "mode")
+        return ALLOW
 
-    def judge(self, action: Action, mode: Mode) -> Verdict:
-        if mode == "plan" and action.effect != "read":
-            return Verdict("deny", "Plan mode is read-only. Describe the change instead of making it.")
-        for path in action.paths:
-            if is_secret(path):
-                return Verdict("ask", f"{path.name} may hold secrets")
-            if action.effect == "write" and self._is_protected(path):
-                return Verdict("ask", f"{path.name} is in a protected place")
-            folders = (self.root, *self.readable) if action.effect == "read" else (self.root,)
-            if mode != "yolo" and not any(map(path.is_relative_to, folders)):
-                return Verdict("ask", f"{path} is outside the workspace")
-        if action.effect == "read" or mode == "yolo" or (mode, action.effect) == ("auto", "write"):
-            return Verdict("allow")
-        return Verdict("ask", f"{mode} mode asks before each {action.effect}")
+    def _script(self, text: str) -> "Script":
+        # The grammar is loaded with the first command, so that no first request waits for it.
+        from lsp_agent.guard.script import read_script
 
-    def _is_protected(self, path: Path) -> bool:
-        parts = path.relative_to(self.root).parts if path.is_relative_to(self.root) else path.parts
-        return any(part.lower() in _PROTECTED for part in parts) or any(map(path.is_relative_to, self.protected))
+        script = read_script(text, self.files.root)
+        script.understood &= self.posix_shell
+        return script
+
+    def shield(self, path: str) -> Shield | None:
+        return self.files.shield(path)
+
+    @cached_property
+    def hidden(self) -> Sequence[Path]:
+        return [*self.private, *self._named(self.settings.sandbox_hidden), *self.files.restricted_outside("read")]
+
+    @cached_property
+    def read_only(self) -> Sequence[Path]:
+        return [*self.files.protected, *self.files.restricted_outside("edit")]
+
+    @property
+    def readable(self) -> Sequence[Path]:
+        return self.files.readable
+
+    @cached_property
+    def writable(self) -> Sequence[Path]:
+        return self._named(self.settings.sandbox_writable)
+
+    @cached_property
+    def host_rules(self) -> frozenset[Literal["allow", "deny"]]:
+        return frozenset("allow" if rule.action == "allow" else "deny" for rule in self.files.rulebook.rules("network"))
+
+    def judge_host(self, protocol: str, host: str, port: int) -> Literal["allow", "deny"] | None:
+        ruling = self.files.rulebook.decide(("network",), lambda rule: matches_host(rule.pattern, protocol, host, port))
+        return ruling and ("allow" if ruling.rule.action == "allow" else "deny")
+
+    def _named(self, names: Sequence[str]) -> list[Path]:
+        return [fixed_part(name, self.files.root)[0] for name in names]

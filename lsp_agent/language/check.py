@@ -50,7 +50,7 @@ class Checker:
         """With no edits, a command is about to run."""
         if not self.pending:
             self._authorship.start()
-        if not edits and not self._waited_for_survey:
+        if not edits and self.audits and not self._waited_for_survey:
             self._waited_for_survey = True
             self._hurry()
             await _wait((audit.surveying for audit in self.audits), min(self._timeout, _SURVEY_WAIT_SECONDS))
@@ -136,7 +136,7 @@ class Checker:
                 f"The user is typing in {list_names(sorted(map(name, typed)))}. Leave errors that follow from that."
             )
         if theirs and not any(remark.startswith("On lines") for remark in check.remarks):
-            listed = list_errors(theirs[:_TYPED_ERRORS_SHOWN], name)
+            listed = list_errors(theirs[:_TYPED_ERRORS_SHOWN], self._workspace)
             check.remarks.append(
                 f"On lines that the user is typing, and theirs unless your change caused them:\n{listed}"
             )

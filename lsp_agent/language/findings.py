@@ -1,16 +1,16 @@
 """The outcome of a check, and how it is worded for the model."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
 from lsp_agent.language.diagnostics import Diagnostic
+from lsp_agent.workspace.files import Workspace
 
 Status = Literal["clean", "errors", "pending", "unavailable"]
-Namer = Callable[[Path], str]
 
 MAX_LISTED = 20
 MAX_BYTES = 4000
@@ -31,10 +31,10 @@ class Check(Struct):
             return "errors"
         return "pending" if self.pending else "unavailable" if self.unavailable else "clean"
 
-    def describe(self, name: Namer) -> str:
+    def describe(self, workspace: Workspace) -> str:
         lines = []
         if self.new:
-            lines += [f"{count(len(self.new), 'new error')}:", list_errors(self.new, name)]
+            lines += [f"{count(len(self.new), 'new error')}:", list_errors(self.new, workspace)]
         elif self.status == "clean":
             lines.append("No new errors.")
         if self.fixed:
@@ -44,7 +44,7 @@ class Check(Struct):
         return "\n".join([*lines, *self.remarks])
 
 
-def list_errors(errors: Sequence[Diagnostic], name: Namer) -> str:
+def list_errors(errors: Sequence[Diagnostic], workspace: Workspace) -> str:
     """Within the caps, every file shows its first error before any shows its second."""
     seen: Counter[Path] = Counter()
     ranked = []
@@ -54,8 +54,10 @@ def list_errors(errors: Sequence[Diagnostic], name: Namer) -> str:
     shown: dict[int, str] = {}
     size = 0
     for _, place in sorted(ranked)[:MAX_LISTED]:
-        error = errors[place]
-        entry = f"{_clip(error.describe(name(error.path)), 500)}\n    {_clip(error.source_line, 160)}"
+        error, name = errors[place], workspace.name(errors[place].path)
+        entry = f"{_clip(error.describe(name), 500)}\n    {_clip(error.source_line, 160)}"
+        if workspace.withholds(error.path):
+            entry = f"{name}:{error.position.line + 1}: an error in a file that you may not read"
         size += len(entry.encode(errors="replace"))
         if size > MAX_BYTES:
             break

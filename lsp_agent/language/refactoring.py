@@ -39,6 +39,7 @@ async def _remaining(symbols: Symbols, place: Place, edits: list[FileEdit]) -> s
     lines = [
         f"{workspace.name(path)}:{number}:{line.strip()[:160]}"
         for path in await symbols.files_mentioning(old, server)
+        if not workspace.withholds(path)
         for number, line in enumerate((after.get(path) or workspace.read_or_empty(path)).plain_lines, 1)
         if old in line and old in WORD.findall(line)
     ]

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -13,11 +13,19 @@ from lsp_agent.system.paths import canonical, path_of, spelled_path
 from lsp_agent.system.rpc import Connection
 from lsp_agent.system.wire import Json, RpcError, dig, parse
 from lsp_agent.text.document import ENCODINGS, Encoding, TextEdit
-from lsp_agent.workspace.buffer import Buffer
+from lsp_agent.workspace.buffer import Buffer, State
 from lsp_agent.workspace.files import FileError, Workspace
 
 _SAVE_SECONDS = 5
 _LEVELS = {"error": 1, "warning": 2, "info": 3}
+# Saving is advised first wherever it is right, because reloading drops what was typed since this was written.
+_ADVICE: dict[State, str] = {
+    "unsaved": "Not saved: {files}. Save with {how.save}",
+    "unsaved_and_written": "Not saved: {files}. Save with {how.force_save}",
+    "written": "Already on disk: {files}. Save with {how.force_save} or, if you have not typed there, {how.reload}",
+    "diverged": "Changed on disk, but not in the editor: {files}. Compare the two before you save or reload",
+    "deleted": "Deleted, but still open: {files}. Close without saving",
+}
 _LONE_CR = re.compile(r"\r(?!\n)")
 
 
@@ -48,6 +56,9 @@ class EditorLink:
     def show(self, level: Literal["error", "warning", "info"], message: str) -> None:
         message = message.strip().replace("\n", self.quirks.line_break)
         self.connection.notify("window/showMessage", {"type": _LEVELS[level], "message": message})
+
+    def advise(self, state: State, paths: Sequence[Path]) -> str:
+        return _ADVICE[state].format(files=", ".join(map(self.workspace.name, paths)), how=self.quirks)
 
     def did_open(self, params: Json) -> None:
         item = params["textDocument"]

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 
-from lsp_agent.config.layers import load_configuration
+from lsp_agent.config.layers import Configuration, load_configuration
 from lsp_agent.config.settings import Settings, SettingsError
 from lsp_agent.lsp.editor import EditorLink
 from lsp_agent.system.wire import Json, RpcError, dig
@@ -21,19 +21,15 @@ class Preferences:
         self.settings = Settings()
         """The last that were valid."""
 
-    def reload(self) -> Settings:
+    def reload(self) -> Configuration:
         configuration = load_configuration(self._editor.workspace.root, editor=self._options | self._section)
-        for warning in configuration.warnings:
-            self.warn_once(warning)
-        if configuration.settings != self.settings:
-            self.settings = configuration.settings
-        return self.settings
+        self.settings = configuration.settings
+        return configuration
 
-    async def for_a_turn(self) -> Settings:
+    async def fetched(self) -> None:
         """Raises SettingsError rather than fall back, which could send code to a provider that was not chosen."""
         if self._fetching and (await asyncio.wait([self._fetching], timeout=_ANSWER_SECONDS))[1]:
             raise SettingsError(f"The editor has not answered the request for its `{SECTION}` settings.")
-        return self.reload()
 
     def fetch(self, pushed: Json) -> "asyncio.Task[None]":
         """Take the editor's section, as it pushed it or by asking. The very next message already waits for it."""

@@ -58,6 +58,8 @@ class Reporter:
                 return f"{self._editor.workspace.name(event.path)} +{event.added} -{event.removed}"
             case events.Checked():
                 return f"check: {event.status}"
+            case events.HookStarted():
+                return event.text
             case events.Retrying():
                 return f"retrying: {event.reason}"
             case events.Reasoning():

@@ -105,10 +105,16 @@ class Server:
             await self._apply_settings()
         await fetching
         await self._apply_settings()
+        if self._chat is None and self._project.has_interrupted_change():
+            with contextlib.suppress(ExplainedError):
+                await self._open_chat()
 
     async def _apply_settings(self) -> None:
         try:
-            await self._project.configure(self._preferences.reload())
+            configuration = self._preferences.reload()
+            for warning in configuration.warnings:
+                self._preferences.warn_once(warning)
+            await self._project.configure(configuration.settings)
         except SettingsError as error:
             self._preferences.warn_once(error)
         self._relay.enabled = self._preferences.settings.proxy and not self._closed
@@ -134,17 +140,21 @@ class Server:
         self._relay.cancel_progress(params["token"])
         return self._chat.cancel_turn(params["token"]) if self._chat else None
 
-    async def _with_chat(self, name: str, params: Json) -> Json:
+    async def _open_chat(self) -> "Chat":
         """The agent is loaded on first use, off the event loop, so an editor that only browses never waits for it."""
+        async with self._opening_chat:
+            await self._configured.wait()
+            if self._chat is None and not self._closed:
+                module = await asyncio.to_thread(importlib.import_module, "lsp_agent.lsp.chat")
+                self._chat = chat = module.Chat(self._editor, self._project, self._preferences)
+                await chat.recover()
+        if self._chat is None or self._closed:
+            raise ExplainedError("The server is shutting down.")
+        return self._chat
+
+    async def _with_chat(self, name: str, params: Json) -> Json:
         try:
-            async with self._opening_chat:
-                await self._configured.wait()
-                if self._chat is None and not self._closed:
-                    module = await asyncio.to_thread(importlib.import_module, "lsp_agent.lsp.chat")
-                    self._chat = module.Chat(self._editor, self._project, self._preferences)
-            if self._chat is None or self._closed:
-                raise ExplainedError("The server is shutting down.")
-            return await self._chat.handle(name, params)
+            return await (await self._open_chat()).handle(name, params)
         except RpcError:
             raise
         except ExplainedError as error:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 from pydantic.alias_generators import to_camel
 
 from lsp_agent.config.settings import Mode
+from lsp_agent.guard.questions import Kind
 
 
 class Message(BaseModel):
@@ -72,6 +73,18 @@ class SessionParams(Message):
     session_id: str
 
 
+class UndoParams(SessionParams):
+    turn_id: str | None = None
+    rewind: bool = False
+    redo: bool = False
+
+
+class UndoResult(Message):
+    text: str
+    changed_files: list[str]
+    left: list[str]
+
+
 class StatusParams(Message):
     session_id: str | None = None
 
@@ -105,18 +118,25 @@ class PatchProgressParams(TurnReference):
     removed: int
 
 
+class AskOption(Message):
+    id: str
+    label: str
+
+
 class AskParams(TurnReference):
     call_id: str
-    kind: Literal["permission"]
+    kind: Kind
     tool: str
     title: str
     reason: str
     detail: str
     uris: list[str]
+    options: list[AskOption]
 
 
 class AskResult(Message):
-    answer: Literal["allow", "reject"]
+    answer: str
+    feedback: str = ""
 
 
 class SaveParams(Message):

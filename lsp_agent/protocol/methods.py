@@ -16,10 +16,11 @@ class Method(NamedTuple):
 CHAT = Method("agent/chat", "request", messages.ChatParams, messages.TurnReference)
 CODE_ACTION = Method("agent/codeAction", "request", messages.CodeActionParams, messages.TurnReference)
 CANCEL = Method("agent/cancel", "request", messages.SessionParams)
+UNDO = Method("agent/undo", "request", messages.UndoParams, messages.UndoResult)
 STATUS = Method("agent/status", "request", messages.StatusParams, messages.StatusResult)
 EVENT = Method("agent/event", "notification", messages.EventParams)
 PATCH_PROGRESS = Method("agent/patchProgress", "notification", messages.PatchProgressParams)
 ASK = Method("agent/ask", "request to the editor", messages.AskParams, messages.AskResult)
 SAVE = Method("agent/save", "request to the editor", messages.SaveParams, messages.SaveResult)
 
-METHODS = (CHAT, CODE_ACTION, CANCEL, STATUS, EVENT, PATCH_PROGRESS, ASK, SAVE)
+METHODS = (CHAT, CODE_ACTION, CANCEL, UNDO, STATUS, EVENT, PATCH_PROGRESS, ASK, SAVE)

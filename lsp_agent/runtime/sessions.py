@@ -1,121 +1,60 @@
-"""The agent's sessions on a project, with the tools, guard and storage that they share."""
+"""The agent's sessions on a project: find one, start one, and send it a message or a slash command."""
 
 import asyncio
-import os
-from collections.abc import Callable, Sequence
+import logging
+from collections.abc import Sequence
 
-from lsp_agent.agent.agent import Agent, Services
-from lsp_agent.agent.briefing import Briefing
-from lsp_agent.agent.changed_files import ChangedFiles
-from lsp_agent.agent.checking import Checking
-from lsp_agent.agent.effects import Effects
-from lsp_agent.agent.events import Emitted, Sink, TurnEnded
+from lsp_agent.agent.agent import Agent
+from lsp_agent.agent.events import Emitted, Event, Notice, TurnEnded
 from lsp_agent.agent.session import Session, new_id
-from lsp_agent.agent.turn import Observer, Turn
-from lsp_agent.commands.slash import CommandError, run_slash_command
-from lsp_agent.config.settings import Mode, Settings
-from lsp_agent.guard.gate import Approver, Guard
-from lsp_agent.guard.policy import Policy
-from lsp_agent.language.check import Checker
-from lsp_agent.runtime.project import Project
-from lsp_agent.system.database import open_database
-from lsp_agent.system.http import Http
-from lsp_agent.system.paths import settings_folder, state_folder
-from lsp_agent.system.programs import find_shell
-from lsp_agent.system.spill import Spill
-from lsp_agent.tools.deferred import deferring_tools
-from lsp_agent.tools.editing import editing_tools
-from lsp_agent.tools.navigation import Navigator, navigation_tools
-from lsp_agent.tools.project_map import project_map_tools
-from lsp_agent.tools.reading import reading_tools
-from lsp_agent.tools.searching import searching_tools
-from lsp_agent.tools.shell import shell_tools
-from lsp_agent.tools.todo import todo_tools
-from lsp_agent.workspace.buffer import Editor
-from lsp_agent.workspace.disk_sync import DiskSync
-from lsp_agent.workspace.journal import Journal
-from lsp_agent.workspace.writer import Writer
+from lsp_agent.commands.host import CommandError, Reply
+from lsp_agent.commands.slash import run_slash_command
+from lsp_agent.runtime.services import Services
+from lsp_agent.system.errors import ExplainedError
+
+logger = logging.getLogger(__name__)
 
 MAX_MESSAGE_CHARACTERS = 1_000_000
 
 
 class Sessions:
-    def __init__(
-        self,
-        project: Project,
-        settings: Settings,
-        sink: Sink,
-        approver: Approver,
-        editor: Editor | None = None,
-        more_observers: Callable[[Turn], Sequence[Observer]] = lambda turn: (),
-    ) -> None:
-        self._project, self.pool, self._more_observers = project, project.pool, more_observers
+    def __init__(self, services: Services) -> None:
+        self.services, self._root = services, services.project.workspace.root
         self._agents: dict[str, Agent] = {}
         self._closed = False
-        http = Http()
-        workspace, state = project.workspace, state_folder()
-        self._database = open_database()
-        self._shell = find_shell(os.environ).name
-        spill = Spill(state / "output")
-        navigator = Navigator(project.pool, project.search, project.scan)
-        deferred = [*todo_tools(), *project_map_tools(project.pool, project.search, project.scan)]
-        tools = [
-            *reading_tools(workspace, spill, navigator.outline),
-            *editing_tools(workspace),
-            *searching_tools(workspace, project.search),
-            *shell_tools(workspace.root, project.processes, spill),
-            *navigation_tools(navigator),
-            *deferring_tools(deferred),
-            *deferred,
-        ]
-        guard = Guard(Policy(workspace.root, (spill.folder,), (state, settings_folder())), approver)
-        writer = Writer(workspace, Journal(self._database, workspace), editor)
-        self.disk = DiskSync(workspace, editor)
-        effects = Effects(guard, workspace, writer, self.disk)
-        by_name = {tool.name: tool for tool in tools}
-        self._services = Services(settings, http, by_name, effects, spill, self._observers, sink)
-
-    @property
-    def settings(self) -> Settings:
-        return self._services.settings
-
-    @settings.setter
-    def settings(self, settings: Settings) -> None:
-        self._services.settings = settings
-
-    @property
-    def mode(self) -> Mode:
-        return self._services.mode
-
-    @mode.setter
-    def mode(self, mode: Mode) -> None:
-        self._services.chosen_mode = mode
 
     @property
     def working(self) -> list[Agent]:
         return [agent for agent in self._agents.values() if agent.turn]
 
-    def new_agent(self) -> Agent:
-        return self._adopt(Session(self._database, self._project.workspace.root))
+    def new_agent(self, source: str = "startup") -> Agent:
+        return self._adopt(Session(self.services.database, self._root), source)
 
     def agent(self, session_id: str | None) -> Agent:
         """A session that is running or stored. Without an id, the latest in this folder."""
         known = self._agents.get(session_id or "")
-        return known or self._adopt(Session.load(self._database, self._project.workspace.root, session_id))
+        return known or self._adopt(Session.load(self.services.database, self._root, session_id), "resume")
 
-    def send(self, agent: Agent, text: str, context: Sequence[str] = ()) -> tuple[Agent, str]:
-        """Returns the session and the turn that answer. A slash command's turn is just its end."""
+    def last_to_change(self, *, undone: bool) -> Agent:
+        """The session that last changed files in this folder, or whose change was last undone."""
+        authors = self.services.disk.journal.authors(None, undoing=undone)
+        if not authors:
+            raise CommandError(f"There is nothing to {'redo' if undone else 'undo'} in {self._root}.")
+        return self.agent(authors[0].session)
+
+    async def send(self, agent: Agent, text: str, context: Sequence[str] = ()) -> tuple[Agent, str]:
+        """Returns the session and the turn that answer."""
         try:
-            reply = run_slash_command(self, agent, text)
-        except CommandError as error:
-            ended = TurnEnded("failed", error=str(error))
-        else:
-            if reply is None:
-                return agent, self.ask(agent, text, context)
-            agent, ended = reply.agent or agent, TurnEnded("completed", reply.text)
-        turn_id = new_id()
-        asyncio.get_running_loop().call_soon(self._services.sink, Emitted(agent.session.id, turn_id, ended))
-        return agent, turn_id
+            reply = await run_slash_command(self, agent, text)
+        except ExplainedError as error:
+            return agent, self._announce(agent, TurnEnded("failed", error=str(error)))
+        return self.report(agent, reply) if reply else (agent, self.ask(agent, text, context))
+
+    def report(self, agent: Agent, reply: Reply) -> tuple[Agent, str]:
+        """A command's turn is little more than its end."""
+        agent, names = reply.agent or agent, sorted(map(self.services.project.workspace.name, reply.changed))
+        advice = map(Notice, self.services.advice(reply.changed))
+        return agent, self._announce(agent, *advice, TurnEnded("completed", reply.text, changed_files=names))
 
     def ask(self, agent: Agent, text: str, context: Sequence[str] = ()) -> str:
         """Send text to the model, whatever it starts with. Returns the turn's id."""
@@ -129,18 +68,17 @@ class Sessions:
 
     async def close(self) -> None:
         self._closed = True
-        await asyncio.gather(*(agent.cancel() for agent in self._agents.values()))
-        await self._services.http.close()
-        self._services.spill.close()
-        self._database.close()
+        for said in await asyncio.gather(*(agent.end("other") for agent in self._agents.values())):
+            for text in said:
+                logger.error("%s", text)
+        await self.services.close()
 
-    def _adopt(self, session: Session) -> Agent:
-        return self._agents.setdefault(session.id, Agent(session, self._services))
+    def _adopt(self, session: Session, source: str) -> Agent:
+        return self._agents.setdefault(session.id, Agent(session, self.services, source))
 
-    def _observers(self, turn: Turn) -> list[Observer]:
-        project, settings = self._project, self.settings
-        watching: Observer = ChangedFiles(turn, project.scan)
-        if settings.check_edits:
-            checker = Checker(project.pool, project.search, project.scan, settings.check_timeout)
-            watching = Checking(turn, checker, project.scan, project.workspace)
-        return [Briefing(turn, project.workspace, self._shell), watching, *self._more_observers(turn)]
+    def _announce(self, agent: Agent, *events: Event) -> str:
+        """After the caller has heard the turn's id."""
+        turn_id = new_id()
+        for event in events:
+            asyncio.get_running_loop().call_soon(self.services.sink, Emitted(agent.session.id, turn_id, event))
+        return turn_id

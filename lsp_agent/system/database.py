@@ -4,6 +4,7 @@ A commit survives the death of the process. A power cut may lose the last few, a
 """
 
 import sqlite3
+from pathlib import Path
 
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.paths import state_folder
@@ -30,6 +31,14 @@ _MIGRATIONS = (
     );
     CREATE INDEX change_files_by_change ON change_files (change)
     """,
+    """
+    ALTER TABLE changes ADD COLUMN session TEXT NOT NULL DEFAULT '';
+    ALTER TABLE changes ADD COLUMN undoing INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE changes ADD COLUMN lost TEXT NOT NULL DEFAULT '';
+    UPDATE changes SET session = coalesce((SELECT session FROM entries WHERE entries.turn = changes.turn), '');
+    CREATE INDEX changes_by_turn ON changes (turn);
+    CREATE INDEX changes_by_root ON changes (root, state, undoing)
+    """,
 )
 
 
@@ -37,8 +46,12 @@ class StorageError(ExplainedError):
     pass
 
 
+def database_file() -> Path:
+    return state_folder() / "sessions.db"
+
+
 def open_database() -> sqlite3.Connection:
-    path = state_folder() / "sessions.db"
+    path = database_file()
     try:
         # Private to the user, as it holds their code and conversations.
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,10 +1,21 @@
-"""Replace a file's bytes and nothing else about it."""
+"""Tell whether a file has changed, and replace its bytes and nothing else about it."""
 
 import errno
 import os
 import shutil
 import stat
 from pathlib import Path
+
+Signature = tuple[int, int, int, int]
+"""The times of a file's last write and last change, its size, and its inode."""
+
+
+def signature_of(path: str | Path) -> Signature | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 
 def write_file(path: Path, data: bytes, mode: int | None = None) -> None:

@@ -1,5 +1,6 @@
 """One spelling for each file, and the folders where we keep our own."""
 
+import hashlib
 import os
 import sys
 from pathlib import Path
@@ -49,6 +50,11 @@ def settings_folder() -> Path:
 
 def state_folder() -> Path:
     return _home() or platformdirs.user_state_path(_NAME, appauthor=False)
+
+
+def project_record(kind: str, root: Path) -> Path:
+    """Where something about a project is kept, outside it."""
+    return state_folder() / kind / hashlib.sha256(root.as_uri().encode()).hexdigest()
 
 
 def _home() -> Path | None:

@@ -153,9 +153,16 @@ class Processes:
         return child
 
     async def run(
-        self, command: Sequence[str | Path], cwd: Path, *, stdin: bytes | None = None, limit: int = 64 << 20
+        self,
+        command: Sequence[str | Path],
+        cwd: Path,
+        *,
+        stdin: bytes | None = None,
+        limit: int = 64 << 20,
+        variables: Mapping[str, str] | None = None,
+        leave_running: bool = False,
     ) -> Finished:
-        """Run to the end, or until stdout passes `limit` bytes."""
+        """Run to the end, or until stdout passes `limit` bytes. `leave_running` spares what it started."""
         stdout, stderr = bytearray(), bytearray()
         child: Child | None = None
 
@@ -164,12 +171,15 @@ class Processes:
             if child and len(stdout) > limit:
                 child.kill()
 
-        child = await self.spawn(command, cwd, collect, stderr.extend, stdin=stdin is not None)
+        child = await self.spawn(command, cwd, collect, stderr.extend, stdin=stdin is not None, variables=variables)
         try:
             if stdin is not None:
                 child.write(stdin, last=True)
             code = await child.wait()
-        finally:
+        except BaseException:
+            child.kill()
+            raise
+        if not leave_running:
             child.kill()
         return Finished(code, bytes(stdout), bytes(stderr), len(stdout) > limit)
 

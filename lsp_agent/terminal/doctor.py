@@ -8,9 +8,12 @@ from pathlib import Path
 import msgspec
 
 from lsp_agent import __version__
+from lsp_agent.config.files import PROJECT_SETTINGS
+from lsp_agent.config.guarding import load_guarding
 from lsp_agent.config.layers import Configuration, load_configuration
 from lsp_agent.config.settings import Settings
-from lsp_agent.config.trust import PROJECT_FILE, is_trusted
+from lsp_agent.config.trust import is_trusted
+from lsp_agent.guard.sandbox.sandbox import Sandbox
 from lsp_agent.models.providers import choose_endpoint
 from lsp_agent.runtime.project import Project
 from lsp_agent.system.database import open_database
@@ -30,7 +33,7 @@ class _Examination:
     def files(self) -> list[Row]:
         paths = {
             "your settings": settings_folder() / "config.toml",
-            "project settings": self.root / PROJECT_FILE,
+            "project settings": self.root / PROJECT_SETTINGS,
         }
         rows: list[Row] = [(name, f"{path}{'' if path.is_file() else ' (absent)'}") for name, path in paths.items()]
         rows.append(("project trusted", "yes" if is_trusted(self.root) else "no"))
@@ -66,9 +69,17 @@ class _Examination:
                 *rows,
                 ("rg", "", str(ripgrep or "missing"), "search"),
                 (shell.name, "", shell.command[0], "commands"),
+                *await self._sandbox(project, settings),
             ]
         finally:
             await project.close()
+
+    async def _sandbox(self, project: Project, settings: Settings) -> list[Row]:
+        sandbox = Sandbox(self.root, project.processes)
+        if settings.sandbox != "off" and (problem := await sandbox.problem()):
+            self.problems.append(f"There is no sandbox, so commands ask before they run. {problem}")
+        await sandbox.close()
+        return [(sandbox.name, "", settings.sandbox, "sandbox")]
 
 
 async def run_doctor(root: Path) -> int:
@@ -79,6 +90,12 @@ async def run_doctor(root: Path) -> int:
         configuration = load_configuration(root)
         examination.problems += configuration.warnings
         section("Settings", _settings(configuration))
+        guarding = load_guarding(configuration)
+        examination.problems += guarding.warnings
+        if rules := [(rule.action, str(rule), file.source) for file in guarding.rules for rule in file.rules]:
+            section("Rules", list[Row](rules))
+        if hooks := guarding.describe_hooks():
+            section("Hooks", [(line,) for line in hooks])
         section("Model", examination.model(configuration.settings))
         section("Programs", await examination.programs(configuration.settings))
     except ExplainedError as error:
@@ -93,6 +110,7 @@ async def run_doctor(root: Path) -> int:
 def _settings(configuration: Configuration) -> list[Row]:
     values = msgspec.to_builtins(configuration.settings)
     servers = values.pop("servers")
+    del values["permissions"]
     values |= {f"servers.{name}.{field}": value for name, fields in servers.items() for field, value in fields.items()}
     return [
         (

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,15 +13,12 @@ from lsp_agent.agent import events
 from lsp_agent.agent.events import Emitted, TurnEnded
 from lsp_agent.commands.slash import describe_usage
 from lsp_agent.config.layers import load_configuration
-from lsp_agent.guard.gate import Answer, Question
 from lsp_agent.models.providers import choose_endpoint
 from lsp_agent.protocol.events import EventEncoder
-from lsp_agent.runtime.project import Project
-from lsp_agent.runtime.sessions import Sessions
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.signals import on_termination
 from lsp_agent.terminal.output import say, warn
-from lsp_agent.workspace.files import Workspace
+from lsp_agent.terminal.unattended import unattended
 
 
 class Job(Struct):
@@ -33,11 +31,6 @@ class Job(Struct):
     thinking: bool
     verbose: bool
     timeout: float | None
-
-
-class _Nobody:
-    async def ask(self, question: Question) -> Answer:
-        return "unanswerable"
 
 
 class _Screen:
@@ -77,6 +70,8 @@ class _Screen:
                 return _indented(event.output if self._job.verbose else event.output.partition("\n")[0])
             case events.Checked():
                 return f"check: {event.status}" + ("" if event.status == "clean" else f"\n{_indented(event.text)}")
+            case events.HookStarted():
+                return f"hook: {event.text}"
             case events.Retrying():
                 return f"Retrying in {event.delay:.1f} s: {event.reason}"
         return None
@@ -99,7 +94,7 @@ class _Screen:
         elif self._job.output_format == "text" and ended.text:
             say(ended.text.strip("\n"))
         if ended.denied:
-            warn(f"lsp-agent: not approved: {'; '.join(ended.denied)}. See --mode.")
+            warn(f"lsp-agent: not approved: {'; '.join(ended.denied)}. See --mode and --allow.")
         if error:
             warn(f"lsp-agent: {error}")
         if self._narrate and ended.steps:
@@ -107,21 +102,15 @@ class _Screen:
 
 
 async def run_headless(job: Job) -> int:
-    configuration = load_configuration(job.root, defaults={"mode": "auto"}, flags=job.flags)
-    for warning in configuration.warnings:
-        warn(f"lsp-agent: {warning}")
-    settings = configuration.settings
-    if (problem := choose_endpoint(settings).key_problem) and not job.prompt.startswith("/"):
-        raise ExplainedError(problem)
-    screen, project = _Screen(job), Project(Workspace(job.root))
-    await project.configure(settings)
-    sessions = Sessions(project, settings, screen, _Nobody())
-    try:
+    screen, load = _Screen(job), partial(load_configuration, job.root, defaults={"mode": "auto"}, flags=job.flags)
+    async with unattended(job.root, load, screen) as sessions:
+        if (problem := choose_endpoint(sessions.services.settings).key_problem) and not job.prompt.startswith("/"):
+            raise ExplainedError("\n".join([problem, *sessions.services.warnings]))
         agent = sessions.agent(job.resume) if job.resume is not None or job.latest else sessions.new_agent()
         stop = asyncio.Event()
         on_termination(stop.set)
         screen.ended.add_done_callback(lambda _: stop.set())
-        agent, _ = sessions.send(agent, job.prompt)
+        agent, _ = await sessions.send(agent, job.prompt)
         stopped = "Interrupted."
         try:
             await asyncio.wait_for(stop.wait(), job.timeout)
@@ -130,9 +119,6 @@ async def run_headless(job: Job) -> int:
         await agent.cancel()
         ended = await screen.ended
         screen.conclude(agent.session.id, ended, stopped if ended.status == "cancelled" else ended.error)
-    finally:
-        await sessions.close()
-        await project.close()
     return 1 if ended.status != "completed" else 3 if ended.denied else 0
 
 

@@ -95,6 +95,10 @@ class Document:
         return self.plain.removesuffix("\n").split("\n") if self.plain else []
 
     @property
+    def is_binary(self) -> bool:
+        return "\0" in self.text[:8192]
+
+    @property
     def has_final_newline(self) -> bool:
         return self.text.endswith(("\n", "\r"))
 

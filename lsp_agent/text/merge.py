@@ -1,9 +1,12 @@
 """Three-way merging, by lines. It never guesses: two different changes to the same lines are a conflict."""
 
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Set
 from itertools import pairwise, starmap
+from operator import itemgetter
 
-from lsp_agent.text.diff import diff_lines
-from lsp_agent.text.document import Document
+from lsp_agent.text.diff import Hunk, diff_lines
+from lsp_agent.text.document import SURROGATE, Document
 from lsp_agent.text.restyle import EditError, restyle
 
 Replacement = tuple[int, int, tuple[str, ...]]
@@ -14,18 +17,48 @@ def rebase(before: Document, after: Document, current: Document) -> Document | N
 
     A hunk that `current` already holds is not made twice.
     """
-    if current is before or (current.text, current.bom) == (before.text, before.bom):
+    if _is_same(current, before):
         return after
+    replacements = sorted({*_replacements(before, after), *_replacements(before, current)})
+    return None if any(starmap(_clash, pairwise(replacements))) else _merged(before, after, current, replacements)
+
+
+def rebase_partly(
+    before: Document, after: Document, current: Document, keeping: Set[str] = frozenset()
+) -> tuple[Document, list[Hunk]]:
+    """As `rebase`, but without the hunks that conflict or would remove a line of `keeping`. It returns those."""
+    ours, theirs = _replacements(before, after), _replacements(before, current)
+    others, left = list(theirs), {}
+    for replacement, hunk in ours.items():
+        start, end, lines = replacement
+        near = others[bisect_left(others, start, key=itemgetter(1)) : bisect_right(others, end, key=itemgetter(0))]
+        clashes = any(_clash(min(replacement, other), max(replacement, other)) for other in near)
+        if replacement not in theirs and (
+            clashes or not keeping.isdisjoint({*before.plain_lines[start:end]} - {*lines})
+        ):
+            left[replacement] = hunk
+    if not left and _is_same(current, before):
+        return after, []
+    merged = _merged(before, after, current, sorted({*ours, *theirs} - left.keys()))
+    # The lines were compared as the model sees them, so a byte that is not UTF-8 may not have found its way back.
+    if merged is None or (SURROGATE.search(after.text) and merged.text.count("\ufffd") > current.text.count("\ufffd")):
+        return current, list(ours.values())
+    return merged, list(left.values())
+
+
+def _is_same(one: Document, other: Document) -> bool:
+    return one is other or (one.text, one.bom) == (other.text, other.bom)
+
+
+def _replacements(base: Document, side: Document) -> dict[Replacement, Hunk]:
+    hunks = diff_lines(base.plain_lines, side.plain_lines)
+    return {(hunk.start, hunk.end, tuple(side.plain_lines[hunk.new_start : hunk.new_end])): hunk for hunk in hunks}
+
+
+def _merged(
+    before: Document, after: Document, current: Document, replacements: Iterable[Replacement]
+) -> Document | None:
     base = before.plain_lines
-    replacements = sorted(
-        {
-            (hunk.start, hunk.end, tuple(side.plain_lines[hunk.new_start : hunk.new_end]))
-            for side in ([after] if current.reads_as(before) else [after, current])
-            for hunk in diff_lines(base, side.plain_lines)
-        }
-    )
-    if any(starmap(_clash, pairwise(replacements))):
-        return None
     lines: list[str] = []
     copied = 0
     for start, end, new in replacements:

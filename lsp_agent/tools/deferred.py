@@ -38,6 +38,7 @@ def deferring_tools(deferred: Sequence[Tool[Any]]) -> list[Tool[Any]]:
             f"Describe more tools, by name or purpose. There are: {names}.",
             SearchArguments,
             tool_search,
+            "read",
         ),
         Tool("use_tool", "Call a tool that tool_search described.", Indirect, use_tool),
     ]

@@ -12,13 +12,12 @@ from msgspec import Meta
 
 from lsp_agent.agent.tool import Arguments, Tool, ToolError
 from lsp_agent.agent.turn import Turn
-from lsp_agent.guard.policy import is_secret
 from lsp_agent.language.findings import count
 from lsp_agent.language.outline import describe_outline
 from lsp_agent.language.pool import ServerPool
 from lsp_agent.language.refactoring import quick_fix, rename
 from lsp_agent.language.survey import survey
-from lsp_agent.language.symbols import Place, Symbols
+from lsp_agent.language.symbols import Place, SymbolError, Symbols
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.wire import Json
 from lsp_agent.text.matching import numbered
@@ -110,7 +109,9 @@ class Navigator:
 
     async def _definition(self, arguments: LspArguments) -> str:
         place = await self._locate(arguments)
-        return await self._bodies(await self._symbols.follow("definition", place) or [place])
+        places = await self._symbols.follow("definition", place) or [place]
+        self._refuse_withheld(places, arguments)
+        return await self._bodies(places)
 
     async def _implementation(self, arguments: LspArguments) -> str:
         return await self._bodies(await self._everywhere(arguments, "implementation")) or "No implementations."
@@ -125,6 +126,8 @@ class Navigator:
 
     async def _hover(self, arguments: LspArguments) -> str:
         place = await self._locate(arguments)
+        with contextlib.suppress(SymbolError):  # A hover shows a constant's value, wherever that was written.
+            self._refuse_withheld(await self._symbols.follow("definition", place), arguments)
         _, answer = await self._symbols.ask("hover", "hoverProvider", place)
         return f"{self._lines([place])}\n{_markup(answer and answer['contents']).strip() or 'Nothing is known of it.'}"
 
@@ -157,7 +160,7 @@ class Navigator:
             else:
                 parts.append("Calls:")
                 calls = await ask(place)
-            for call in (call for call in calls if not is_secret(call.declared.path)):
+            for call in (call for call in calls if not self._workspace.withholds(call.declared.path)):
                 parts.append(f"{call.name} ({self._workspace.name(call.declared.path)}:{call.declared.start.line + 1})")
                 parts += (f"  {line}" for line in self._lines(call.sites).splitlines())
             parts += [] if calls else ["nothing that the language server can see"]
@@ -168,7 +171,7 @@ class Navigator:
         lines = [
             f"{item.describe(self._workspace.name(item.path))}\n    {item.source_line[:_LINE_LENGTH]}"
             for item in sorted(found.diagnostics, key=lambda item: not item.is_error)
-            if not is_secret(item.path)
+            if not self._workspace.withholds(item.path)
         ]
         lines += (f"Not checked: {reason}" for reason in found.unavailable)
         return "\n".join(lines) or f"No errors or warnings in {count(found.files, 'file')}."
@@ -183,7 +186,9 @@ class Navigator:
 
     async def _locate(self, arguments: LspArguments) -> Place:
         path = self._existing(arguments.file_path) if arguments.file_path else None
-        return await self._symbols.locate(arguments.need("symbol"), path, arguments.line and arguments.line - 1)
+        place = await self._symbols.locate(arguments.need("symbol"), path, arguments.line and arguments.line - 1)
+        self._refuse_withheld([place], arguments)
+        return place
 
     def _existing(self, name: str) -> Path:
         path = self._workspace.resolve(name)
@@ -192,7 +197,7 @@ class Navigator:
         return path
 
     async def _bodies(self, places: Sequence[Place]) -> str:
-        return "\n\n".join([self._body(await self._symbols.with_body(place)) for place in _public(places)])
+        return "\n\n".join([self._body(await self._symbols.with_body(place)) for place in self._public(places)])
 
     def _body(self, place: Place) -> str:
         first, last = place.start.line, max(place.last_line, place.start.line)
@@ -203,15 +208,20 @@ class Navigator:
 
     def _lines(self, places: Iterable[Place]) -> str:
         lines = []
-        for path, group in groupby(_public(places), key=lambda place: place.path):
+        for path, group in groupby(self._public(places), key=lambda place: place.path):
             name, document = self._workspace.name(path), self._workspace.read_or_empty(path)
             for number in dict.fromkeys(place.start.line for place in group):
                 lines.append(f"{name}:{number + 1}:{document.line(number)[:_LINE_LENGTH]}")
         return "\n".join(lines)
 
+    def _public(self, places: Iterable[Place]) -> list[Place]:
+        return [place for place in places if not self._workspace.withholds(place.path)]
 
-def _public(places: Iterable[Place]) -> list[Place]:
-    return [place for place in places if not is_secret(place.path)]
+    def _refuse_withheld(self, places: Iterable[Place], arguments: LspArguments) -> None:
+        approved = self._workspace.resolve(arguments.file_path) if arguments.file_path else None
+        for place in places:
+            if self._workspace.withholds(place.path, approved):
+                raise ToolError(f"That is declared in {self._workspace.name(place.path)}, which you may not read.")
 
 
 def _markup(contents: Json) -> str:
@@ -226,4 +236,4 @@ def navigation_tools(navigator: Navigator) -> list[Tool[Any]]:
         "file_path. diagnostics lists the errors in file_path or the project. rename changes every use. "
         "quick_fix applies a server's fix at file_path and line; symbol picks one by title."
     )
-    return [Tool("lsp", description, LspArguments, navigator)]
+    return [Tool("lsp", description, LspArguments, navigator, "read")]

@@ -17,7 +17,6 @@ from msgspec import Meta
 
 from lsp_agent.agent.tool import Arguments, Tool, ToolError
 from lsp_agent.agent.turn import Turn
-from lsp_agent.guard.policy import is_secret
 from lsp_agent.language.dependents import module_word
 from lsp_agent.language.outline import WORD, Declaration
 from lsp_agent.language.pool import ServerPool
@@ -56,7 +55,11 @@ def project_map_tools(pool: ServerPool, search: Search, scan: DiskScan) -> list[
         await scan.refresh()
         suffixes = {suffix for spec in pool.placement.specs for suffix in spec.extensions}
         listing = await search.glob(workspace.resolve(arguments.path))
-        files = [Path(file) for file in listing.files if os.path.splitext(file)[1] in suffixes and not is_secret(file)]
+        files = [
+            Path(file)
+            for file in listing.files
+            if os.path.splitext(file)[1] in suffixes and not workspace.withholds(file)
+        ]
         read = sorted(files, key=lambda path: len(path.parts))[:_FILES_READ]
         index = await _index(workspace, read)
         outlines: dict[Path, list[Declaration]] = {}
@@ -70,7 +73,7 @@ def project_map_tools(pool: ServerPool, search: Search, scan: DiskScan) -> list[
         return _render(workspace, outlines, index, len(files), arguments.budget * _CHARACTERS_PER_TOKEN)
 
     description = "Outline the project, most used declarations first, to get an overview of its structure."
-    return [Tool("project_map", description, MapArguments, project_map, deferred=True)]
+    return [Tool("project_map", description, MapArguments, project_map, "read", deferred=True)]
 
 
 async def _index(workspace: Workspace, files: Iterable[Path]) -> Index:

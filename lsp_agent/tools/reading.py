@@ -71,7 +71,7 @@ def reading_tools(
         return f"{text}\n[Lines {start + 1}-{end} of {total}. Continue with offset {end + 1}.]" if total else text
 
     description = "Read a text file with line numbers, a page at a time, or list a folder."
-    return [Tool("read", description, ReadArguments, read)]
+    return [Tool("read", description, ReadArguments, read, "read")]
 
 
 def _page(lines: Iterable[str], room: int = _PAGE_BYTES) -> list[str]:

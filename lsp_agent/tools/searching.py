@@ -8,7 +8,6 @@ from msgspec import Meta
 
 from lsp_agent.agent.tool import Arguments, Tool, ToolError
 from lsp_agent.agent.turn import Turn
-from lsp_agent.guard.policy import is_secret
 from lsp_agent.workspace.files import Workspace
 from lsp_agent.workspace.search import MAX_OUTPUT_BYTES, Search
 
@@ -50,7 +49,7 @@ def searching_tools(workspace: Workspace, search: Search) -> list[Tool[Any]]:
         target = existing(arguments.path)
         matches = await search.grep(arguments.pattern, target, arguments.glob)
         # Even whether a secret matches is withheld. The guard has judged the target itself.
-        files = [file for file in matches.lines if is_secret(target) or not is_secret(file)]
+        files = [file for file in matches.lines if not workspace.withholds(file, target)]
         lines = [f"{name(file)}:{line}" for file in files for line in matches.lines[file]]
         return "\n".join(lines if matches.complete else [_TOO_MANY, *lines]) or "No matches."
 
@@ -65,11 +64,13 @@ def searching_tools(workspace: Workspace, search: Search) -> list[Tool[Any]]:
             "Search file contents for a ripgrep regular expression; (?i) ignores case. Skips ignored files.",
             GrepArguments,
             grep,
+            "read",
         ),
         Tool(
             "glob",
             "List the files that match a pattern such as src/**/*.py. Skips ignored files.",
             GlobArguments,
             glob,
+            "read",
         ),
     ]

@@ -4,13 +4,18 @@ import asyncio
 import os
 import re
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import IO, Annotated, Any
 
 from msgspec import Meta
 
-from lsp_agent.agent.tool import Arguments, Tool, ToolError
+from lsp_agent.agent.tool import Arguments, Command, Tool, ToolError
 from lsp_agent.agent.turn import Turn
+from lsp_agent.guard.actions import Need
+from lsp_agent.guard.gate import Guard
+from lsp_agent.guard.sandbox.confined import Confined
+from lsp_agent.guard.sandbox.grant import Grant
 from lsp_agent.models.providers import without_keys
 from lsp_agent.system.processes import Child, Processes
 from lsp_agent.system.programs import find_shell
@@ -33,6 +38,8 @@ class BashArguments(Arguments, frozen=True):
     command: Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
     timeout: Annotated[float, Meta(gt=0, description="Seconds; 120 by default")] = 120
     background: Annotated[bool, Meta(description="Return at once, with a log file to read")] = False
+    needs: Annotated[Need, Meta(description="Ask the user for this, if the sandbox is in the way")] | None = None
+    reason: Annotated[str, Meta(description="Why it needs that")] = ""
 
     @property
     def subject(self) -> str:
@@ -42,16 +49,34 @@ class BashArguments(Arguments, frozen=True):
 class _Capture:
     """Collects a command's output, and ends one that would fill the disk."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self.file = file
+    def __init__(self, file: IO[bytes], confined: Confined | None) -> None:
+        self.file, self.confined = file, confined
+        self._unended = b""
         self.child: Child | None = None
         self.stopped: str | None = None
 
     def __call__(self, data: bytes) -> None:
+        if self.confined and self.confined.secrets and len(self._unended) < INLINE_BYTES:
+            # A secret that is cut in two is not recognised, so a line waits for its end.
+            lines, newline, self._unended = (self._unended + data).rpartition(b"\n")
+            self._write(lines + newline)
+        else:
+            self._unended += data
+            self.flush()
+
+    def flush(self) -> None:
+        data, self._unended = self._unended, b""
+        self._write(data)
+
+    def close(self) -> None:
+        self.flush()
+        self.file.close()
+
+    def _write(self, data: bytes) -> None:
         if self.file.closed or self.stopped:
             return
         try:
-            self.file.write(without_keys(data))
+            self.file.write(without_keys(self.confined.redact(data) if self.confined else data))
             if self.file.tell() > MAX_OUTPUT_BYTES:
                 self.stop(f"its output passed {MAX_OUTPUT_BYTES >> 20} MB")
         except OSError as error:
@@ -63,41 +88,50 @@ class _Capture:
             self.child.kill()
 
 
-def shell_tools(root: Path, processes: Processes, spill: Spill) -> list[Tool[Any]]:
-    async def start(command: str, capture: _Capture) -> Child:
-        shell = find_shell(await processes.environment())
-        capture.child = await processes.spawn([*shell.command, command], root, capture, variables=_UNATTENDED)
-        return capture.child
+def shell_tools(root: Path, processes: Processes, guard: Guard, spill: Spill) -> list[Tool[Any]]:
+    async def start(script: str, grant: Grant | None, file: IO[bytes]) -> tuple[Child, _Capture]:
+        command = [*find_shell(await processes.environment()).command, script]
+        confined = await guard.confine(command, grant) if grant else None
+        capture, variables = _Capture(file, confined), {**_UNATTENDED, **(confined.variables if confined else {})}
+        capture.child = await processes.spawn(
+            confined.command if confined else command, root, capture, variables=variables
+        )
+        return capture.child, capture
 
-    async def in_background(command: str) -> str:
+    async def in_background(arguments: BashArguments, grant: Grant | None) -> str:
         log = spill.new_log()
-        capture = _Capture(log.open("wb", buffering=0))
-        child = await start(command, capture)
-        child.output_ended.add_done_callback(lambda _: capture.file.close())
+        child, capture = await start(arguments.command, grant, log.open("wb", buffering=0))
+        child.output_ended.add_done_callback(lambda _: capture.close())
         stop = f"taskkill /T /F /PID {child.pid}" if os.name == "nt" else f"kill -- -{child.pid}"
         return f"Started. Its output goes to {log}. To stop it: {stop}"
 
-    async def bash(arguments: BashArguments, turn: Turn) -> str:
-        if arguments.background:
-            return await in_background(arguments.command)
+    async def to_the_end(arguments: BashArguments, grant: Grant | None) -> str:
         seconds = min(arguments.timeout, _MAX_SECONDS)
         with tempfile.SpooledTemporaryFile(INLINE_BYTES) as file:
-            capture = _Capture(file)
-            child = await start(arguments.command, capture)
+            child, capture = await start(arguments.command, grant, file)
             timer = asyncio.get_running_loop().call_later(seconds, capture.stop, f"it ran past {seconds:g} s")
             try:
                 code = await child.wait()
             except asyncio.CancelledError:
                 child.kill()
+                if capture.confined:
+                    await capture.confined.finish(None, "")
                 raise
             finally:
                 timer.cancel()
+            capture.flush()
             output = _COLOUR.sub("", spill.fit_file(file)).rstrip()
+        if capture.confined:
+            output = f"{output}\n{await capture.confined.finish(code, output)}".strip("\n")
         if capture.stopped:
             raise ToolError(f"The command was stopped, as {capture.stopped}.\n{output}")
         if code:
             raise ToolError(f"Exit code {code}.\n{output}".rstrip())
         return output or "(no output)"
+
+    async def bash(arguments: BashArguments, turn: Turn) -> Command:
+        run = partial(in_background if arguments.background else to_the_end, arguments)
+        return Command(arguments.command, run, arguments.needs, arguments.reason)
 
     description = "Run a shell command in the workspace root, with no stdin. Each call starts a new shell."
     return [Tool("bash", description, BashArguments, bash, "command")]

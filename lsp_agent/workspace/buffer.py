@@ -1,12 +1,15 @@
 """A file that is open in the editor, and whose changes are in it."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from lsp_agent.text.document import SURROGATE, Document, TextEdit
+
+State = Literal["unsaved", "unsaved_and_written", "written", "diverged", "deleted"]
+"""How an open file stands to the disk. An editor asks before it saves over a file that was written behind it."""
 
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 
@@ -60,3 +63,6 @@ class Editor(Protocol):
 
     async def save(self, buffer: Buffer) -> bool:
         """False if the editor cannot be asked to save, or declines."""
+
+    def advise(self, state: State, paths: Sequence[Path]) -> str:
+        """What the user should do about open files, in this editor's words."""

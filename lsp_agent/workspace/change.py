@@ -55,6 +55,8 @@ class Change(Struct, frozen=True):
     edits: tuple[FileEdit, ...]
     remark: str = ""
     """For the model, once the change has been made."""
+    reverses: tuple[int, ...] = ()
+    """The journal's entries that it takes back."""
 
     @property
     def paths(self) -> tuple[Path, ...]:
@@ -62,4 +64,4 @@ class Change(Struct, frozen=True):
 
 
 def _lines(document: Document | None) -> list[str]:
-    return document.plain_lines if document else []
+    return document.plain_lines if document and not document.is_binary else []

@@ -2,18 +2,16 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from lsp_agent.system.files import write_file
 from lsp_agent.text.document import SURROGATE, Document
 from lsp_agent.text.merge import rebase
-from lsp_agent.workspace.buffer import Buffer, Editor
+from lsp_agent.workspace.buffer import Buffer, Editor, State
 from lsp_agent.workspace.buffer_edit import ConflictError, edit_buffer
 from lsp_agent.workspace.change import FileEdit
 from lsp_agent.workspace.files import DiskEvent, FileError, Workspace
-
-State = Literal["unsaved", "unsaved_and_written", "written", "diverged", "deleted"]
-"""How an open file stands to the disk. An editor asks before it saves over a file that was written behind it."""
+from lsp_agent.workspace.instances import Instances
 
 
 class Prepared(NamedTuple):
@@ -21,6 +19,8 @@ class Prepared(NamedTuple):
     """Their text on disk is out of date."""
     behind: dict[Buffer, Document]
     """The files of the buffers that were already behind them."""
+    elsewhere: set[Path]
+    """Unsaved in another instance's editor, so not to be written."""
 
 
 class Followed(NamedTuple):
@@ -30,18 +30,20 @@ class Followed(NamedTuple):
 
 
 class DiskSync:
-    def __init__(self, workspace: Workspace, editor: Editor | None) -> None:
-        self._workspace, self._editor = workspace, editor
+    def __init__(self, workspace: Workspace, instances: Instances, editor: Editor | None) -> None:
+        self._workspace, self._instances, self._editor = workspace, instances, editor
 
     async def save_for_command(self) -> Prepared:
         """Save what only the agent changed."""
-        prepared = Prepared([], {})
+        elsewhere = {path for path in self._instances.unsaved_elsewhere() if path.is_relative_to(self._workspace.root)}
+        prepared = Prepared([], {}, elsewhere)
         for buffer in list(self._workspace.buffers.values()):
             self._workspace.reconcile(buffer)
-            if buffer.unsaved and (buffer.holds_typing or not await self._save(buffer)):
+            if buffer.unsaved and (buffer.holds_typing or buffer.path in elsewhere or not await self._save(buffer)):
                 prepared.stale.append(buffer.path)
             if self._workspace.is_behind_disk(buffer):
                 prepared.behind[buffer] = self._workspace.file_of(buffer) or Document()
+        self._instances.publish()
         return prepared
 
     async def follow_disk(self, prepared: Prepared) -> Followed:

@@ -5,8 +5,10 @@ import stat
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from pathlib import Path
+from typing import Protocol
 
 from lsp_agent.system.errors import ExplainedError
+from lsp_agent.system.files import signature_of
 from lsp_agent.system.paths import canonical
 from lsp_agent.text.document import Document, Encoding, LspRange, TextEdit, same_text
 from lsp_agent.workspace.buffer import Buffer
@@ -46,6 +48,11 @@ class Listener:
         """A file was written, by us, the editor or anything else."""
 
 
+class Withholding(Protocol):
+    def __call__(self, file: Path | str, approved: Path | None = None) -> bool:
+        """Whether a file's text stays out of what the model is shown. `approved` is what a call was allowed to read."""
+
+
 class Workspace:
     def __init__(self, root: Path) -> None:
         self.root = canonical(root)
@@ -53,6 +60,7 @@ class Workspace:
         self.listeners: list[Listener] = []
         # A file can be open twice, through a link. The buffer that was last typed in speaks for it.
         self.by_uri: dict[str, Buffer] = {}
+        self.withholds: Withholding = lambda file, approved=None: False
 
     def resolve(self, name: str) -> Path:
         if "\0" in name:
@@ -63,10 +71,10 @@ class Workspace:
         """How a file is named to the model and the user."""
         return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else str(path)
 
-    def read(self, path: Path) -> Document | None:
+    def read(self, path: Path, *, binary: bool = False) -> Document | None:
         """None if there is no such file."""
         buffer = self.buffers.get(path)
-        return buffer.document if buffer else self.read_disk(path)
+        return buffer.document if buffer else self.read_disk(path, binary=binary)
 
     def read_or_empty(self, path: Path) -> Document:
         """For a caller that only quotes the file, and can do without."""
@@ -75,7 +83,7 @@ class Workspace:
         except FileError:
             return Document()
 
-    def read_disk(self, path: Path) -> Document | None:
+    def read_disk(self, path: Path, *, binary: bool = False) -> Document | None:
         try:
             status = path.stat()
             if not stat.S_ISREG(status.st_mode):
@@ -88,9 +96,9 @@ class Workspace:
             return None
         except OSError as error:
             raise FileError(f"Cannot read {self.name(path)}: {error.strerror}.") from error
-        if b"\0" in data[:8192]:
+        if (document := Document.decode(data)).is_binary and not binary:
             raise FileError(f"{self.name(path)} is binary or UTF-16, and only UTF-8 text can be used.")
-        return Document.decode(data)
+        return document
 
     def file_of(self, buffer: Buffer) -> Document | None:
         """A file that we cannot read as text is taken to be as the buffer last agreed with it."""
@@ -105,7 +113,7 @@ class Workspace:
 
     def reconcile(self, buffer: Buffer) -> None:
         """Notice that a buffer and its file have come to agree. An editor reports a reload as it does typing."""
-        stamp = _stamp(buffer.path)
+        stamp = signature_of(buffer.path)
         if buffer.latest is None or buffer.latest[0] != stamp:
             disk = self.file_of(buffer)
             buffer.latest = stamp, None if same_text(disk, buffer.disk) else disk
@@ -187,11 +195,3 @@ class Workspace:
             del self.buffers[path]
         for listener in self.listeners:
             listener.buffer_changed(path, steps)
-
-
-def _stamp(path: Path) -> object:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino

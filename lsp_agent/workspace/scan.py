@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
+from lsp_agent.system.files import Signature, signature_of
 from lsp_agent.system.folder_watch import FolderWatch
 from lsp_agent.workspace.files import DiskEvent, FileError, Listener, Workspace
 from lsp_agent.workspace.search import NEVER_SOURCE, Search
@@ -23,7 +24,6 @@ _POLL_SECONDS = 2
 _POLLING_SHARE = 0.03
 _FEW_FOLDERS = 8
 
-Signature = tuple[int, int, int, int]
 Events = dict[Path, DiskEvent]
 
 
@@ -173,18 +173,16 @@ class DiskScan(Listener):
             self._ignored.clear()
         self._workspace.announce(events, but=self)
         for collector in self._collectors:
-            collector |= events
+            for path, event in events.items():
+                # A file that is made and then written to is still new, and one that is made and removed never was.
+                if collector.get(path) != DiskEvent.CREATED:
+                    collector[path] = DiskEvent.CHANGED if path in collector and event == DiskEvent.CREATED else event
+                elif event == DiskEvent.DELETED:
+                    del collector[path]
 
 
 def _signatures(files: Iterable[str]) -> dict[str, Signature]:
-    signatures = {}
-    for file in files:
-        try:
-            status = os.stat(file)
-        except OSError:
-            continue
-        signatures[file] = (status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
-    return signatures
+    return {file: signature for file in files if (signature := signature_of(file))}
 
 
 def _folders(root: str, files: Iterable[str]) -> set[str]:

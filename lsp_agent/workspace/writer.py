@@ -2,28 +2,32 @@
 
 import asyncio
 import contextlib
+from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 from lsp_agent.system.files import write_file
-from lsp_agent.text.document import same_text
+from lsp_agent.text.document import Document, same_text
 from lsp_agent.text.merge import rebase
 from lsp_agent.workspace.buffer import Editor
 from lsp_agent.workspace.buffer_edit import ConflictError, edit_buffer
 from lsp_agent.workspace.change import Change, FileEdit
 from lsp_agent.workspace.files import MAX_FILE_BYTES, DiskEvent, FileError, Workspace
-from lsp_agent.workspace.journal import Journal
+from lsp_agent.workspace.instances import Instances
+from lsp_agent.workspace.journal import Author, Journal
 
 
 class Writer:
-    def __init__(self, workspace: Workspace, journal: Journal, editor: Editor | None) -> None:
-        self._workspace, self._journal, self._editor = workspace, journal, editor
+    def __init__(self, workspace: Workspace, journal: Journal, instances: Instances, editor: Editor | None) -> None:
+        self._workspace, self._journal, self._instances, self._editor = workspace, journal, instances, editor
         self.lock = asyncio.Lock()
 
-    async def apply(self, change: Change, turn_id: str) -> Change:
+    async def apply(self, change: Change, author: Author) -> Change:
         """Returns the change as it landed, merged with what was typed since it was proposed."""
         async with self.lock:
-            change = Change(tuple(map(self._up_to_date, change.edits)))
-            entry = self._journal.begin(change, turn_id)
+            reverses, change = change.reverses, Change(tuple(map(self._up_to_date, change.edits)))
+            self.refuse_if_unsaved_elsewhere(change.paths)
+            entry = self._journal.begin(change, author)
             landed: list[FileEdit] = []
             try:
                 # An editor is the likeliest to refuse, so it goes first; a deletion is the worst to undo.
@@ -34,9 +38,39 @@ class Writer:
                 self._journal.end(entry, "partial" if stuck else "reversed")
                 outcome = f"These stay changed: {', '.join(stuck)}." if stuck else "No file was changed."
                 raise FileError(f"{error} {outcome}") from error
-            self._journal.end(entry, "applied")
+            self._journal.end(entry, "applied", reverses)
         order = {path: place for place, path in enumerate(change.paths)}
         return Change(tuple(sorted(landed, key=lambda edit: order[edit.path])))
+
+    def refuse_if_unsaved_elsewhere(self, paths: Iterable[Path]) -> None:
+        if held := self._instances.unsaved_elsewhere().intersection(paths):
+            names = ", ".join(sorted(map(self._workspace.name, held)))
+            raise FileError(f"Another editor has unsaved changes in {names}. The user must save or close it there.")
+
+    async def recover(self) -> list[str]:
+        """Roll back the changes whose owners died halfway, in the files that are still as they left them."""
+        reports = []
+        async with self.lock:
+            for entry in self._journal.interrupted():
+                held = self._instances.unsaved_elsewhere()
+                landed = [edit for edit in entry.edits if edit.path not in held and self._holds(edit.path, edit.after)]
+                await self._reverse(landed)
+                left = [edit.path for edit in entry.edits if not self._holds(edit.path, edit.before)]
+                # A command's entry has no edits yet, and stays so that an undo can say what it does not know.
+                self._journal.end(entry.number, "partial" if left or not entry.edits else "reversed")
+                restored = [edit.path for edit in landed if edit.path not in left]
+                for paths, outcome in ((restored, "was rolled back in"), (left, "may remain in")):
+                    if names := ", ".join(map(self._workspace.name, paths)):
+                        reports.append(f"A change that was interrupted {outcome} {names}.")
+        return reports
+
+    def _holds(self, path: Path, text: Document | None) -> bool:
+        try:
+            current = self._workspace.read(path, binary=True)
+        except FileError:
+            return False
+        as_shown = path in self._workspace.buffers and current and text and current.reads_as(text)
+        return bool(as_shown) or same_text(current, text)
 
     def _is_open(self, edit: FileEdit) -> bool:
         return edit.path in self._workspace.buffers
@@ -45,7 +79,7 @@ class Writer:
         name = self._workspace.name(edit.path)
         if edit.after and len(edit.after.text) > MAX_FILE_BYTES:
             raise FileError(f"{name} would be over the limit of {MAX_FILE_BYTES >> 20} MB.")
-        current = self._workspace.read(edit.path)
+        current = self._workspace.read(edit.path, binary=True)
         if not edit.after and (buffer := self._workspace.buffers.get(edit.path)):
             if buffer.holds_typing:
                 raise FileError(f"{name} holds the user's unsaved typing, so it cannot be deleted or moved.")
@@ -53,7 +87,7 @@ class Writer:
                 raise FileError(f"{name} has newer text on disk than in the editor, so it cannot be deleted or moved.")
         if same_text(current, edit.before):
             return edit
-        if not (edit.before and edit.after and current):
+        if not (edit.before and edit.after and current) or current.is_binary:
             raise FileError(f"{name} has just been created, changed or deleted. Look at it again.")
         if (merged := rebase(edit.before, edit.after, current)) is None:
             raise ConflictError(name)

@@ -24,8 +24,8 @@ def outcomes(project, model, mode, *calls):
     [
         ("plan", ["allow", "deny", "deny", "deny"]),
         ("agent", ["allow", "ask", "ask", "ask"]),
-        ("auto", ["allow", "allow", "ask", "ask"]),
-        (None, ["allow", "allow", "ask", "ask"]),
+        ("auto", ["allow", "allow", "allow", "allow"]),
+        (None, ["allow", "allow", "allow", "allow"]),
         ("yolo", ["allow", "allow", "allow", "allow"]),
     ],
 )

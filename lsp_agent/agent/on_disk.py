@@ -1,0 +1,89 @@
+"""All that goes with running a program, be it a command or a hook.
+
+Programs see only the disk, and do not say what they change. So the disk catches up with the buffers first, and what
+is found changed afterwards goes to the journal, the buffers and the check.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Iterable
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec import Struct
+
+from lsp_agent.agent.turn import Turn
+from lsp_agent.workspace.baseline import Baseline, Earlier
+from lsp_agent.workspace.change import Change
+from lsp_agent.workspace.disk_sync import DiskSync, Prepared
+from lsp_agent.workspace.files import Workspace
+from lsp_agent.workspace.journal import Author, Journal
+from lsp_agent.workspace.scan import MAX_FILES, DiskScan, Events
+from lsp_agent.workspace.writer import Writer
+
+T = TypeVar("T")
+
+_INTERRUPTED = "whatever a command had changed when lsp-agent was stopped"
+_TOO_LARGE = f"whatever commands changed, as the project has over {MAX_FILES:,} files"
+
+
+class Visit(Struct):
+    prepared: Prepared
+    remarks: list[str] = []
+    """For the model, complete once the visit is over."""
+
+
+class OnDisk(Struct):
+    workspace: Workspace
+    writer: Writer
+    journal: Journal
+    sync: DiskSync
+    scan: DiskScan
+    baseline: Baseline
+
+    @contextlib.asynccontextmanager
+    async def visit(self, turn: Turn, *, only_reads: bool = False) -> AsyncIterator[Visit]:
+        async with self.writer.lock:
+            visit = Visit(await self.sync.save_for_command())
+        self._remark(visit, "Stale on disk, as the editor holds unsaved changes", visit.prepared.stale)
+        self._remark(visit, "Stale on disk, as another editor holds unsaved changes", visit.prepared.elsewhere)
+        if only_reads:
+            yield visit
+            return
+        await self.scan.refresh()
+        for observer in turn.observers:
+            await observer.before_change(())
+        await self.scan.refresh()  # That may have been a wait, and what others wrote in it is theirs.
+        await self.baseline.update()
+        with self.baseline.held() as earlier, self.scan.collecting() as found:
+            entry = self.journal.begin(Change(()), Author(turn.session.id, turn.id), [_INTERRUPTED])
+            try:
+                yield visit
+            finally:
+                await uninterrupted(self._take_in(turn, visit, entry, earlier, found))
+
+    async def _take_in(self, turn: Turn, visit: Visit, entry: int, earlier: Earlier, collected: Events) -> None:
+        await self.scan.refresh()
+        found = dict(collected)
+        edits, lost = await self.baseline.changes(earlier, found)
+        self.journal.fill(entry, edits, [_TOO_LARGE] if self.scan.too_large else lost)
+        async with self.writer.lock:
+            followed = await self.sync.follow_disk(visit.prepared)
+        self._remark(visit, "Changed on disk, but the editor's buffer could not follow", followed.diverged)
+        turn.changed |= dict.fromkeys([*found, *(edit.path for edit in followed.edits), *followed.diverged])
+        for observer in turn.observers:
+            observer.after_change(followed.edits, found)
+
+    def _remark(self, visit: Visit, what: str, paths: Iterable[Path]) -> None:
+        if names := ", ".join(map(self.workspace.name, paths)):
+            visit.remarks.append(f"[{what}: {names}]")
+
+
+async def uninterrupted(work: Awaitable[T]) -> T:
+    """A cancellation waits for the work, because half a change is worse than all of it."""
+    task = asyncio.ensure_future(work)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.gather(task, return_exceptions=True)
+        raise

@@ -1,0 +1,47 @@
+"""What a command may use, and what it answers."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from lsp_agent.agent.agent import Agent
+from lsp_agent.agent.undo import Undo
+from lsp_agent.config.guarding import Guarding
+from lsp_agent.config.layers import Configuration
+from lsp_agent.guard.gate import Guard
+from lsp_agent.guard.questions import Origin
+from lsp_agent.language.pool import ServerPool
+from lsp_agent.system.errors import ExplainedError
+
+
+class Facilities(Protocol):
+    pool: ServerPool
+    guard: Guard
+    undo: Undo
+    configuration: Configuration
+    guarding: Guarding
+
+    async def ask_to_trust(self, origin: Origin) -> bool: ...
+
+
+class Host(Protocol):
+    @property
+    def services(self) -> Facilities: ...
+
+    def new_agent(self, source: str = ...) -> Agent: ...
+
+
+class CommandError(ExplainedError):
+    pass
+
+
+class Reply(NamedTuple):
+    text: str
+    agent: Agent | None = None
+    """The session to go on in, if that is now another."""
+    changed: Sequence[Path] = ()
+
+
+def require_idle(agent: Agent) -> None:
+    if agent.busy:
+        raise CommandError("A turn is running. Cancel it first.")

@@ -1,0 +1,61 @@
+"""The slash commands for undo, rules, hooks and trust."""
+
+from typing import get_args
+
+from lsp_agent.agent.agent import Agent
+from lsp_agent.commands.host import CommandError, Host, Reply, require_idle
+from lsp_agent.config.rules import parse_rule
+from lsp_agent.config.settings import Decision
+from lsp_agent.guard.questions import Origin
+
+
+async def undo(host: Host, agent: Agent, argument: str) -> Reply:
+    require_idle(agent)
+    words = argument.split()
+    turn = " ".join(word for word in words if word != "--rewind")
+    undone = await host.services.undo.undo(agent.session, turn, rewind="--rewind" in words)
+    return Reply(undone.text, changed=undone.changed)
+
+
+async def redo(host: Host, agent: Agent, argument: str) -> Reply:
+    require_idle(agent)
+    redone = await host.services.undo.redo(agent.session, argument)
+    return Reply(redone.text, changed=redone.changed)
+
+
+async def turns(host: Host, agent: Agent, argument: str) -> Reply:
+    return Reply("\n".join(host.services.undo.listing(agent.session)) or "This session has no turns.")
+
+
+async def permissions(host: Host, agent: Agent, argument: str) -> Reply:
+    guard, (verb, _, text) = host.services.guard, argument.partition(" ")
+    if action := next((action for action in get_args(Decision) if action == verb), None):
+        guard.amend([parse_rule(text, action)])
+    elif verb == "forget":
+        rule = parse_rule(text, "allow")
+        if str(rule) not in map(str, guard.policy.files.rulebook.files[-1].rules):
+            raise CommandError(f"{rule} is not a remembered rule. Any other is changed in its own file.")
+        guard.amend([], [rule])
+    elif verb:
+        raise CommandError("/permissions takes allow, ask, deny or forget, and a rule such as bash(git status*).")
+    lines = [
+        f"Mode: {guard.mode}. Sandbox: {guard.policy.settings.sandbox if guard.sandbox_works else 'cannot start'}."
+    ]
+    for file in guard.policy.files.rulebook.files:
+        lines += [f"{file.source}:"] if file.rules else []
+        for rule in file.rules:
+            lines.append(
+                f"  {rule.action} {rule}{'' if file.trusted or rule.action != 'allow' else ' (waits for trust)'}"
+            )
+    return Reply("\n".join(lines))
+
+
+async def hooks(host: Host, agent: Agent, argument: str) -> Reply:
+    return Reply("\n".join(host.services.guarding.describe_hooks()) or "There are no hooks.")
+
+
+async def trust(host: Host, agent: Agent, argument: str) -> Reply:
+    services = host.services
+    if services.configuration.trusted or await services.ask_to_trust(Origin(agent.session.id)):
+        return Reply("This project is trusted. `lsp-agent trust --revoke` takes that back.")
+    return Reply("This project is not trusted. `lsp-agent trust` asks in a terminal.")

@@ -1,0 +1,52 @@
+"""Where settings are kept, and how such a file is read."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from lsp_agent.config.settings import SettingsError
+from lsp_agent.system.paths import settings_folder
+
+MAX_SETTINGS_BYTES = 1 << 20
+
+PROJECT_SETTINGS = Path(".lsp-agent", "config.toml")
+PROJECT_JSON = (
+    Path(".claude", "settings.json"),
+    Path(".claude", "settings.local.json"),
+    Path(".codex", "hooks.json"),
+    Path(".lsp-agent", "hooks.json"),
+)
+"""These hold hooks and permissions. Weakest first."""
+MCP_SERVERS = Path(".mcp.json")
+
+
+def users_json() -> tuple[Path, ...]:
+    home = Path.home()
+    return home / ".claude" / "settings.json", home / ".codex" / "hooks.json", settings_folder() / "hooks.json"
+
+
+def read_settings(path: Path) -> bytes:
+    """Empty if there is no such file."""
+    try:
+        if not path.is_file():
+            return b""
+        with path.open("rb") as file:
+            return file.read(MAX_SETTINGS_BYTES + 1)
+    except OSError as error:
+        raise SettingsError(f"{path}: {error.strerror}") from error
+
+
+def parse_settings(path: Path, data: bytes) -> dict[str, Any]:
+    if len(data) > MAX_SETTINGS_BYTES:
+        raise SettingsError(f"{path}: a settings file can be at most 1 MB.")
+    try:
+        text = data.decode("utf-8-sig")
+        values = tomllib.loads(text) if path.suffix == ".toml" else json.loads(text.rstrip() or "{}")
+    except UnicodeDecodeError as error:
+        raise SettingsError(f"{path}: not UTF-8. Save it as UTF-8.") from error
+    except (ValueError, RecursionError) as error:
+        raise SettingsError(f"{path}: {error}") from error
+    if not isinstance(values, dict):
+        raise SettingsError(f"{path}: it must hold a JSON object.")
+    return values

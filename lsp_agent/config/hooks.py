@@ -1,0 +1,116 @@
+"""Hooks, in the format that Claude Code and Codex share."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+import msgspec
+from msgspec import Meta, Struct
+
+from lsp_agent.config.rules import rule_from_claude
+from lsp_agent.config.settings import Rule, SettingsError
+from lsp_agent.system.paths import canonical
+
+HookEvent = Literal[
+    "SessionStart", "UserPromptSubmit", "PreToolUse", "PermissionRequest", "PostToolUse", "Stop", "SessionEnd"
+]
+EVENTS: tuple[HookEvent, ...] = get_args(HookEvent)
+
+_NAMES = re.compile(r"[\w| -]+")
+_PROJECT_VARIABLE = re.compile(r"\$\{?CLAUDE_PROJECT_DIR(?::-[^}]*)?\}?|\$\(git rev-parse --show-toplevel\)")
+_SCRIPT_SUFFIXES = {".sh", ".bash", ".zsh", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".ps1"}
+
+
+class _Handler(Struct, rename="camel"):
+    type: str = "command"
+    command: Annotated[str, Meta(pattern=r"^[^\x00]*$")] = ""
+    timeout: Annotated[float, Meta(gt=0)] = 60
+    status_message: str = ""
+    condition: str = msgspec.field(default="", name="if")
+    background: bool = msgspec.field(default=False, name="async")
+
+
+class _Group(Struct):
+    hooks: list[_Handler]
+    matcher: str | None = None
+
+
+class Hook(Struct, frozen=True):
+    event: str
+    matcher: str
+    command: str
+    timeout: float
+    status_message: str
+    source: Path
+    condition: Rule | None
+    """If set, the hook runs only for a call that this matches."""
+    background: bool
+    obstacle: str | None
+    """Why it is never run."""
+
+    @property
+    def for_codex(self) -> bool:
+        return self.source.parent.name == ".codex"
+
+    def matches(self, names: Iterable[str]) -> bool:
+        if self.matcher in ("", "*"):
+            return True
+        if _NAMES.fullmatch(self.matcher):
+            return not set(map(str.strip, self.matcher.split("|"))).isdisjoint(names)
+        return any(re.search(self.matcher, name) for name in names)
+
+    def describe(self) -> str:
+        return f"{self.event}{f' ({self.matcher})' if self.matcher else ''}: {self.command}"
+
+    def scripts(self, root: Path) -> Iterator[Path]:
+        """The programs that the command names by path. Whoever can change one can run anything."""
+        words = shlex.shlex(_PROJECT_VARIABLE.sub(".", self.command), posix=True, punctuation_chars=True)
+        words.whitespace_split = True
+        try:
+            paths = [canonical(root / os.path.expanduser(word.replace("$HOME", "~"))) for word in words]
+        except ValueError:
+            return
+        for path in paths:
+            if path.suffix in _SCRIPT_SUFFIXES or (os.path.isfile(path) and os.access(path, os.X_OK)):
+                yield path
+
+
+def hooks_in(source: Path, values: Mapping[str, Any]) -> list[Hook]:
+    """Other agents' files hold much else, which is not ours to judge."""
+    try:
+        events = msgspec.convert(values.get("hooks") or {}, dict[str, list[_Group]], strict=False)
+    except msgspec.ValidationError as error:
+        raise SettingsError(f"{source}: `hooks` is wrong: {error}.") from None
+    return [
+        Hook(
+            event,
+            _checked(source, group.matcher or ""),
+            handler.command,
+            handler.timeout,
+            handler.status_message,
+            source,
+            rule_from_claude(handler.condition, "allow", source) if handler.condition else None,
+            handler.background,
+            _obstacle(event, handler),
+        )
+        for event, groups in events.items()
+        for group in groups
+        for handler in group.hooks
+    ]
+
+
+def _checked(source: Path, matcher: str) -> str:
+    try:
+        re.compile("" if matcher == "*" else matcher)
+    except re.error as error:
+        raise SettingsError(f"{source}: the matcher {matcher!r} is not a regular expression: {error}.") from None
+    return matcher
+
+
+def _obstacle(event: str, handler: _Handler) -> str | None:
+    if event not in EVENTS:
+        return "lsp-agent has no such event"
+    return None if handler.type == "command" and handler.command else "only hooks with a command are run"

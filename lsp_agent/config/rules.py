@@ -1,0 +1,93 @@
+"""Permission rules as they are written: in our settings, in Claude Code's, on the command line, and by "always"."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from lsp_agent.config.files import parse_settings, read_settings
+from lsp_agent.config.settings import Decision, Rule, SettingsError
+from lsp_agent.system.files import write_file
+from lsp_agent.system.paths import project_record
+
+_ENTRY = re.compile(r"([\w*.-]+)(?:\((.*)\)|\s+(.+))?", re.DOTALL)
+_CLAUDE_TOOLS = {"webfetch": "network", "multiedit": "edit", "notebookedit": "edit", "ls": "read"}
+
+
+class RuleFile(Struct, frozen=True):
+    """Within one, the last match wins."""
+
+    source: str
+    rules: Sequence[Rule]
+    trusted: bool = True
+    """If not, it can ask and deny, but not allow."""
+
+
+class _ClaudePermissions(Struct):
+    allow: list[str] = []
+    ask: list[str] = []
+    deny: list[str] = []
+
+
+class _Remembered(Struct):
+    permissions: list[Rule] = []
+
+
+def parse_rule(text: str, action: Decision) -> Rule:
+    """`bash(git status*)`, or with a space in place of the brackets. A tool's name alone matches any use of it."""
+    if not (match := _ENTRY.fullmatch(text.strip())):
+        raise SettingsError(f"{text!r} is not a rule. Write TOOL or TOOL(PATTERN), such as bash(git status*).")
+    tool, pattern = match[1], match[2] or match[3] or "*"
+    if not tool.startswith("mcp__"):
+        tool = _CLAUDE_TOOLS.get(tool.lower(), tool.lower())
+    elif tool.count("__") == 1 and not tool.endswith("*"):
+        tool += "__*"
+    pattern = pattern.removeprefix("domain:") if tool == "network" else re.sub(r":\*$", " *", pattern)
+    return Rule(tool=tool, pattern=pattern, action=action)
+
+
+def rule_from_claude(entry: str, action: Decision, source: Path) -> Rule:
+    try:
+        rule = parse_rule(entry, action)
+    except SettingsError as error:
+        raise SettingsError(f"{source}: {error}") from None
+    if rule.tool in ("read", "edit", "write", "grep", "glob") and rule.pattern.startswith("/"):
+        # There, one slash starts at the project, and two at the top of the disk.
+        return msgspec.structs.replace(
+            rule, pattern=rule.pattern[1:] if rule.pattern[1:2] == "/" else f".{rule.pattern}"
+        )
+    return rule
+
+
+def claude_rules(source: Path, values: Mapping[str, Any]) -> list[Rule]:
+    """Ordered so that the last match gives Claude Code's order: deny, then ask, then allow."""
+    try:
+        lists = msgspec.convert(values.get("permissions") or {}, _ClaudePermissions)
+    except msgspec.ValidationError as error:
+        raise SettingsError(f"{source}: `permissions` is wrong: {error}.") from None
+    actions: tuple[Decision, ...] = ("allow", "ask", "deny")
+    return [rule_from_claude(entry, action, source) for action in actions for entry in getattr(lists, action)]
+
+
+def remembered_rules(root: Path) -> RuleFile:
+    """Kept outside the project, where neither its authors nor the agent's commands can add to them."""
+    path = _record(root)
+    try:
+        return RuleFile(str(path), msgspec.convert(parse_settings(path, read_settings(path)), _Remembered).permissions)
+    except msgspec.ValidationError as error:
+        raise SettingsError(f"{path}: {error}.") from None
+
+
+def remember_rules(root: Path, added: Sequence[Rule], forgotten: Iterable[Rule] = ()) -> RuleFile:
+    """A rule replaces any other for the same tool and pattern."""
+    replaced = {(rule.tool, rule.pattern) for rule in (*added, *forgotten)}
+    rules = [*(rule for rule in remembered_rules(root).rules if (rule.tool, rule.pattern) not in replaced), *added]
+    write_file(_record(root), msgspec.json.format(msgspec.json.encode({"root": root.as_uri(), "permissions": rules})))
+    return RuleFile(str(_record(root)), rules)
+
+
+def _record(root: Path) -> Path:
+    return project_record("permissions", root).with_suffix(".json")

@@ -1,0 +1,122 @@
+"""Who may read and write which file. The file tools, commands and the sandbox all go by this one."""
+
+import glob
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from lsp_agent.config.settings import Rule
+from lsp_agent.guard.actions import ALLOW, Stance, Verdict, allowing, together
+from lsp_agent.guard.patterns import fixed_part, literal, matches_path
+from lsp_agent.guard.rulebook import Rulebook, Ruling
+from lsp_agent.guard.sandbox.grant import Shield
+from lsp_agent.guard.sensitive import is_protected, is_secret, names_a_secret
+
+_MAX_EXPANDED = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class FilePolicy:
+    root: Path
+    rulebook: Rulebook
+    readable: Sequence[Path] = ()
+    """Folders outside the workspace that need no question to read."""
+    protected: Sequence[Path] = ()
+    """Our own settings and state, and the scripts of hooks."""
+
+    def judge_read(self, path: Path, stance: Stance, tool: str = "read") -> Verdict:
+        if verdict := self._guard_contents(str(path), tool):
+            return verdict
+        known = any(map(path.is_relative_to, (self.root, *self.readable))) or path == stance.plan_file
+        if known or stance.mode == "yolo":
+            return ALLOW
+        folder = path if os.path.isdir(path) else path.parent
+        # "Always" is for the library that the file is in, and never for all that the user has.
+        wide = Path.home().is_relative_to(folder) or self.root.is_relative_to(folder)
+        return Verdict("ask", f"{path} is outside the workspace", self._allowing("read", path if wide else folder))
+
+    def judge_write(self, path: Path, stance: Stance, tool: str = "edit") -> Verdict:
+        if path == stance.plan_file:
+            return ALLOW
+        if stance.mode == "plan":
+            return Verdict("deny", f"plan mode writes only its plan, {stance.plan_file}")
+        # A file can be moved to where it can be read, and a failed edit quotes it.
+        verdicts = [self._guard_contents(str(path), "read") or ALLOW]
+        if self._is_protected(str(path)):
+            verdicts.append(Verdict("ask", f"{self._name(path)} is in a protected place"))
+        if ruling := self._ruling(str(path), "edit", tool):
+            verdicts.append(ruling.verdict(self._allowing("edit", path)))
+        elif stance.mode != "yolo" and not path.is_relative_to(self.root):
+            verdicts.append(Verdict("ask", f"{path} is outside the workspace", self._allowing("edit", path)))
+        elif stance.mode == "agent" and not stance.edits_approved:
+            verdicts.append(Verdict("ask", "agent mode asks before each edit", self._allowing("edit", path), "edit"))
+        return together(verdicts)
+
+    def withholds(self, file: Path | str, approved: Path | None = None) -> bool:
+        """Whether a file's text stays out of results. `approved` is what the guard let a call read."""
+        verdict = self._guard_contents(str(file), "read")
+        if verdict is None or verdict.answer == "allow":
+            return False
+        alike = approved and self._guard_contents(str(approved), "read")
+        return (
+            verdict.answer == "deny"
+            or not alike
+            or alike.answer != "ask"
+            or is_secret(file) > is_secret(approved or "")
+        )
+
+    def shield(self, path: str) -> Shield | None:
+        if self.withholds(path):
+            return "hidden"
+        ruling = self._ruling(path, "edit")
+        return "read-only" if self._is_protected(path) or (ruling and ruling.rule.action != "allow") else None
+
+    def restricted_outside(self, tool: str) -> list[Path]:
+        """What rules keep from that tool beyond the workspace, as far as it can be listed quickly."""
+        found: list[Path] = []
+        for rule in self.rulebook.restrictions(tool):
+            start, rest = fixed_part(rule.pattern, self.root)
+            if not start.is_relative_to(self.root):
+                pattern = os.path.join(glob.escape(str(start)), rest.removesuffix("**"))
+                found += map(Path, islice(glob.iglob(pattern.rstrip(os.sep), include_hidden=True), _MAX_EXPANDED))
+        return [path for path in found if not self.root.is_relative_to(path)]
+
+    def _guard_contents(self, path: str, tool: str) -> Verdict | None:
+        """What rules and secrecy say about reading a file, if anything."""
+        ruling, secret = self._ruling(path, "read", tool), is_secret(path)
+        if ruling and ruling.rule.action != "allow":
+            return ruling.verdict(self._allowing("read", Path(path)))
+        if secret and not self._is_opened(path):
+            return Verdict("ask", f"{os.path.basename(path)} may hold secrets", self._allowing("read", Path(path)))
+        return ALLOW if ruling or secret else None
+
+    def _is_opened(self, secret: str) -> bool:
+        rules = (rule for rule in self.rulebook.rules("read", "edit") if rule.action == "allow")
+        return any(names_a_secret(rule.pattern) and self.covers(rule, secret) for rule in rules)
+
+    def _ruling(self, path: str, *tools: str) -> Ruling | None:
+        return self.rulebook.decide(tools, lambda rule: self.covers(rule, path))
+
+    def covers(self, rule: Rule, path: str) -> bool:
+        return matches_path(rule.pattern, path, self.root, anywhere=rule.action != "allow")
+
+    def _is_protected(self, path: str) -> bool:
+        return is_protected(path.removeprefix(self._inside)) or f"{path}{os.sep}".startswith(self._protected)
+
+    @cached_property
+    def _inside(self) -> str:
+        return os.path.join(self.root, "")
+
+    @cached_property
+    def _protected(self) -> tuple[str, ...]:
+        return tuple(os.path.join(path, "") for path in self.protected)
+
+    def _name(self, path: Path) -> str:
+        return str(path).removeprefix(self._inside).replace(os.sep, "/")
+
+    def _allowing(self, tool: str, path: Path) -> tuple[Rule]:
+        pattern = literal(self._name(path)).replace("?", "\\?")
+        return allowing(tool, f"./{pattern}" if str(path).startswith(self._inside) else pattern)

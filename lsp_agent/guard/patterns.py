@@ -1,0 +1,77 @@
+"""What a rule's pattern matches. `*` is the wildcard, and `\\*` is a star."""
+
+import os
+import re
+import sys
+from functools import lru_cache
+from pathlib import Path
+
+from lsp_agent.system.paths import canonical
+
+_HOME = re.compile(r"(?:(?<!\S)~|\$HOME|\$\{HOME\})(?=[/\s]|$)")
+_STARS = re.compile(r"(?<!\\)\*+")
+_PATH_WILDCARD = re.compile(r"(\\[*?]|\*\*/|\*+|\?)")
+_PATH_WILDCARDS = {"\\*": r"\*", "\\?": r"\?", "**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
+_ADDRESS = re.compile(r"(?:(?P<protocol>[^:/]+)://)?(?P<host>\[.*\]|[^:/]*)(?::(?P<port>[^/]+))?")
+_CASE = re.IGNORECASE if sys.platform in ("darwin", "win32") else re.NOFLAG
+
+
+def literal(text: str) -> str:
+    """A pattern that matches only this."""
+    return text.replace("*", "\\*")
+
+
+def with_home(text: str) -> str:
+    return _HOME.sub(lambda _: Path.home().as_posix(), text)
+
+
+@lru_cache(maxsize=4096)
+def text_pattern(pattern: str) -> re.Pattern[str]:
+    """For a name or a command. `git *` also matches `git`, but not `gitk`."""
+    first, *others = (re.escape(piece.replace("\\*", "*")) for piece in _STARS.split(with_home(pattern)))
+    # Each piece between stars takes its first match for good, so that no pattern takes exponential time.
+    regex = first + "".join(f"(?>.*?{piece})" for piece in others[:-1]) + "".join(f".*{end}" for end in others[-1:])
+    bare = f"|{text_pattern(pattern[:-2]).pattern}" if pattern.endswith(" *") else ""
+    return re.compile(regex + bare, re.DOTALL)
+
+
+def could_match(pattern: str, start: str) -> bool:
+    """Whether some command that starts with this text would match."""
+    head, *wild = _STARS.split(with_home(pattern))
+    return head.startswith(start) or (bool(wild) and start.startswith(head))
+
+
+def fixed_part(pattern: str, root: Path) -> tuple[Path, str]:
+    """The canonical path up to a path pattern's first wildcard, and the rest of it."""
+    parts = with_home(pattern).rstrip("/").split("/")
+    wild = next((n for n, part in enumerate(parts) if _PATH_WILDCARD.search(part)), len(parts))
+    return canonical(root / "".join(f"{part}/" for part in parts[:wild])), "/".join(parts[wild:])
+
+
+@lru_cache(maxsize=4096)
+def path_pattern(pattern: str, root: Path, *, anywhere: bool) -> re.Pattern[str]:
+    """As in an ignore file: a folder covers what is in it, and a name without a slash matches at any depth.
+
+    Such a name is looked for in the workspace, and with `anywhere` outside it too.
+    """
+    if "/" in with_home(pattern).rstrip("/") or pattern in (".", "..", "/"):
+        start, rest = fixed_part(pattern.rstrip("/") or "/.", root)
+        head = re.escape(start.as_posix().rstrip("/"))
+    else:
+        inside = re.escape(root.as_posix().rstrip("/"))
+        head, rest = f"(?:{inside}|(?!{inside}(?:/|$)).*)" if anywhere else inside, f"**/{pattern.rstrip('/')}"
+    pieces = enumerate(_PATH_WILDCARD.split(rest))
+    tail = "".join(_PATH_WILDCARDS.get(piece, ".*") if n % 2 else re.escape(piece) for n, piece in pieces)
+    return re.compile(f"{head}{tail and '/'}{tail}(?:/.*)?", re.DOTALL | _CASE)
+
+
+def matches_path(pattern: str, path: str, root: Path, *, anywhere: bool) -> bool:
+    return bool(path_pattern(pattern, root, anywhere=anywhere).fullmatch(path.replace(os.sep, "/")))
+
+
+def matches_host(pattern: str, protocol: str, host: str, port: int) -> bool:
+    """`[PROTOCOL://]HOST[:PORT]`, each with wildcards."""
+    wanted = _ADDRESS.match(pattern.lower())
+    assert wanted is not None
+    found = {"protocol": protocol, "host": host.lower().rstrip(".").strip("[]"), "port": str(port)}
+    return all(text_pattern((wanted[part] or "*").strip("[]")).fullmatch(text) for part, text in found.items())

@@ -1,0 +1,160 @@
+"""What the sessions on a project share: the settings, the guard, the tools and the storage."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+from lsp_agent.agent.briefing import Briefing
+from lsp_agent.agent.checking import Checking
+from lsp_agent.agent.effects import Effects
+from lsp_agent.agent.events import Notice, Sink
+from lsp_agent.agent.hooking import Hooking
+from lsp_agent.agent.on_disk import OnDisk
+from lsp_agent.agent.tool import Tool, Toolbox
+from lsp_agent.agent.turn import Observer, Turn
+from lsp_agent.agent.undo import Undo
+from lsp_agent.config.guarding import Guarding, load_guarding
+from lsp_agent.config.layers import Configuration
+from lsp_agent.config.settings import Settings
+from lsp_agent.guard.file_policy import FilePolicy
+from lsp_agent.guard.gate import Guard
+from lsp_agent.guard.hook_runner import HookRunner
+from lsp_agent.guard.policy import Policy
+from lsp_agent.guard.questions import Approver, Origin
+from lsp_agent.guard.rulebook import Rulebook
+from lsp_agent.guard.sandbox.sandbox import Sandbox
+from lsp_agent.language.check import Checker
+from lsp_agent.runtime.project import Project
+from lsp_agent.system.database import open_database
+from lsp_agent.system.http import Http
+from lsp_agent.system.paths import settings_folder, state_folder
+from lsp_agent.system.programs import find_shell
+from lsp_agent.system.spill import Spill
+from lsp_agent.tools.consulting import consulting_tools
+from lsp_agent.tools.deferred import deferring_tools
+from lsp_agent.tools.editing import editing_tools
+from lsp_agent.tools.navigation import Navigator, navigation_tools
+from lsp_agent.tools.project_map import project_map_tools
+from lsp_agent.tools.reading import reading_tools
+from lsp_agent.tools.reverting import reverting_tools
+from lsp_agent.tools.searching import searching_tools
+from lsp_agent.tools.shell import shell_tools
+from lsp_agent.tools.todo import todo_tools
+from lsp_agent.workspace.baseline import Baseline
+from lsp_agent.workspace.buffer import Editor
+from lsp_agent.workspace.disk_sync import DiskSync
+from lsp_agent.workspace.git_blobs import GitBlobs
+from lsp_agent.workspace.journal import Journal
+from lsp_agent.workspace.writer import Writer
+
+
+class Services:
+    def __init__(
+        self, project: Project, load: Callable[[], Configuration], sink: Sink, approver: Approver, editor: Editor | None
+    ) -> None:
+        self.project, self.sink, self._load, self._editor = project, sink, load, editor
+        self.pool, workspace = project.pool, project.workspace
+        self.configuration = load()
+        self.guarding = load_guarding(self.configuration)
+        self.http, self.spill, self.database = Http(), Spill(state_folder() / "output"), open_database()
+        self._shell = find_shell(os.environ).name
+        sandbox = Sandbox(workspace.root, project.processes)
+        self.guard = Guard(self._policy(sandbox), approver, sandbox)
+        self.guard.hooks = self.guarding.hooks
+        workspace.withholds = lambda file, approved=None: self.guard.policy.files.withholds(file, approved)
+        journal = Journal(self.database, workspace, project.instances)
+        writer = Writer(workspace, journal, project.instances, editor)
+        baseline = Baseline(workspace, project.scan, GitBlobs(workspace.root, project.processes))
+        sync = DiskSync(workspace, project.instances, editor)
+        self.disk = OnDisk(workspace, writer, journal, sync, project.scan, baseline)
+        self.undo = Undo(workspace, journal, writer)
+        self.tools: Toolbox = {tool.name: tool for tool in self._tools()}
+        self._hook_runner = HookRunner(workspace.root, project.processes)
+        self._asked_to_trust: set[bytes] = set()
+
+    @property
+    def settings(self) -> Settings:
+        return self.configuration.settings
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the project's files ask for and do not get, for want of trust."""
+        return [*self.configuration.warnings, *self.guarding.warnings]
+
+    def reload(self) -> None:
+        """If a file is broken, this raises and nothing changes."""
+        configuration = self._load()
+        guarding = load_guarding(configuration)
+        changed = (configuration.settings, guarding) != (self.settings, self.guarding)
+        self.configuration, self.guarding = configuration, guarding
+        if changed or guarding.rules != self.guard.policy.files.rulebook.files:
+            self.guard.policy, self.guard.hooks = self._policy(self.guard.sandbox), guarding.hooks
+
+    async def ask_to_trust(self, origin: Origin) -> bool:
+        files = self.configuration.project
+        self._asked_to_trust.add(files.fingerprint)
+        answer = await self.guard.ask(self.project.trust_question(files), origin)
+        if answer is None or answer.choice != "allow":
+            return False
+        files.trust()
+        self.reload()
+        await self.project.configure(self.settings)
+        return True
+
+    async def before_turn(self, turn: Turn) -> None:
+        wanting = self.warnings or any(server.launch.waits_for_trust for server in self.pool.servers)
+        if wanting and self.configuration.project.fingerprint not in self._asked_to_trust:
+            await self.ask_to_trust(turn.origin())
+            for warning in self.warnings:
+                turn.emit(Notice(warning))
+
+    def effects(self, turn: Turn) -> Effects:
+        return Effects(turn, self.guard, self.disk, Hooking(turn, self.guard, self._hook_runner, self.disk, self.spill))
+
+    def observers(self, turn: Turn) -> list[Observer]:
+        project, observers = self.project, list[Observer]([Briefing(turn, self.guard, self.undo, self._shell)])
+        if self.settings.check_edits:
+            checker = Checker(project.pool, project.search, project.scan, self.settings.check_timeout)
+            observers.append(Checking(turn, checker, project.scan, project.workspace))
+        return observers
+
+    def advice(self, changed: Collection[Path]) -> Sequence[str]:
+        left = self.disk.sync.left_over(changed)
+        return [self._editor.advise(state, paths) for state, paths in left.items()] if self._editor else ()
+
+    async def close(self) -> None:
+        await self.guard.sandbox.close()
+        await self.http.close()
+        self.spill.close()
+        self.database.close()
+
+    def _policy(self, sandbox: Sandbox) -> Policy:
+        root, guarding = self.project.workspace.root, self.guarding
+        ours = (state_folder(), settings_folder())
+        protected = (*ours, *_hook_scripts(guarding, root))
+        files = FilePolicy(root, Rulebook(guarding.rules), (self.spill.folder, sandbox.temp), protected)
+        return Policy(files, self.settings, ours, posix_shell="PowerShell" not in self._shell)
+
+    def _tools(self) -> list[Tool[Any]]:
+        project, workspace = self.project, self.project.workspace
+        navigator = Navigator(project.pool, project.search, project.scan)
+        deferred = [
+            *todo_tools(),
+            *project_map_tools(project.pool, project.search, project.scan),
+            *consulting_tools(self.guard, workspace),
+            *reverting_tools(self.undo),
+        ]
+        return [
+            *reading_tools(workspace, self.spill, navigator.outline),
+            *editing_tools(workspace),
+            *searching_tools(workspace, project.search),
+            *shell_tools(workspace.root, project.processes, self.guard, self.spill),
+            *navigation_tools(navigator),
+            *deferring_tools(deferred),
+            *deferred,
+        ]
+
+
+def _hook_scripts(guarding: Guarding, root: Path) -> list[Path]:
+    return [script for hook in (*guarding.hooks, *guarding.waiting_hooks) for script in hook.scripts(root)]

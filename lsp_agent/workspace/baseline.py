@@ -1,0 +1,136 @@
+"""What the files held before a command, which does not say what it will change.
+
+Git has most of a large project already. The rest is copied into memory, smallest first, up to a cap. Only what a
+command turns out to have changed goes on into the journal.
+"""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from lsp_agent.text.document import Document
+from lsp_agent.workspace.change import FileEdit
+from lsp_agent.workspace.files import MAX_FILE_BYTES, DiskEvent, Listener, Workspace
+from lsp_agent.workspace.git_blobs import Blob, GitBlobs
+from lsp_agent.workspace.scan import DiskScan, Events
+
+SNAPSHOT_BYTES = 64 << 20
+COMMAND_BYTES = 128 << 20
+"""The most that one command adds to the journal."""
+_COPIED_WITHOUT_GIT_BYTES = 4 << 20
+
+
+class Copy(NamedTuple):
+    data: bytes
+    mode: int
+
+    @property
+    def size(self) -> int:
+        return len(self.data)
+
+
+Earlier = dict[str, Copy | Blob]
+
+
+class Baseline(Listener):
+    def __init__(self, workspace: Workspace, scan: DiskScan, git: GitBlobs) -> None:
+        self._workspace, self._scan, self._git = workspace, scan, git
+        self._kept: Earlier = {}
+        self._copied_bytes = 0
+        self._stale: set[str] | None = None
+        """None until the first command."""
+        self._lent: list[Earlier] = []
+        self._lock = asyncio.Lock()
+        workspace.listeners.append(self)
+
+    def disk_changed(self, events: Mapping[Path, DiskEvent]) -> None:
+        if self._stale is not None:
+            self._stale.update(map(str, events))
+
+    def buffer_saved(self, path: Path) -> None:
+        """What the user saves during a command is what that command starts from, if it changes the file later."""
+        for earlier in self._lent:
+            earlier |= _copies([str(path)])
+
+    async def update(self) -> None:
+        """The scan must be fresh. A cancellation does not stop it, as the stale files would be forgotten."""
+        await asyncio.shield(self._update())
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[Earlier]:
+        """The files as they are now, whatever other commands do meanwhile."""
+        earlier = self._kept.copy()
+        for path, buffer in self._workspace.buffers.items():
+            if str(path) not in earlier and not self._workspace.is_behind_disk(buffer) and path.is_file():
+                earlier[str(path)] = Copy(buffer.disk.encode(), path.stat().st_mode & 0o7777)
+        self._lent.append(earlier)
+        try:
+            yield earlier
+        finally:
+            self._lent = [other for other in self._lent if other is not earlier]
+
+    async def changes(self, earlier: Earlier, found: Events) -> tuple[list[FileEdit], list[str]]:
+        """The edits that a command made, and the files that cannot be put back, each with the reason."""
+        now, lost, sizes = self._scan.files, [], {}
+        for path, event in found.items():
+            old, size = earlier.get(str(path)), now[str(path)][2] if str(path) in now else 0
+            if old or event == DiskEvent.CREATED:
+                sizes[str(path)] = max(size, old.size if old else 0) * 2
+            elif path.exists() or event == DiskEvent.DELETED:
+                lost.append(f"{self._workspace.name(path)}: no copy was kept from before the command")
+        files = _smallest(sizes, COMMAND_BYTES, 2 * MAX_FILE_BYTES)
+        lost += (f"{self._workspace.name(Path(file))}: it is too large to keep" for file in sizes.keys() - set(files))
+        blobs = await self._git.read([old for file in files if isinstance(old := earlier.get(file), Blob)])
+        copies, edits = await asyncio.to_thread(_copies, files) if files else {}, []
+        for file in files:
+            old, new = earlier.get(file), copies.get(file)
+            before = old and (blobs.get(old) if isinstance(old, Blob) else old.data)
+            if old and before is None:
+                lost.append(f"{self._workspace.name(Path(file))}: git no longer has the text that it held")
+            elif not new and os.path.lexists(file):
+                lost.append(f"{self._workspace.name(Path(file))}: it is no longer a file that can be read")
+            elif before != (new and new.data):
+                texts = (None if data is None else Document.decode(data) for data in (before, new and new.data))
+                edits.append(FileEdit(Path(file), next(texts), next(texts), old.mode if old else None))
+            elif isinstance(old, Copy) and new and old.mode != new.mode:
+                lost.append(f"{self._workspace.name(Path(file))}: its permissions, which were {old.mode:o}")
+        return edits, sorted(lost)
+
+    async def _update(self) -> None:
+        async with self._lock:
+            listed = self._scan.files
+            stale, self._stale = set(listed) if self._stale is None else self._stale, set()
+            for file in stale:
+                if isinstance(old := self._kept.pop(file, None), Copy):
+                    self._copied_bytes -= old.size
+            wanted = {file: listed[file] for file in stale if file in listed}
+            if sum(signature[2] for signature in wanted.values()) > _COPIED_WITHOUT_GIT_BYTES:
+                self._kept |= await self._git.matching(wanted)
+            sizes = {file: signature[2] for file, signature in wanted.items() if file not in self._kept}
+            if files := _smallest(sizes, SNAPSHOT_BYTES - self._copied_bytes, MAX_FILE_BYTES):
+                copies = await asyncio.to_thread(_copies, files)
+                self._kept |= copies
+                self._copied_bytes += sum(copy.size for copy in copies.values())
+
+
+def _smallest(sizes: Mapping[str, int], room: int, largest: int) -> list[str]:
+    chosen = []
+    for file in sorted(sizes, key=sizes.__getitem__):
+        if (room := room - sizes[file]) < 0 or sizes[file] > largest:
+            break
+        chosen.append(file)
+    return chosen
+
+
+def _copies(files: Iterable[str]) -> dict[str, Copy]:
+    copies = {}
+    for name in files:
+        # A command may have put a link or a pipe there, and we read with more rights than it had.
+        with contextlib.suppress(OSError):
+            if os.path.isfile(name) and not os.path.islink(name):
+                with open(name, "rb") as file:
+                    copies[name] = Copy(file.read(), os.fstat(file.fileno()).st_mode & 0o7777)
+    return copies
