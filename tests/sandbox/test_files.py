@@ -17,10 +17,14 @@ def plant(folder, *names):
 def test_the_basics_hold_for_any_user(project, start, backend, user):
     plant(project.home, ".ssh/id", ".netrc", ".config/gh/hosts.yml", ".codex/auth.json")
     (project.home / "notes").write_text("plain")
+    (project.home / ".bash_history").symlink_to(os.devnull)
     project.environment |= {"GH_TOKEN": "dummy", "SSH_AUTH_SOCK": "dummy", "DB": "pg://a:dummy@b", "PLAIN": "kept"}
     box = start(user=user)
 
-    assert box.output("echo 1 > made; echo 2 > $TMPDIR/kept; echo $LSP_AGENT_SANDBOX $PLAIN") == f"{backend} kept"
+    assert (
+        box.output("set -e; echo > /dev/null; echo 1 > made; echo 2 > $TMPDIR/kept; echo $LSP_AGENT_SANDBOX $PLAIN")
+        == f"{backend} kept"
+    )
     assert box.output("cat made $TMPDIR/kept ~/notes") == "1\n2\nplain"
     assert Path(box.temp, "kept").read_text() == "2\n"
     assert box.output("grep -c 'Cap\\(Eff\\|Prm\\):.0*$' /proc/self/status") == "2"
@@ -54,6 +58,19 @@ def test_a_new_secret_is_kept_from_the_next_command(project, box):
     assert "dummy" not in box.run("cat sub/.env; cut -d= -f2 sub/.env").output
     assert box.output("cat .venv/lib/cacert.pem") == "certificates"
     assert box.output("cat sub/.env", reads=[project / "sub/.env"]) == SECRET.strip()
+
+
+@pytest.mark.parametrize("backend", ["bubblewrap"])
+def test_so_is_one_in_a_tree_large_enough_to_be_watched(project, box):
+    for number in range(1100):
+        (project / f"many/{number}").mkdir(parents=True)
+    for name in ("many/7/.env", "new/folder/.env", "many/8/.env"):
+        box.output("true")
+        (project / "many/8").rename(project.home / name.replace("/", "-"))
+        (project / "many/8").mkdir()
+        box.output("true")
+        plant(project.root, name)
+        assert "hides" in box.run(f"cat {name}").note
 
 
 def test_protected_files_come_through_unchanged_and_nothing_is_littered(project, box):
@@ -98,6 +115,27 @@ def test_the_home_folder_as_the_workspace(project, start):
     assert box.run("cat .ssh/id 2>/dev/null | wc -c").output == "0"
     box.run("echo x >> .bashrc; echo x > .ssh/authorized_keys")
     assert ((project.home / ".bashrc").read_text(), os.listdir(project.home / ".ssh")) == (SECRET, ["id"])
+
+
+def test_a_workspace_among_the_users_settings(project, start):
+    plant(project.home, ".config/editor/.env")
+    start(project.home / ".config/editor").output("touch new")
+
+
+def test_our_own_folders_are_safe_inside_the_workspace(project, start):
+    project.write({"tmp/.keep": "", "code/.keep": "", "state/sessions.db": "ours"})
+    project.environment |= {"TMPDIR": str(project / "tmp"), "LSP_AGENT_HOME": str(project / "state")}
+    box = start()
+    box.bounds = {"hidden": [project / "state"]}
+    box.output("touch code/a $TMPDIR/a")
+    assert [box.run(script).code for script in ("touch $TMPDIR/../a", "echo > state/sessions.db")] == [1, 1]
+
+
+@pytest.mark.parametrize("backend", ["Landlock"])
+def test_a_changed_secret_may_be_the_users_work_so_both_texts_are_kept(project, box):
+    project.write({".env": SECRET})
+    kept = box.run("echo new > .env").note.partition("kept as ")[2].partition(". ")[0]
+    assert (project.read(".env"), Path(kept).read_text()) == ("new\n", SECRET)
 
 
 def test_a_crowd_of_secrets_is_covered_by_its_folder(project, box):

@@ -39,7 +39,6 @@ _NEEDED_IN_RUN = ("/run/current-system", "/run/opengl-driver")
 
 class Bubblewrap:
     name = "bubblewrap"
-    carves = True
     refusal = "read-only file system|resource busy|EROFS|EBUSY"
 
     def __init__(self, site: Site) -> None:
@@ -55,6 +54,9 @@ class Bubblewrap:
         join += [] if layout.network else ["--net"]
         options = ["--unshare-user", "--unshare-ipc", "--cap-drop", "ALL", "--chdir", self._site.root]
         return [self._nsenter, *join, self._bwrap, *options, *self._mounts(mentions, layout), "--", *command]
+
+    def unheld(self, layout: Layout) -> list[str]:
+        return []
 
     async def proxy_socket(self) -> socket.socket:
         await self._hold()

@@ -31,6 +31,8 @@ else:
 
 async def open_enclosure(root: Path, temp: Path, processes: Processes) -> Enclosure | str:
     """Or else why none works, and the remedy."""
+    if root == root.parent:
+        return "The workspace is the whole disk, which leaves nothing to protect. Start in the project's folder."
     site = Site(str(root), str(temp), processes, await processes.environment())
     try:
         site.create()

@@ -1,9 +1,8 @@
 """A sandbox that works: turn each grant into a layout and variables, and look over what the command did."""
 
-import asyncio
 import shlex
+import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from lsp_agent.guard.sandbox import caches, secrets
 from lsp_agent.guard.sandbox.confined import Confined
@@ -43,9 +42,9 @@ class Enclosure:
         layout.change("none", "write", grant.writes)
         layout.change("read", "write", grant.writes)
 
-        uncarved = [] if self.backend.carves else layout.carved()
-        exposed = [*standing.tracked, *(path for path in uncarved if layout[path] == "none")]
-        snapshot = Snapshot(uncarved, existing(grant.frozen), existing(grant.writes), site.state)
+        unheld = self.backend.unheld(layout)
+        unhidden = [path for path in unheld if layout[path] == "none"]
+        snapshot = Snapshot(unheld, [*unhidden, *existing(grant.frozen)], existing(grant.writes), site.state)
         route = await self._proxy.route(grant, bounds)
         unset = [f"-u{name}" for name in secrets.secret_variables(site.environment)]
         variables = {
@@ -65,9 +64,12 @@ class Enclosure:
             return [*notes, *snapshot.restore(), *attempt.explain(code, output)]
 
         wrapped = await self.backend.wrap(_UNPACK, layout, mentions=command)
-        return Confined(wrapped, variables, secrets.secret_texts(exposed, existing(grant.reads)), review)
+        texts = secrets.secret_texts([*standing.tracked, *unhidden], existing(grant.reads))
+        return Confined(wrapped, variables, texts, review)
 
     async def close(self) -> None:
+        if self._survey:
+            self._survey.close()
         self._proxy.close()
         await self.backend.close()
         self._placeholders.clear()
@@ -75,19 +77,25 @@ class Enclosure:
 
     async def _shielded(self, bounds: Bounds) -> Shielded:
         if self._survey is None or self._survey.bounds is not bounds:
+            if self._survey:
+                self._survey.close()
             self._survey = Survey(self._site.root, bounds)
-        return await asyncio.to_thread(self._survey.take)
+        return await self._survey.take()
 
     def _layout(self, grant: Grant, bounds: Bounds, found: Shielded, hidden: list[str]) -> Layout:
         root = self._site.root
         layout = self._site.layout(network=grant.network and "deny" not in bounds.host_rules)
-        layout.set("write", [*bounds.writable, root] if grant.workspace else [])
+        opened = [*map(str, bounds.writable), root] if grant.workspace else []
+        layout.set("write", opened)
         git = git_folders(root, found.repositories)
         if grant.git:
             layout.set("write", git)
         held = [f"{folder}/hooks" for folder in git] if grant.git else [*found.repositories, *git]
-        login = [path for path in secrets.login_files(self._site.environment) if Path(path) not in bounds.writable]
-        layout.change("write", "read", [*held, *fewer(found.read_only, root), *login, *bounds.read_only, *grant.frozen])
+        # These run outside the sandbox, and are in the workspace when that is the home folder.
+        run_later = {*existing([*secrets.login_files(self._site.environment), sys.base_prefix])} - {*existing(opened)}
+        layout.change(
+            "write", "read", [*held, *fewer(found.read_only, root), *run_later, *bounds.read_only, *grant.frozen]
+        )
         layout.hide([*hidden, *found.unsearched])
         layout.change("none", "read", [*bounds.readable, *grant.reads])
         layout.set("write", [self._site.temp, caches.folder(self._site)])

@@ -13,10 +13,11 @@ from collections.abc import Iterator, Sequence
 from importlib.util import MAGIC_NUMBER, find_spec
 from typing import Any
 
-from lsp_agent.guard.sandbox.layout import Layout, is_within
+from lsp_agent.guard.sandbox.layout import Layout, existing, is_within
 from lsp_agent.guard.sandbox.seccomp import build_filter, call_numbers
 from lsp_agent.guard.sandbox.secrets import home_folder
 from lsp_agent.guard.sandbox.site import PYTHON, Site
+from lsp_agent.system.paths import state_folder
 
 assert sys.platform == "linux"
 
@@ -26,7 +27,6 @@ _DEVICES = [f"/dev/{name}" for name in ("null", "zero", "full", "random", "urand
 
 class Landlock:
     name = "Landlock"
-    carves = False
     refusal = "permission denied|EACCES"
 
     def __init__(self, site: Site) -> None:
@@ -36,18 +36,16 @@ class Landlock:
         # A compiled copy starts sooner, and is out of a command's reach if we are installed in the workspace.
         spec: Any = find_spec(_WARDEN)
         self._warden = site.keep(MAGIC_NUMBER + bytes(12) + marshal.dumps(spec.loader.get_code(_WARDEN)))
-        self._lifeline = os.path.join(site.store, "lifeline")
-        os.mkfifo(self._lifeline)
-        self._held = os.open(self._lifeline, os.O_RDWR)
+        os.mkfifo(f"{site.store}/lifeline")
+        self._lifeline = os.open(f"{site.store}/lifeline", os.O_RDWR)
         self._listener: socket.socket | None = None
 
     async def wrap(self, command: Sequence[str], layout: Layout, mentions: Sequence[str] = ()) -> list[str]:
-        hidden = ["/dev", self._lifeline, *(path for path, access in layout if access == "none")]
-        # The keys to all the user's accounts are worth the price: no new file in the home folder itself.
-        dotted = os.path.join(os.path.realpath(home_folder(self._site.environment)), ".")
-        guarded = [path for path in layout.carved() if path.startswith(dotted)]
+        hidden = ["/dev", *(path for path, access in layout if access == "none")]
         readable = ["/", *(path for path, access in layout if access == "read")]
-        writable = [part for path, access in layout if access == "write" for part in _around(path, guarded)]
+        writable = [
+            part for path, access in layout if access == "write" for part in _around(path, self._holes(path, layout))
+        ]
         plan = {
             "readable": sorted({part for path in readable for part in _around(path, hidden)}),
             "writable": [*writable, *_DEVICES],
@@ -57,6 +55,10 @@ class Landlock:
             "store": self._site.store,
         }
         return [*PYTHON, self._warden, self._site.keep(marshal.dumps(plan, 2)), *command]
+
+    def unheld(self, layout: Layout) -> list[str]:
+        writable = (folder for folder, access in layout if access == "write")
+        return [path for folder in writable for path in {*_exceptions(folder, layout)} - {*self._holes(folder, layout)}]
 
     async def proxy_socket(self) -> socket.socket:
         from lsp_agent.guard.sandbox.warden import enrol
@@ -68,9 +70,24 @@ class Landlock:
 
     async def close(self) -> None:
         """Each warden then ends what is left of its command."""
-        os.close(self._held)
+        os.close(self._lifeline)
         if self._listener:
             self._listener.close()
+
+    def _holes(self, folder: str, layout: Layout) -> list[str]:
+        """The exceptions that are worth their price, which is that no file can be made in the folders above them."""
+        vital = [self._site.store, *existing([state_folder(), sys.base_prefix])]
+        home = os.path.realpath(home_folder(self._site.environment))
+        return [
+            path
+            for path in _exceptions(folder, layout)
+            if any(is_within(path, each) and is_within(each, folder) for each in vital)
+            or (is_within(home, folder) and path.startswith(f"{home}/."))
+        ]
+
+
+def _exceptions(folder: str, layout: Layout) -> list[str]:
+    return [path for path, access in layout if access != "write" and is_within(path, folder)]
 
 
 def _around(path: str, holes: Sequence[str]) -> Iterator[str]:

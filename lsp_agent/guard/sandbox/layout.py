@@ -40,21 +40,17 @@ class Layout:
             if self[path] != "none":
                 self._paths[path] = "none"
 
-    def carved(self) -> list[str]:
-        """The exceptions inside writable folders."""
-        writable = [path for path, access in self if access == "write"]
-        return [path for path, access in self if access != "write" and any(is_within(path, w) for w in writable)]
-
 
 class Backend(Protocol):
     name: str
-    carves: bool
-    """Whether it can hide a path, or hold it read-only, inside a writable folder."""
     refusal: str
     """A pattern for the errors that its refusal of a write gives."""
 
     async def wrap(self, command: Sequence[str], layout: Layout, mentions: Sequence[str] = ()) -> list[str]:
         """`mentions` is text that may name paths which the command needs. Raises OSError if it cannot work here."""
+
+    def unheld(self, layout: Layout) -> list[str]:
+        """The hidden and read-only paths that it has to leave open."""
 
     async def proxy_socket(self) -> socket.socket:
         """A listener that commands without the network can reach. The same one, for as long as that is so."""
@@ -63,7 +59,9 @@ class Backend(Protocol):
 
 
 def existing(paths: Iterable[str | Path]) -> list[str]:
-    return [os.path.realpath(path) for path in paths if os.path.exists(path)]
+    """Devices and processes are each backend's own affair, and a history file is often a link to /dev/null."""
+    real = (os.path.realpath(path) for path in paths if os.path.exists(path))
+    return [path for path in real if not path.startswith(("/dev/", "/proc/")) or path.startswith("/dev/shm/")]
 
 
 def lineage(path: str) -> Iterator[str]:

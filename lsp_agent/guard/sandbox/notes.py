@@ -75,7 +75,7 @@ class Attempt(NamedTuple):
                 path = os.path.realpath(os.path.join(self.site.root, name))
                 if self.layout[path] == "none" and os.path.exists(path):
                     yield self._hidden(path, name)
-                elif refused and self.layout[path] == "read" and os.access(existing(lineage(path))[0], os.W_OK):
+                elif refused and self.layout[path] == "read" and _is_ours_to_write(path):
                     yield self._read_only(path, name)
 
     def _hidden(self, path: str, name: str) -> str:
@@ -87,7 +87,7 @@ class Attempt(NamedTuple):
 
     def _read_only(self, path: str, name: str) -> str:
         if ".git" in path.split(os.sep) and not self.grant.git:
-            return "The sandbox lets only git write in .git. Run git in a bash call by itself."
+            return f"The sandbox lets only git write in .git. Run git in a bash call by itself, or else {_ASK_OUT}"
         if path in existing(self.grant.frozen):
             return f"{name} has unsaved changes in another editor, so the sandbox holds it read-only."
         if not self.grant.network and any(is_within(path, folder) for folder in users_downloads(self.site).values()):
@@ -97,3 +97,7 @@ class Attempt(NamedTuple):
         if not self.grant.workspace:
             return "The sandbox held the workspace read-only for this command."
         return f"The sandbox protects {name}. To change it, {_ASK_OUT}"
+
+
+def _is_ours_to_write(path: str) -> bool:
+    return os.access(next(filter(os.path.exists, lineage(path))), os.W_OK)

@@ -34,7 +34,6 @@ _RULES = {
 
 class Seatbelt:
     name = "Seatbelt"
-    carves = True
     refusal = "operation not permitted|EPERM"
 
     def __init__(self, site: Site) -> None:
@@ -42,6 +41,9 @@ class Seatbelt:
 
     async def wrap(self, command: Sequence[str], layout: Layout, mentions: Sequence[str] = ()) -> list[str]:
         return ["/usr/bin/sandbox-exec", *profile_arguments(layout), "--", *command]
+
+    def unheld(self, layout: Layout) -> list[str]:
+        return []
 
     async def proxy_socket(self) -> socket.socket:
         self._listener = self._listener or socket.create_server(("127.0.0.1", 0))

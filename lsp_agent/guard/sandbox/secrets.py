@@ -47,7 +47,6 @@ def home_secrets(environment: Mapping[str, str]) -> list[str]:
 
 
 def login_files(environment: Mapping[str, str]) -> list[str]:
-    """What runs outside the sandbox sooner or later. It matters when the workspace is the home folder."""
     return [f"{home_folder(environment)}/{name}" for name in _RUN_AT_LOGIN]
 
 

@@ -65,7 +65,7 @@ class Site:
     def program(self, name: str) -> str:
         """The system's copy if it has one, and never one that a project or a command could have put there."""
         for path in find_programs(name, {"PATH": os.pathsep.join(["/usr/bin", self.environment.get("PATH", "")])}):
-            if self.root == "/" or not any(is_within(form, self.root) for form in (str(path), os.path.realpath(path))):
+            if not any(is_within(form, self.root) for form in (str(path), os.path.realpath(path))):
                 return str(path)
         raise FileNotFoundError(f"{name} is not installed")
 

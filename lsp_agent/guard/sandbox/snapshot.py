@@ -1,6 +1,7 @@
 """For a backend that cannot protect paths inside a writable folder: put them back afterwards.
 
-The user may have made the change, so what is replaced is kept, and a file that is open in an editor is only reported.
+The user may have made the change. So what is replaced is kept, and a file that runs nothing is put back only if it
+has gone.
 """
 
 import contextlib
@@ -12,7 +13,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from lsp_agent.guard.sandbox.layout import files_in
+from lsp_agent.guard.sandbox.layout import files_in, is_within
 from lsp_agent.system.files import write_file
 
 _MAX_BYTES = 1 << 20
@@ -28,8 +29,9 @@ class _Copy(NamedTuple):
 
 
 class Snapshot:
-    def __init__(self, paths: Sequence[str], frozen: Collection[str], approved: Collection[str], state: str) -> None:
-        self._paths, self._frozen, self._approved, self._state = paths, frozen, approved, state
+    def __init__(self, paths: Sequence[str], data: Collection[str], approved: Collection[str], state: str) -> None:
+        """`data` are those of the paths that run nothing."""
+        self._paths, self._data, self._approved, self._state = paths, data, approved, state
         self._repositories = [path for path in paths if path.endswith(".git") and os.path.isdir(path)]
         self._copies = dict(self._read())
 
@@ -55,15 +57,19 @@ class Snapshot:
     def _put_back(self, file: str) -> str:
         """We are outside the sandbox, so nothing is written through a link that the command may have made."""
         copy, folder = self._copies.get(file), os.path.dirname(file)
+        is_data = any(is_within(file, path) for path in self._data)
         unsafe = os.path.realpath(folder) != folder or (copy and (copy.place != file or len(copy.data) == _MAX_BYTES))
-        if unsafe or file in self._frozen:
-            return "It was left as it is: tell the user."
+        if unsafe or (is_data and not copy):
+            return "It was left as it is. Tell the user."
         kept = ""
         try:
             if os.path.lexists(file):
                 os.makedirs(self._state, 0o700, exist_ok=True)
-                aside = shutil.move(file, tempfile.mkdtemp(prefix="changed-", dir=self._state))
-                kept = f", and the changed file is kept as {aside}"
+                aside = Path(tempfile.mkdtemp(prefix="kept-", dir=self._state), os.path.basename(file))
+                if is_data and copy:
+                    write_file(aside, copy.data, copy.mode)
+                    return f"Its earlier text is kept as {aside}. Tell the user."
+                kept = f", and the changed file is kept as {shutil.move(file, aside)}"
             if copy:
                 write_file(Path(file), copy.data, copy.mode)
         except OSError as error:

@@ -1,19 +1,23 @@
 """Find the shielded paths in the workspace. Secrets are usually ignored by git, so no listing of ours has them.
 
-A folder is read again only when its change time has moved, which no program can set back.
+A folder is read again only when its change time has moved, which no program can set back. In a large tree even
+asking for those times is slow, so there the folders are watched.
 """
 
+import asyncio
 import os
 import time
 from collections import Counter, deque
 from typing import NamedTuple
 
 from lsp_agent.guard.sandbox.grant import Bounds, Shield
+from lsp_agent.system.folder_watch import FolderWatch
 
 MAX_FOLDERS = 50_000
 MAX_ENTRIES = 1_000_000
 MAX_PATHS = 200
 """Each is a mount, and takes time to make."""
+_WORTH_WATCHING = 1000
 
 # Others' code, whose certificates and test keys must stay. Known by name alone, as a command could plant a marker.
 _NOT_ENTERED = frozenset(
@@ -48,8 +52,34 @@ class Survey:
     def __init__(self, root: str, bounds: Bounds) -> None:
         self._root, self.bounds = root, bounds
         self._listings: dict[str, _Listing] = {}
+        self._lock = asyncio.Lock()
+        self._watch: FolderWatch | None = None
+        self._current: Shielded | None = None
+        """The last result, if every folder was watched from before it was taken."""
 
-    def take(self) -> Shielded:
+    async def take(self) -> Shielded:
+        async with self._lock:
+            touched = self._watch.drain() if self._watch else None
+            if self._current and touched is not None and not any(map(self._matters, touched)):
+                return self._current
+            self._current = None
+            if self._watch and self._watch.working and (touched is None or not touched.isdisjoint(self._listings)):
+                self.close()  # A watch follows a folder that is moved, and would miss a new one of the same name.
+            found = await asyncio.to_thread(self._walk)
+            if len(self._listings) >= _WORTH_WATCHING:
+                self._watch = self._watch or FolderWatch(lambda: None)
+                self._current = None if self._watch.watch(set(self._listings)) else found
+            return found
+
+    def close(self) -> None:
+        if self._watch:
+            self._watch.close()
+        self._watch = None
+
+    def _matters(self, path: str) -> bool:
+        return bool(self.bounds.shield(path)) or path in self._listings or os.path.isdir(path)
+
+    def _walk(self) -> Shielded:
         found: dict[str, list[str]] = {"hidden": [], "read-only": [], ".git": []}
         waiting: deque[tuple[str, Shield | None]] = deque([(self._root, None)])
         listings: dict[str, _Listing] = {}
