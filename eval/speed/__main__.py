@@ -2,9 +2,9 @@
 
 Install the peers outside the project, and put Node 22.19+, rg and fd on PATH:
 
-    npm install --ignore-scripts @earendil-works/pi-coding-agent opencode-ai pyright
+    npm install --ignore-scripts @earendil-works/pi-coding-agent @openai/codex opencode-ai pyright
 
-Codex is left out, because it speaks only the Responses wire format. Exits 1 if a run failed.
+Exits 1 if a run failed.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from eval.speed import provision
-from eval.speed.agents import Agent, LspAgent, Opencode, Pi
+from eval.speed.agents import Agent, Codex, LspAgent, Opencode, Pi
 from eval.speed.arguments import shared_parser
 from eval.speed.report import Series, describe_machine, markdown, summarise
 from eval.speed.rounds import interleaved
@@ -24,7 +24,7 @@ from eval.speed.rows import ROWS
 from eval.speed.trial import Bench, TrialFailed
 from eval.speed.workload import WORKLOADS
 
-_AGENTS = [LspAgent.name, Pi.name, Opencode.name]
+_AGENTS = [LspAgent.name, Pi.name, Codex.name, Opencode.name]
 _ROW_KEYS = list(dict.fromkeys(row.key for row in ROWS))
 _FAILED = "failed"
 
@@ -38,10 +38,10 @@ def main() -> int:
         bench = Bench.provide(scratch, WORKLOADS[options.project])
         project = bench.describe()
         entries = [
-            (agent, Series(agent.name, checks, problem=_why_not_run(agent, checks)))
-            for checks in sorted({row.checks for row in rows})
+            (agent, Series(agent.name, setup, problem=_why_not_run(agent, setup.checks)))
+            for setup in sorted({row.setup for row in rows})
             for agent in agents
-            if agent.reach or not checks
+            if setup in agent.setups
         ]
         _run_interleaved(bench, entries, options.runs)
         ran = {agent.name: agent for agent, series in entries if series.trials}
@@ -52,7 +52,6 @@ def main() -> int:
     print(markdown(lines, [agent.name for agent in agents]))
     print(f"\nMedian (lowest-highest) of {options.runs} interleaved runs on {project}; {machine}.")
     print("Versions:", ", ".join(f"{name} {version}" for name, version in versions.items()) or "none ran")
-    print("Codex is not run: it needs the Responses wire format.")
     if options.json:
         results = {"rows": list(map(asdict, lines)), "series": list(map(asdict, all_series))}
         conditions = {"machine": machine, "project": project, "versions": versions}
@@ -72,7 +71,7 @@ def _parse_arguments() -> argparse.Namespace:
 def _agents(options: argparse.Namespace, scratch: Path) -> list[Agent]:
     peers = options.peers.absolute()
     node_modules = peers if peers.name == "node_modules" else peers / "node_modules"
-    agents: list[Agent] = [peer(node_modules) for peer in (Pi, Opencode) if peer.name in options.agents]
+    agents: list[Agent] = [peer(node_modules) for peer in (Pi, Codex, Opencode) if peer.name in options.agents]
     if LspAgent.name in options.agents:
         executable = options.executable or provision.install_checkout(scratch / "venv")
         agents.insert(0, LspAgent(executable.absolute()))
@@ -88,10 +87,10 @@ def _run_interleaved(bench: Bench, entries: list[tuple[Agent, Series]], runs: in
     for round_number, (agent, series) in interleaved(entries, runs):
         if series.problem:
             continue
-        label = f"{agent.name} {'with' if series.checks else 'without'} checks"
+        label = f"{agent.name}, {series.setup.label}"
         print(f"Round {round_number} of {runs}: {label}", file=sys.stderr)
         try:
-            trial = bench.run(agent, series.checks)
+            trial = bench.run(agent, *series.setup)
         except TrialFailed as failure:
             print(f"{label} failed: {failure}", file=sys.stderr)
             series.problem = _FAILED

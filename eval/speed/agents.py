@@ -2,17 +2,34 @@
 
 import json
 import platform
+import shlex
 import shutil
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
+from eval.speed.responses_model import ResponsesModel
 from eval.speed.workload import Reach, Tools
 from tests.rig.scripted_model import Call, ScriptedModel, call
 
 _PROVIDER = "scripted"
 _MODEL = "benchmark"
+
+
+class Setup(NamedTuple):
+    """What is switched on."""
+
+    checks: bool = False
+    sandbox: bool = False
+
+    @property
+    def label(self) -> str:
+        return "checked" if self.checks else "sandboxed" if self.sandbox else "plain"
+
+
+PLAIN, CHECKED, SANDBOXED = Setup(), Setup(checks=True), Setup(sandbox=True)
 
 
 @dataclass(frozen=True)
@@ -23,7 +40,7 @@ class Setting:
     workspace: Path
     model: ScriptedModel
     prompt: str
-    checks: bool
+    setup: Setup
     steps: int
 
 
@@ -31,12 +48,15 @@ class Agent(Tools, Protocol):
     name: ClassVar[str]
     reach: ClassVar[Reach | None]
     """None for an agent that has no checks."""
+    setups: ClassVar[tuple[Setup, ...]]
 
     @property
     def command(self) -> list[str]: ...
 
     def absent(self, checks: bool) -> list[str]:
         """What this machine lacks for a run."""
+
+    def model(self) -> ScriptedModel: ...
 
     def configure(self, setting: Setting) -> tuple[list[str], dict[str, str]]:
         """Write the agent's settings. Returns its arguments and its own environment variables."""
@@ -46,6 +66,7 @@ class Agent(Tools, Protocol):
 class LspAgent:
     name: ClassVar[str] = "lsp-agent"
     reach: ClassVar[Reach | None] = Reach.DEPENDENTS
+    setups: ClassVar[tuple[Setup, ...]] = (PLAIN, CHECKED, SANDBOXED)
     executable: Path
 
     @property
@@ -55,15 +76,18 @@ class LspAgent:
     def absent(self, checks: bool) -> list[str]:
         return _absent_files(self.executable)
 
+    def model(self) -> ScriptedModel:
+        return ScriptedModel()
+
     def configure(self, setting: Setting) -> tuple[list[str], dict[str, str]]:
         place, limit = str(setting.workspace), str(setting.steps)
         arguments = ["-p", setting.prompt, "--mode", "yolo", "--cwd", place, "--max-steps", limit]
-        return arguments, self.settle(setting.home, setting.model, setting.checks)
+        return arguments, self.settle(setting.home, setting.model, *setting.setup)
 
-    def settle(self, home: Path, model: ScriptedModel, checks: bool) -> dict[str, str]:
+    def settle(self, home: Path, model: ScriptedModel, checks: bool, sandbox: bool = False) -> dict[str, str]:
         """Write the settings that a terminal and an editor share. Returns the environment variables."""
         state = home / "lsp-agent"
-        _write(state / "config.toml", f"check_edits = {json.dumps(checks)}\n")
+        _write(state / "config.toml", _toml({"check_edits": checks, "sandbox": "workspace" if sandbox else "off"}))
         return {"LSP_AGENT_HOME": str(state), "LSP_AGENT_BASE_URL": model.base_url, "LSP_AGENT_API_KEY": model.key}
 
     def read(self, path: str) -> Call:
@@ -83,6 +107,7 @@ class LspAgent:
 class Pi:
     name: ClassVar[str] = "pi"
     reach: ClassVar[Reach | None] = None
+    setups: ClassVar[tuple[Setup, ...]] = (PLAIN,)
     node_modules: Path
 
     @property
@@ -91,6 +116,9 @@ class Pi:
 
     def absent(self, checks: bool) -> list[str]:
         return _absent_files(Path(self.command[0])) + _absent_programs("node", "rg", "fd")
+
+    def model(self) -> ScriptedModel:
+        return _generic_model()
 
     def configure(self, setting: Setting) -> tuple[list[str], dict[str, str]]:
         provider = {
@@ -121,6 +149,7 @@ class Pi:
 class Opencode:
     name: ClassVar[str] = "opencode"
     reach: ClassVar[Reach | None] = Reach.EDITED_FILE
+    setups: ClassVar[tuple[Setup, ...]] = (PLAIN, CHECKED)
     node_modules: Path
 
     @property
@@ -138,6 +167,9 @@ class Opencode:
         for_checks = _absent_files(self._pyright) + _absent_programs("node") if checks else []
         return _absent_files(Path(self.command[0])) + _absent_programs("rg") + for_checks
 
+    def model(self) -> ScriptedModel:
+        return _generic_model()
+
     def configure(self, setting: Setting) -> tuple[list[str], dict[str, str]]:
         provider = {
             "npm": "@ai-sdk/openai-compatible",
@@ -149,7 +181,7 @@ class Opencode:
             "model": f"{_PROVIDER}/{_MODEL}",
             "provider": {_PROVIDER: provider},
             "autoupdate": False,
-            "lsp": servers if setting.checks else False,
+            "lsp": servers if setting.setup.checks else False,
         }
         _write(setting.home / ".config/opencode/opencode.json", json.dumps(settings))
         features = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
@@ -166,6 +198,66 @@ class Opencode:
 
     def bash(self, command: str) -> Call:
         return call("bash", command=command, description="Run a command")
+
+
+@dataclass(frozen=True)
+class Codex:
+    """It reads, searches and edits through its shell, so only its `true` step is compared."""
+
+    name: ClassVar[str] = "codex"
+    reach: ClassVar[Reach | None] = None
+    setups: ClassVar[tuple[Setup, ...]] = (SANDBOXED,)
+    node_modules: Path
+
+    @property
+    def command(self) -> list[str]:
+        return [str(self.node_modules / ".bin" / "codex")]
+
+    def absent(self, checks: bool) -> list[str]:
+        return _absent_files(Path(self.command[0])) + _absent_programs("node", "rg", "perl")
+
+    def model(self) -> ScriptedModel:
+        return ResponsesModel()
+
+    def configure(self, setting: Setting) -> tuple[list[str], dict[str, str]]:
+        provider = {"name": _PROVIDER, "base_url": setting.model.base_url, "env_key": "KEY", "wire_api": "responses"}
+        features = "apps plugins remote_plugin daemon_auto_start daemon_updates model_catalog_lookup"
+        settings = {
+            "model": _MODEL,
+            "model_provider": _PROVIDER,
+            "sandbox_mode": "workspace-write",
+            "check_for_update_on_startup": False,
+            "web_search": "disabled",
+            "analytics.enabled": False,
+            **{f"otel.{kind}exporter": "none" for kind in ("", "trace_", "metrics_")},
+            **{f"features.{name}": False for name in [*features.split(), "api_key_model_discovery"]},
+            **{f"model_providers.{_PROVIDER}.{name}": value for name, value in provider.items()},
+        }
+        _write(setting.home / ".codex/config.toml", _toml(settings))
+        return ["exec", "--json", setting.prompt], {"KEY": setting.model.key}
+
+    def read(self, path: str) -> Call:
+        return self.bash(shlex.join(["cat", path]))
+
+    def grep(self, pattern: str) -> Call:
+        return self.bash(f"rg -n {pattern} .")
+
+    def edit(self, path: str, old: str, new: str) -> Call:
+        replace = r"s/\Q$ENV{old}/$ENV{new}/"
+        return self.bash(shlex.join(["env", f"old={old}", f"new={new}", "perl", "-0pi", "-e", replace, path]))
+
+    def bash(self, command: str) -> Call:
+        # A login shell would add the time of this machine's profile, which ours does not read.
+        return call("exec_command", cmd=command, login=False)
+
+
+def _generic_model() -> ScriptedModel:
+    """The peers are set up for a generic endpoint, so DeepSeek's own rules bind only us."""
+    return ScriptedModel(require_reasoning=False, allow_openai_fields=True)
+
+
+def _toml(settings: Mapping[str, object]) -> str:
+    return "".join(f"{name} = {json.dumps(value)}\n" for name, value in settings.items())
 
 
 def _absent_files(*paths: Path) -> list[str]:

@@ -18,11 +18,15 @@ def install_checkout(venv: Path) -> Path:
     return venv / "bin" / "lsp-agent"
 
 
-def fetch_sources(folder: Path, requirement: str) -> Path:
+def fetch_sources(folder: Path, requirement: str, padding: int) -> Path:
     """The workload's sources as a git repository, which is where agents are used."""
     _pip_install(Path(sys.executable), "--no-deps", "--no-compile", "--target", folder, requirement)
     for metadata in folder.glob("*.dist-info"):
         shutil.rmtree(metadata)
+    for number in range(padding):
+        file = folder / "padding" / f"{number // 1000}" / f"{number // 10}" / f"{number}.txt"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("padding\n")
     git = ["git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
     environment = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull}
     for arguments in (["init", "-q"], ["add", "."], ["commit", "-q", "-m", requirement]):

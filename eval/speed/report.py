@@ -5,17 +5,17 @@ import platform
 from dataclasses import dataclass, field
 from statistics import median
 
-from eval.speed.agents import LspAgent
+from eval.speed.agents import LspAgent, Setup
 from eval.speed.rows import Row, figure
 from eval.speed.trial import Trial
 
 
 @dataclass
 class Series:
-    """One agent's runs, with checks or without."""
+    """One agent's runs in one setup."""
 
     agent: str
-    checks: bool
+    setup: Setup
     trials: list[Trial] = field(default_factory=list)
     problem: str | None = None
 
@@ -42,7 +42,7 @@ class Line:
 
 
 def summarise(row: Row, all_series: list[Series]) -> Line:
-    cells = {series.agent: _cell(row, series) for series in all_series if series.checks == row.checks}
+    cells = {series.agent: _cell(row, series) for series in all_series if series.setup == row.setup}
     ours, theirs = cells.get(LspAgent.name, Cell()), cells.get(row.peer, Cell())
     ratio = theirs.median / ours.median if ours.median and theirs.median else None
     target, met = None, None
@@ -61,7 +61,7 @@ def summarise(row: Row, all_series: list[Series]) -> Line:
 def markdown(lines: list[Line], agents: list[str]) -> str:
     rows = []
     for line in lines:
-        cells = [_show(line.cells[agent], line.unit) if agent in line.cells else "none" for agent in agents]
+        cells = [_show(line.cells[agent], line.unit) if agent in line.cells else "" for agent in agents]
         ratio = "" if line.times_better is None else f"{line.times_better:.2f}x ({line.peer})"
         rows.append([line.title, *cells, ratio, line.target or "", verdict(line.met) if line.target else ""])
     return table(["Row", *agents, "Peer / ours", "Target", "Met"], rows)

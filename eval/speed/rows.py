@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from statistics import mean, median
 
-from eval.speed.agents import Opencode, Pi
+from eval.speed.agents import CHECKED, PLAIN, SANDBOXED, Codex, Opencode, Pi, Setup
 from eval.speed.trial import Trial
 
 
@@ -17,7 +17,7 @@ class Row:
     samples: Callable[[Trial], list[float | None]]
     """A trial's figure is the median of these. None stands for a sample that does not count."""
     peer: str
-    checks: bool = False
+    setup: Setup = PLAIN
     times_better: int | None = None
     """The target, as a ratio to the peer."""
     at_most: float | None = None
@@ -26,6 +26,11 @@ class Row:
 
 def _step_times(trial: Trial, tool: str | None = None) -> list[float | None]:
     return [step.ms for step in trial.steps if tool in (None, step.tool)]
+
+
+def _first_command(trial: Trial) -> list[float | None]:
+    """It pays for opening the sandbox."""
+    return [next(step.ms for step in trial.steps if step.is_command)]
 
 
 def check_times(trial: Trial, cold: bool) -> list[float | None]:
@@ -52,9 +57,11 @@ ROWS = [
         Row("step", f"Step: {tool}", "ms", partial(_step_times, tool=tool), Pi.name)
         for tool in ("read", "grep", "edit", "true")
     ),
+    Row("sandbox", "Sandbox", "ms", partial(_step_times, tool="true"), Codex.name, SANDBOXED, times_better=3),
+    Row("sandbox", "Sandbox: first command", "ms", _first_command, Codex.name, SANDBOXED),
     Row("prompt", "Prompt", "KB", lambda trial: [trial.prompt_bytes / 1e3], Pi.name, at_most=7),
     *(
-        Row(key, title, unit, samples, Opencode.name, checks=True, times_better=times_better)
+        Row(key, title, unit, samples, Opencode.name, CHECKED, times_better=times_better)
         for key, title, unit, samples, times_better in (
             ("check-warm", "Check: warm", "ms", partial(check_times, cold=False), 5),
             ("check-cold", "Check: cold", "ms", partial(check_times, cold=True), 2),

@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 
 from eval.speed import processes, provision
-from eval.speed.agents import Agent, LspAgent, Setting
-from eval.speed.workload import Action, Reach, Workload
+from eval.speed.agents import Agent, Setting, Setup
+from eval.speed.workload import Action, Reach, Workload, prove_sandbox
 from tests.rig.chat_messages import text_of, tools_of
 from tests.rig.scripted_model import Call, Request, ScriptedModel
 
@@ -31,6 +31,7 @@ class Step:
     cycle: int
     ms: float
     held_seeded_error: bool
+    is_command: bool
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,12 @@ class Bench:
 
     @classmethod
     def provide(cls, scratch: Path, workload: Workload, programs: Mapping[str, Path] | None = None) -> "Bench":
-        sources = provision.fetch_sources(scratch / "sources", workload.requirement)
+        sources = provision.fetch_sources(scratch / "sources", workload.requirement, workload.padding)
         return cls(scratch, sources, provision.link_programs(scratch / "bin", programs or {}), workload)
 
     def describe(self) -> str:
-        return f"{self.workload.requirement} ({provision.count_lines(self.sources):,} lines of Python)"
+        padding = f" and {self.workload.padding:,} small files" if self.workload.padding else ""
+        return f"{self.workload.requirement} ({provision.count_lines(self.sources):,} lines of Python){padding}"
 
     def lay_out(self, name: str) -> tuple[Path, Path]:
         """A home and a workspace. The workspace is new. The home is kept, as a user's is, with what it caches."""
@@ -70,21 +72,20 @@ class Bench:
             (workspace / path).write_text(text, encoding="utf-8")
         return home, workspace
 
-    def run(self, agent: Agent, checks: bool) -> Trial:
-        home, workspace = self.lay_out(f"{agent.name}-{'checks' if checks else 'plain'}")
+    def run(self, agent: Agent, checks: bool, sandbox: bool = False) -> Trial:
+        setup = Setup(checks, sandbox)
+        home, workspace = self.lay_out(f"{agent.name}-{setup.label}")
         log = home.with_name("output.log")
-        actions = self.workload.plan(agent, workspace)
-        # The peers are set up for a generic endpoint, so DeepSeek's own rules bind only us.
-        ours = isinstance(agent, LspAgent)
-        with ScriptedModel(require_reasoning=ours, allow_openai_fields=not ours) as model:
-            setting = Setting(home, workspace, model, self.workload.prompt, checks, steps=len(actions) + _SPARE_STEPS)
+        actions = self.workload.plan(agent, workspace) + ([prove_sandbox(agent)] if sandbox else [])
+        with agent.model() as model:
+            setting = Setting(home, workspace, model, self.workload.prompt, setup, steps=len(actions) + _SPARE_STEPS)
             arguments, variables = agent.configure(setting)
             turn = _Turn(self.workload, actions)
             model.script(*[turn.answer] * setting.steps)
             status = turn.run([*agent.command, *arguments], self.environment(home, model) | variables, workspace, log)
         if problem := turn.problem(status, workspace):
             raise TrialFailed(f"{problem}\nRefused by the model: {sorted(set(model.refusals))}\n{log_tail(log)}")
-        return turn.measure(agent.reach)
+        return turn.measure(agent.reach, agent.bash("true").name)
 
     def environment(self, home: Path, model: ScriptedModel) -> dict[str, str]:
         return {
@@ -149,12 +150,14 @@ class _Turn:
                 return f"its {action.tool} did not find {action.evidence!r}\n{request.news}"
         return None if self._workload.edits_landed(workspace) else "its edits did not reach the disk"
 
-    def measure(self, reach: Reach | None) -> Trial:
+    def measure(self, reach: Reach | None, shell: str) -> Trial:
+        """`shell` names the tool that runs commands."""
         steps = []
         for action, asked, told in zip(self._actions, self._requests, self._requests[1:], strict=False):
             assert asked.answered is not None
             held = reach is not None and self._workload.holds_seeded_error(told.news, action.cycle, reach)
-            steps.append(Step(action.tool, action.cycle, (told.received - asked.answered) * 1000, held))
+            ms = (told.received - asked.answered) * 1000
+            steps.append(Step(action.tool, action.cycle, ms, held, action.call.name == shell))
         first = self._requests[0]
         return Trial(
             start_ms=(first.received - self._started) * 1000,

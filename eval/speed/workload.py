@@ -7,7 +7,7 @@ pass for a fresh one.
 
 import enum
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -52,6 +52,8 @@ class Workload:
     """Text found once in the edited file, which ends with the function's last parameter."""
     addition: str
     """What follows that to add a required `{parameter}`."""
+    padding: int = 0
+    """How many small files to add, ten to a folder."""
 
     @property
     def prompt(self) -> str:
@@ -88,6 +90,12 @@ class Workload:
         return self.caller in text and re.search(missing, text) is not None
 
 
+def prove_sandbox(tools: Tools) -> Action:
+    """A write outside the workspace, which must fail. Codex leaves /tmp open."""
+    command = "mkdir /var/tmp/speed-probe && rmdir /var/tmp/speed-probe; echo status=$?"
+    return Action("sandbox probe", CYCLES, tools.bash(command), "status=1")
+
+
 WORKLOADS = {
     "small": Workload(
         "rich==15.0.0",
@@ -106,3 +114,4 @@ WORKLOADS = {
         addition=", *, {parameter}",
     ),
 }
+WORKLOADS["wide"] = replace(WORKLOADS["small"], padding=100_000)
