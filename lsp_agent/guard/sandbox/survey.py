@@ -54,32 +54,44 @@ class Survey:
         self._listings: dict[str, _Listing] = {}
         self._lock = asyncio.Lock()
         self._watch: FolderWatch | None = None
-        self._current: Shielded | None = None
-        """The last result, if every folder was watched from before it was taken."""
+        self._watched: set[str] = set()
+        self._quiet: set[str] = set()
+        """Folders that were watched from before they were last looked at, and where nothing of note has happened."""
+        self._found: Shielded | None = None
 
     async def take(self) -> Shielded:
         async with self._lock:
-            touched = self._watch.drain() if self._watch else None
-            if self._current and touched is not None and not any(map(self._matters, touched)):
-                return self._current
-            self._current = None
-            if self._watch and self._watch.working and (touched is None or not touched.isdisjoint(self._listings)):
-                self.close()  # A watch follows a folder that is moved, and would miss a new one of the same name.
-            found = await asyncio.to_thread(self._walk)
-            if len(self._listings) >= _WORTH_WATCHING:
-                self._watch = self._watch or FolderWatch(lambda: None)
-                self._current = None if self._watch.watch(set(self._listings)) else found
-            return found
+            self._listen()
+            if self._found is None or len(self._quiet) < len(self._listings) or not self._quiet:
+                self._found, self._listings = await asyncio.to_thread(self._walk)
+                self._quiet = self._watched & self._listings.keys()
+                if len(self._listings) >= _WORTH_WATCHING:
+                    self._watch = self._watch or FolderWatch(lambda: None)
+                    if fresh := self._listings.keys() - self._watched:
+                        self._watch.watch(fresh)
+                        self._watched |= fresh
+            return self._found
 
     def close(self) -> None:
         if self._watch:
             self._watch.close()
-        self._watch = None
+        self._watch, self._watched, self._quiet = None, set(), set()
+
+    def _listen(self) -> None:
+        if self._watch is None:
+            return
+        touched = self._watch.drain()
+        if not self._watch.working:
+            self._quiet = set()
+        elif touched is None or not touched.isdisjoint(self._watched):
+            self.close()  # A watch follows a folder that is moved, and would miss a new one of the same name.
+        else:
+            self._quiet -= {os.path.dirname(path) for path in touched if self._matters(path)}
 
     def _matters(self, path: str) -> bool:
-        return bool(self.bounds.shield(path)) or path in self._listings or os.path.isdir(path)
+        return bool(self.bounds.shield(path)) or os.path.isdir(path)
 
-    def _walk(self) -> Shielded:
+    def _walk(self) -> tuple[Shielded, dict[str, _Listing]]:
         found: dict[str, list[str]] = {"hidden": [], "read-only": [], ".git": []}
         waiting: deque[tuple[str, Shield | None]] = deque([(self._root, None)])
         listings: dict[str, _Listing] = {}
@@ -88,9 +100,10 @@ class Survey:
             folder, inherited = waiting.popleft()
             listing = self._listings.get(folder)
             try:
-                changed = os.stat(folder).st_ctime_ns
-                if listing is None or listing.changed != changed:
-                    listing = self._list(folder, inherited, changed)
+                if listing is None or folder not in self._quiet:
+                    changed = os.stat(folder).st_ctime_ns
+                    if listing is None or listing.changed != changed:
+                        listing = self._list(folder, inherited, changed)
             except PermissionError:
                 found["hidden"].append(folder)  # A command could open it up again.
                 continue
@@ -101,9 +114,8 @@ class Survey:
             waiting += listing.folders
             for path, shield in listing.shielded:
                 found[shield].append(path)
-        self._listings = listings
         unsearched = fewer([folder for folder, _ in waiting], self._root)
-        return Shielded(found["hidden"], found["read-only"], found[".git"], unsearched)
+        return Shielded(found["hidden"], found["read-only"], found[".git"], unsearched), listings
 
     def _list(self, folder: str, inherited: Shield | None, changed: int) -> _Listing:
         settled = time.time_ns() - changed > (_TICK_NS if changed % 1_000_000 else _COARSE_TICK_NS)
