@@ -35,6 +35,7 @@ def test_pytest_with_a_server_a_pool_and_a_terminal(project, box):
 def test_npm_test(project, start):
     folders = [str(Path(real_program(name)).parent) for name in ("node", "npm")]
     project.environment["PATH"] = os.pathsep.join([*folders, project.environment["PATH"]])
+    (project.home / ".npmrc").write_text("//registry.invalid/:_authToken=dummy")
     project.environment["npm_config_update_notifier"] = "false"
     project.write(
         {

@@ -7,7 +7,6 @@ import contextlib
 import os
 from typing import NamedTuple
 
-from lsp_agent.guard.sandbox.secrets import home_folder
 from lsp_agent.guard.sandbox.site import Site
 
 _REBUILT = {
@@ -73,7 +72,7 @@ def users_downloads(site: Site) -> dict[str, str]:
 def _theirs(site: Site, name: str) -> str:
     if name == "GOMODCACHE" and name not in site.environment:
         return f"{_theirs(site, 'GOPATH')}/pkg/mod"
-    return site.environment.get(name) or f"{home_folder(site.environment)}/{_DOWNLOADED[name].theirs}"
+    return site.environment.get(name) or f"{site.home}/{_DOWNLOADED[name].theirs}"
 
 
 def _lend_cargo_settings(site: Site, ours: str) -> None:

@@ -20,6 +20,10 @@ from lsp_agent.guard.sandbox.survey import Shielded, Survey, fewer
 # The command travels in a variable. In a helper's arguments, `pkill -f` would match the helper that runs it.
 _CARRIER = "LSP_AGENT_COMMAND"
 _UNPACK = ("/bin/sh", "-c", f'eval "unset {_CARRIER}; exec ${_CARRIER}"')
+_RUN_AT_LOGIN = """
+    .profile .bash_profile .bash_login .bashrc .zshenv .zprofile .zshrc .gitconfig .config .local/bin .cargo/bin
+    .cargo/config.toml
+""".split()  # noqa: SIM905
 
 
 class Enclosure:
@@ -35,7 +39,7 @@ class Enclosure:
         site = self._site
         found = await self._shielded(bounds)
         self._newcomers.before(found.repositories)
-        private = [*map(str, bounds.hidden), *secrets.home_secrets(site.environment)]
+        private = [*map(str, bounds.hidden), *secrets.home_secrets(site)]
         standing = await self._repositories.standing(found.hidden, private)
         layout = self._layout(grant, bounds, found, [*private, *fewer(standing.untracked, site.root)])
         placeholders = self._placeholders.make(path for path in grant.writes if layout[str(path)] != "write")
@@ -92,7 +96,8 @@ class Enclosure:
             layout.set("write", git)
         held = [f"{folder}/hooks" for folder in git] if grant.git else [*found.repositories, *git]
         # These run outside the sandbox, and are in the workspace when that is the home folder.
-        run_later = {*existing([*secrets.login_files(self._site.environment), sys.base_prefix])} - {*existing(opened)}
+        login = (f"{self._site.home}/{name}" for name in _RUN_AT_LOGIN)
+        run_later = {*existing([*login, sys.base_prefix])} - {*existing(opened)}
         layout.change(
             "write", "read", [*held, *fewer(found.read_only, root), *run_later, *bounds.read_only, *grant.frozen]
         )

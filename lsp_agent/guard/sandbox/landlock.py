@@ -15,7 +15,6 @@ from typing import Any
 
 from lsp_agent.guard.sandbox.layout import Layout, existing, is_within
 from lsp_agent.guard.sandbox.seccomp import build_filter, call_numbers
-from lsp_agent.guard.sandbox.secrets import home_folder
 from lsp_agent.guard.sandbox.site import PYTHON, Site
 from lsp_agent.system.paths import state_folder
 
@@ -77,7 +76,7 @@ class Landlock:
     def _holes(self, folder: str, layout: Layout) -> list[str]:
         """The exceptions that are worth their price, which is that no file can be made in the folders above them."""
         vital = [self._site.store, *existing([state_folder(), sys.base_prefix])]
-        home = os.path.realpath(home_folder(self._site.environment))
+        home = os.path.realpath(self._site.home)
         return [
             path
             for path in _exceptions(folder, layout)

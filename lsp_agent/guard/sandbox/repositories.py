@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lsp_agent.guard.sandbox.layout import Backend, files_in, is_within, lineage
-from lsp_agent.guard.sandbox.secrets import config_folder
 from lsp_agent.guard.sandbox.site import Site
 
 # Run in the sandbox, as a repository's settings can name a program to run, or any file as its list of exclusions.
@@ -70,7 +69,7 @@ class Repositories:
         layout.set("read", [tree])
         layout.hide(hidden if len(paths) <= _MAX_PATHSPECS else set(hidden).difference(paths))
         with contextlib.suppress(OSError):
-            arguments = [site.program("git"), tree, f"{config_folder(site.environment)}/git/ignore"]
+            arguments = [site.program("git"), tree, f"{site.config}/git/ignore"]
             arguments += paths if len(paths) <= _MAX_PATHSPECS else []
             command = await self._backend.wrap(["/bin/sh", "-c", _INQUIRY, "sh", *arguments], layout)
             output = (await site.processes.run(command, Path("/"))).stdout

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 
 from lsp_agent.guard.sandbox.layout import files_in
+from lsp_agent.guard.sandbox.site import Site
 
 _IN_HOME = """
     .ssh .gnupg .netrc .authinfo .authinfo.gpg .git-credentials .password-store .pki .vault-token .pgpass .my.cnf
@@ -21,10 +22,6 @@ _IN_CONFIG = """
     google-chrome chromium BraveSoftware
 """.split()  # noqa: SIM905
 _NAMING_A_SECRET_FILE = ("GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE", "KUBECONFIG", "GNUPGHOME")
-_RUN_AT_LOGIN = """
-    .profile .bash_profile .bash_login .bashrc .zshenv .zprofile .zshrc .gitconfig .config .local/bin .cargo/bin
-    .cargo/config.toml
-""".split()  # noqa: SIM905
 
 _SECRET_NAME = re.compile(
     r"(^|_)(TOKEN|SECRETS?|CREDENTIALS?|PASS|PASSPHRASE|PAT|AUTH|AUTHTOKEN|APIKEY|KEY|KEY_ID|SOCK|SOCKET)$"
@@ -39,23 +36,9 @@ _LONGEST_WORD = 15
 _MAX_BYTES = 64 << 10
 
 
-def home_secrets(environment: Mapping[str, str]) -> list[str]:
-    home = home_folder(environment)
-    config = config_folder(environment)
-    named = [environment[name] for name in _NAMING_A_SECRET_FILE if os.path.isabs(environment.get(name, ""))]
-    return [*(f"{home}/{name}" for name in _IN_HOME), *(f"{config}/{name}" for name in _IN_CONFIG), *named]
-
-
-def login_files(environment: Mapping[str, str]) -> list[str]:
-    return [f"{home_folder(environment)}/{name}" for name in _RUN_AT_LOGIN]
-
-
-def home_folder(environment: Mapping[str, str]) -> str:
-    return environment.get("HOME") or os.path.expanduser("~")
-
-
-def config_folder(environment: Mapping[str, str]) -> str:
-    return environment.get("XDG_CONFIG_HOME") or f"{home_folder(environment)}/.config"
+def home_secrets(site: Site) -> list[str]:
+    named = filter(os.path.isabs, (site.environment.get(name, "") for name in _NAMING_A_SECRET_FILE))
+    return [*(f"{site.home}/{name}" for name in _IN_HOME), *(f"{site.config}/{name}" for name in _IN_CONFIG), *named]
 
 
 def secret_variables(environment: Mapping[str, str]) -> list[str]:

@@ -30,6 +30,14 @@ class Site:
         """Holds the temp folder, and files of ours that commands may read but not write."""
         return os.path.dirname(self.temp)
 
+    @property
+    def home(self) -> str:
+        return self.environment.get("HOME") or os.path.expanduser("~")
+
+    @property
+    def config(self) -> str:
+        return self.environment.get("XDG_CONFIG_HOME") or f"{self.home}/.config"
+
     @cached_property
     def state(self) -> str:
         """What lasts from one run in this workspace to the next."""
