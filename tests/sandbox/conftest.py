@@ -1,5 +1,8 @@
+import contextlib
+import http.server
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -48,3 +51,31 @@ def git(project):
     run("add", "-A")
     run("commit", "-qm", "First")
     return run
+
+
+class Echo(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.seen.append(self.headers)
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(self.path.encode() + self.rfile.read(int(self.headers.get("Content-Length", 0))))
+
+    do_POST = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def outside():
+    """Start a server on a loopback address, outside the sandbox."""
+    with contextlib.ExitStack() as stack:
+
+        def serve(host):
+            server = stack.enter_context(http.server.HTTPServer((host, 0), Echo))
+            server.seen, server.url = [], f"http://{host}:{server.server_port}"
+            threading.Thread(target=server.serve_forever, args=[0.01]).start()
+            stack.callback(server.shutdown)
+            return server
+
+        yield serve

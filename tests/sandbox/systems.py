@@ -7,8 +7,11 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import psutil
+
 from tests.rig.project import real_program
 
+CURL = "curl -qsSf --max-time 20"
 # Landlock allows sixteen layers, so a process that has used them up can add no more.
 _USE_UP_LANDLOCK = """
 import ctypes, os, struct, sys
@@ -28,6 +31,11 @@ def prefix(backend, user="root"):
     refusal = [] if backend == "bubblewrap" else ["--disable-userns"]
     command = [real_program("bwrap"), "--unshare-user", *identity, *refusal, "--dev-bind", "/", "/"]
     return [*command, sys.executable, "-c", _USE_UP_LANDLOCK] if backend == "none" else command
+
+
+def working_in(folder):
+    """A command's process ids are its sandbox's own, so its processes are found by their folder."""
+    return [process for process in psutil.process_iter(["cwd"]) if process.info["cwd"] == str(folder)]
 
 
 class Box:

@@ -1,42 +1,11 @@
 """The outside world is a listener on loopback, which the test starts outside the sandbox."""
 
-import contextlib
-import http.server
 import socket
-import threading
 
 import pytest
 
 from tests.rig.waiting import fifo
-
-CURL = "curl -qsSf --max-time 20"
-
-
-class Echo(http.server.BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.seen.append(self.headers)
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(self.path.encode() + self.rfile.read(int(self.headers.get("Content-Length", 0))))
-
-    do_POST = do_GET
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def outside():
-    with contextlib.ExitStack() as stack:
-
-        def serve(host):
-            server = stack.enter_context(http.server.HTTPServer((host, 0), Echo))
-            server.seen, server.url = [], f"http://{host}:{server.server_port}"
-            threading.Thread(target=server.serve_forever, args=[0.01]).start()
-            stack.callback(server.shutdown)
-            return server
-
-        yield serve
+from tests.sandbox.systems import CURL
 
 
 def test_there_is_none_until_it_is_granted(box, outside):

@@ -5,17 +5,13 @@ import psutil
 import pytest
 
 from tests.rig.waiting import assert_gone, fifo
-from tests.sandbox.systems import Box
+from tests.sandbox.systems import Box, working_in
 
 STRAGGLERS = "sleep 500 & timeout 500 sleep 500 & setsid sh -c 'echo > gate; exec sleep 500' & read < gate"
 
 
 def family(box):
     return psutil.Process(box.pid).children(recursive=True)
-
-
-def working_in(folder):
-    return [process for process in psutil.process_iter(["cwd"]) if process.info["cwd"] == str(folder)]
 
 
 @pytest.mark.parametrize("how", ["closed", "killed"])
