@@ -7,6 +7,7 @@ import pytest
 from tests.rig.samples import bash
 from tests.rig.scripted_model import call
 from tests.rig.waiting import assert_gone, fifo
+from tests.sandbox.systems import working_in
 
 pytestmark = pytest.mark.usefixtures("unchecked")
 
@@ -34,41 +35,41 @@ def test_nothing_waits_for_stdin_a_pager_or_an_editor(project, calls):
     assert "Successfully rebased" in rebase
 
 
-def test_no_key_reaches_a_command(project, model, calls):
+@pytest.mark.parametrize("sandbox", ["workspace", "off"])
+def test_no_key_reaches_a_command(project, model, calls, sandbox):
     project.environment |= {"DEEPSEEK_API_KEY": "dummy-1", "OPENAI_API_KEY": "dummy-2", "ORDINARY": "kept"}
-    environment, ours = calls([bash("env"), bash("tr '\\0' ' ' < /proc/$PPID/environ")])
-    assert "LSP_AGENT_API_KEY=[key]" in ours
+    project.configure(f'check_edits = false\nsandbox = "{sandbox}"')
+    environment, parent = calls([bash("env"), bash("tr '\\0' ' ' < /proc/$PPID/environ")])
+    # Only without the sandbox is the parent the agent itself.
+    assert ("LSP_AGENT_API_KEY=[key]" in parent, model.key in parent) == (sandbox == "off", False)
     assert "ORDINARY=kept" in environment
     assert "dummy" not in environment
     assert model.key.encode() not in b"".join(path.read_bytes() for path in project.home.glob("state/sessions.db*"))
 
 
-def watching(found):
-    """A step that notes the process whose id ends the last result."""
+def test_a_command_that_leaves_a_child_returns_and_the_child_ends_with_us(project, model):
+    (project / "sub").mkdir()
+    children = []
 
-    def step(request):
-        found.append(psutil.Process(int(request.results[0].split()[-1])))
+    def note_them(request):
+        children.extend(working_in(project / "sub"))
         return "Done."
 
-    return step
-
-
-def test_a_command_that_leaves_a_child_returns_and_the_child_ends_with_us(project, model):
-    children = []
-    model.script(bash("echo done; sleep 500 & echo $!"), watching(children))
+    model.script(bash("cd sub; echo done; sleep 500 &"), note_them)
     assert project.ask("--mode", "yolo")["code"] == 0
     assert len(children) == 1
     assert_gone(children)
 
 
-def test_a_timeout_ends_the_whole_tree_and_keeps_the_output(calls):
+def test_a_timeout_ends_the_whole_tree_and_keeps_the_output(project, calls):
+    (project / "sub").mkdir()
+
     def is_it_gone(request):
-        assert request.results[0].startswith("Error: The command was stopped, as it ran past 0.5 s.")
-        pid = int(request.results[0].split()[-1])
-        assert_gone([psutil.Process(pid)] if psutil.pid_exists(pid) else [])
+        assert request.results == ["Error: The command was stopped, as it ran past 1 s.\nstarted"]
+        assert_gone(working_in(project / "sub"))
         return bash("echo next")
 
-    assert calls(bash("timeout 500 sleep 500 & echo $!; wait", timeout=0.5), is_it_gone) == ["next"]
+    assert calls(bash("cd sub; timeout 500 sleep 500 & echo started; wait", timeout=1), is_it_gone) == ["next"]
 
 
 def test_a_background_command_logs_to_a_file(project, calls):
