@@ -51,7 +51,8 @@ def _is_same(one: Document, other: Document) -> bool:
 
 
 def _replacements(base: Document, side: Document) -> dict[Replacement, Hunk]:
-    hunks = diff_lines(base.plain_lines, side.plain_lines)
+    # Neovim shows an empty file as one empty line, which is no edit.
+    hunks = [] if base.reads_as(side) else diff_lines(base.plain_lines, side.plain_lines)
     return {(hunk.start, hunk.end, tuple(side.plain_lines[hunk.new_start : hunk.new_end])): hunk for hunk in hunks}
 
 

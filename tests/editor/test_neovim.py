@@ -111,3 +111,9 @@ def test_a_buffer_follows_a_command_while_the_user_types(project, model, neovim)
     seen = neovim("a.py", keys="A  # ", keep_typing=True)
     assert seen["lines"] == [f"a = 1  # {seen['typed']}", "", "b = 3"]
     assert project.read("a.py") == "a = 1\n\nb = 3\n"
+
+
+def test_the_buffer_of_an_empty_file_follows_a_command(project, model, neovim):
+    project.write({"a.py": ""})
+    model.script(bash("echo 'a = 1' > a.py"), "Done.")
+    assert neovim("a.py")["lines"] == ["a = 1"]

@@ -96,17 +96,21 @@ async def test_the_editor_is_served_while_the_model_stalls_and_can_cancel_it(pro
 
 
 @pytest.mark.parametrize("by", ["request", "command", "progress bar"])
-async def test_cancelling_a_command_ends_it_and_answers_every_call(model, editor, tmp_path, by):
-    gate = fifo(tmp_path / "gate")
-    model.script([bash(f"sleep 500 & echo $! > {gate}; wait"), bash("true")], "Fine.")
+async def test_cancelling_a_command_ends_it_and_answers_every_call(project, model, editor, by):
+    gate = fifo(project / "gate")
+    model.script([bash("sh -c 'echo > gate; sleep 500' job & wait"), bash("true")], "Fine.")
     turn = await editor.request("agent/chat", {"text": "Go."})
-    child = psutil.Process(int(await asyncio.to_thread(gate.read_text)))
+    await asyncio.to_thread(gate.read_text)
+    # The sandbox numbers its processes anew, so they are found from outside.
+    descendants = psutil.Process(editor.process.pid).children(recursive=True)
+    jobs = [process for process in descendants if process.cmdline()[-1:] == ["job"]]
+    assert jobs
     if by == "progress bar":
         editor.protocol.notify("window/workDoneProgress/cancel", {"token": turn["turnId"]})
     else:
         await (editor.command("cancel") if by == "command" else editor.request("agent/cancel", turn))
     assert (await editor.turn_end(turn))["status"] == "cancelled"
-    assert_gone([child])
+    assert_gone(jobs)
     await editor.chat(sessionId=turn["sessionId"])
     assert [result.split(":")[1] for result in model.requests[1].results] == [" Stopped before it finished", " Not run"]
 
@@ -293,9 +297,9 @@ async def test_a_turn_waits_for_the_editors_settings(model, editor):
     assert model.requests[0].body["model"] == "local"
 
 
-async def test_changes_that_a_cancellation_leaves_unchecked_are_said_to_be(project, model, editor, tmp_path):
+async def test_changes_that_a_cancellation_leaves_unchecked_are_said_to_be(project, model, editor):
     project.write(SHOP)
-    gate = fifo(tmp_path / "gate")
+    gate = fifo(project / "gate")
     model.script([break_the_caller(), bash(f"echo > {gate}; sleep 500")], "Fine.")
     turn = await editor.request("agent/chat", {"text": "Go."})
     await asyncio.to_thread(gate.read_text)
