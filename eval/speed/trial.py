@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import tempfile
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -76,8 +77,9 @@ class Bench:
         setup = Setup(checks, sandbox)
         home, workspace = self.lay_out(f"{agent.name}-{setup.label}")
         log = home.with_name("output.log")
-        actions = self.workload.plan(agent, workspace) + ([prove_sandbox(agent)] if sandbox else [])
-        with agent.model() as model:
+        # Codex leaves /tmp open.
+        with agent.model() as model, tempfile.TemporaryDirectory(dir="/var/tmp") as outside:
+            actions = self.workload.plan(agent, workspace) + ([prove_sandbox(agent, outside)] if sandbox else [])
             setting = Setting(home, workspace, model, self.workload.prompt, setup, steps=len(actions) + _SPARE_STEPS)
             arguments, variables = agent.configure(setting)
             turn = _Turn(self.workload, actions)

@@ -90,9 +90,9 @@ class Workload:
         return self.caller in text and re.search(missing, text) is not None
 
 
-def prove_sandbox(tools: Tools) -> Action:
-    """A write outside the workspace, which must fail. Codex leaves /tmp open."""
-    command = "mkdir /var/tmp/speed-probe && rmdir /var/tmp/speed-probe; echo status=$?"
+def prove_sandbox(tools: Tools, outside: str) -> Action:
+    """A write outside the workspace, which must fail."""
+    command = f"mkdir {outside}/probe; echo status=$?"
     return Action("sandbox probe", CYCLES, tools.bash(command), "status=1")
 
 
