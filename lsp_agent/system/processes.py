@@ -59,6 +59,11 @@ class Child(asyncio.SubprocessProtocol):
         await self._exited.wait()
         if not self.output_ended.done():
             await asyncio.wait([self.output_ended], timeout=_DRAIN_SECONDS)
+        return self.code
+
+    @property
+    def code(self) -> int:
+        """Once it has exited."""
         return cast(int, self._transport.get_returncode())
 
     def kill(self) -> None:

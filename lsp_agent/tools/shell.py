@@ -1,7 +1,8 @@
-"""`bash`."""
+"""`bash`, and `stop_job` for what it starts in the background."""
 
 import asyncio
-import os
+import contextlib
+import json
 import re
 import tempfile
 from functools import partial
@@ -46,6 +47,14 @@ class BashArguments(Arguments, frozen=True):
         return self.command
 
 
+class StopArguments(Arguments, frozen=True):
+    job: str
+
+    @property
+    def subject(self) -> str:
+        return self.job
+
+
 class _Capture:
     """Collects a command's output, and ends one that would fill the disk."""
 
@@ -68,9 +77,15 @@ class _Capture:
         data, self._unended = self._unended, b""
         self._write(data)
 
-    def close(self) -> None:
+    def end_log(self, code: int) -> None:
+        """Nobody waits for a background command, so its log says how it ended."""
         self.flush()
-        self.file.close()
+        with contextlib.suppress(OSError), self.file:
+            self.file.seek(max(self.file.tell() - INLINE_BYTES, 0))
+            tail = self.file.read().decode(errors="replace")
+            ending = f"Stopped, as {self.stopped}." if self.stopped else f"Exit code {code}."
+            notes = [ending, *(self.confined.explain(code, tail) if self.confined else ())]
+            self.file.write(_with_notes(tail, notes).removeprefix(tail).encode(errors="replace"))
 
     def _write(self, data: bytes) -> None:
         if self.file.closed or self.stopped:
@@ -88,7 +103,14 @@ class _Capture:
             self.child.kill()
 
 
+def _with_notes(output: str, notes: list[str]) -> str:
+    separator = "\n" if output and not output.endswith("\n") else ""
+    return f"{output}{separator}[{' '.join(notes)}]" if notes else output
+
+
 def shell_tools(root: Path, processes: Processes, guard: Guard, spill: Spill) -> list[Tool[Any]]:
+    jobs: dict[str, tuple[Child, _Capture]] = {}
+
     async def start(script: str, grant: Grant | None, file: IO[bytes]) -> tuple[Child, _Capture]:
         command = [*find_shell(await processes.environment()).command, script]
         confined = await guard.confine(command, grant) if grant else None
@@ -100,10 +122,20 @@ def shell_tools(root: Path, processes: Processes, guard: Guard, spill: Spill) ->
 
     async def in_background(arguments: BashArguments, grant: Grant | None) -> str:
         log = spill.new_log()
-        child, capture = await start(arguments.command, grant, log.open("wb", buffering=0))
-        child.output_ended.add_done_callback(lambda _: capture.close())
-        stop = f"taskkill /T /F /PID {child.pid}" if os.name == "nt" else f"kill -- -{child.pid}"
-        return f"Started. Its output goes to {log}. To stop it: {stop}"
+        child, capture = jobs[log.stem] = await start(arguments.command, grant, log.open("w+b", buffering=0))
+        child.output_ended.add_done_callback(lambda _: capture.end_log(child.code))
+        stopping = json.dumps({"name": "stop_job", "arguments": {"job": log.stem}})
+        return f"Started. Its output goes to {log}. To stop it, call use_tool with {stopping}"
+
+    async def stop_job(arguments: StopArguments, turn: Turn) -> str:
+        """A `kill` would not do: the sandbox has process ids of its own, and cannot signal what runs outside it."""
+        if arguments.job not in jobs:
+            running = [name for name, (child, _) in jobs.items() if not child.output_ended.done()]
+            raise ToolError(f"There is no such job. Those that are running: {', '.join(running) or 'none'}.")
+        child, capture = jobs[arguments.job]
+        capture.stop("stop_job was called")
+        await child.close()
+        return "Stopped."
 
     async def to_the_end(arguments: BashArguments, grant: Grant | None) -> str:
         seconds = min(arguments.timeout, _MAX_SECONDS)
@@ -115,14 +147,14 @@ def shell_tools(root: Path, processes: Processes, guard: Guard, spill: Spill) ->
             except asyncio.CancelledError:
                 child.kill()
                 if capture.confined:
-                    await capture.confined.finish(None, "")
+                    await capture.confined.put_right()
                 raise
             finally:
                 timer.cancel()
             capture.flush()
             output = _COLOUR.sub("", spill.fit_file(file)).rstrip()
-        if capture.confined:
-            output = f"{output}\n{await capture.confined.finish(code, output)}".strip("\n")
+        if confined := capture.confined:
+            output = _with_notes(output, [*await confined.put_right(), *confined.explain(code, output)])
         if capture.stopped:
             raise ToolError(f"The command was stopped, as {capture.stopped}.\n{output}")
         if code:
@@ -134,4 +166,7 @@ def shell_tools(root: Path, processes: Processes, guard: Guard, spill: Spill) ->
         return Command(arguments.command, run, arguments.needs, arguments.reason)
 
     description = "Run a shell command in the workspace root, with no stdin. Each call starts a new shell."
-    return [Tool("bash", description, BashArguments, bash, "command")]
+    return [
+        Tool("bash", description, BashArguments, bash, "command"),
+        Tool("stop_job", "End a background command.", StopArguments, stop_job, "read", deferred=True),
+    ]

@@ -1,12 +1,13 @@
 import contextlib
 import http.server
+import shlex
 import subprocess
-import sys
 import threading
 
 import pytest
 
-from tests.sandbox.systems import Box
+from tests.rig.project import EXECUTABLE
+from tests.sandbox.systems import Box, prefix
 
 BACKENDS = ["bubblewrap", "Landlock"]
 
@@ -19,8 +20,6 @@ def backend(request):
 @pytest.fixture
 def start(project, backend):
     """Start a sandbox on the project, once the test has set the scene."""
-    if sys.platform != "linux":
-        pytest.skip("These backends are Linux's")
     boxes = []
 
     def start(root=project.root, user="root"):
@@ -36,6 +35,29 @@ def start(project, backend):
 @pytest.fixture
 def box(start):
     return start()
+
+
+@pytest.fixture
+def system(project, backend, monkeypatch):
+    """The real command starts where this backend is the first that works."""
+    launcher = project.home / "launch"
+    launcher.write_text(f'#!/bin/sh\nexec {shlex.join([*prefix(backend), EXECUTABLE])} "$@"\n')
+    launcher.chmod(0o755)
+    monkeypatch.setattr("tests.rig.project.EXECUTABLE", str(launcher))
+    project.configure("check_edits = false")
+
+
+@pytest.fixture
+def auto(project, model, system):
+    """Make calls in auto mode, where nobody can be asked, and return their results."""
+
+    def run(*calls, allow=(), options=()):
+        model.script(calls, "Done.")
+        outcome = project.ask(*(part for rule in allow for part in ("--allow", rule)), *options)
+        assert outcome["code"] == (3 if outcome["denied"] else 0)
+        return model.requests[-1].results
+
+    return run
 
 
 @pytest.fixture

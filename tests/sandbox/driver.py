@@ -50,7 +50,7 @@ async def run(sandbox, processes, script, bounds, background=False, kill_at=None
         return {}
     code = await child.wait()
     text = confined.redact(bytes(output)).decode().rstrip()
-    note = await confined.finish(code, text)
+    note = " ".join([*await confined.put_right(), *confined.explain(code, text)])
     return {"code": code, "output": text, "note": note, "seconds": time.perf_counter() - started}
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
+import pytest
 
 from tests.rig.project import real_program
 
@@ -24,6 +25,8 @@ os.execv(sys.argv[1], sys.argv[1:])
 
 def prefix(backend, user="root"):
     """What to start the product under, so that this backend is the first that works."""
+    if sys.platform != "linux":
+        pytest.skip("These backends are Linux's")
     if (backend, user) == ("bubblewrap", "root" if os.getuid() == 0 else "ordinary"):
         real_program("bwrap")
         return []

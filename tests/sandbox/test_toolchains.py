@@ -1,14 +1,17 @@
-"""Ordinary work, with the real tools and a home folder that has no caches."""
+"""Ordinary work, through the real command in auto mode, with the real tools and a home folder that has no caches."""
 
 import os
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.rig.project import real_program
+from tests.rig.samples import bash
 from tests.rig.toolchains import TOOLCHAINS
 
 
-def test_pytest_with_a_server_a_pool_and_a_terminal(project, box):
+def test_pytest_with_a_server_a_pool_and_a_terminal(project, auto):
     project.write(
         {
             "test_it.py": """
@@ -29,10 +32,11 @@ def test_pytest_with_a_server_a_pool_and_a_terminal(project, box):
             """
         }
     )
-    assert "2 passed" in box.output(f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q")
+    [result] = auto(bash(f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q"))
+    assert result.splitlines()[-1].startswith("2 passed")
 
 
-def test_npm_test(project, start):
+def test_npm_test(project, auto):
     folders = [str(Path(real_program(name)).parent) for name in ("node", "npm")]
     project.environment["PATH"] = os.pathsep.join([*folders, project.environment["PATH"]])
     (project.home / ".npmrc").write_text("//registry.invalid/:_authToken=dummy")
@@ -49,22 +53,22 @@ def test_npm_test(project, start):
             """,
         }
     )
-    assert start().output("npm test --silent") == "served"
+    assert auto(bash("npm test --silent")) == ["served"]
     assert not (project.home / ".npm").exists()
 
 
-def test_go_test(project, start):
+def test_go_test(project, auto):
     TOOLCHAINS["gopls"].set_up(project)
     project.write({"pay_test.go": 'package shop\n\nimport "testing"\n\nfunc TestPay(t *testing.T) { pay() }\n'})
-    assert start().output("go test -vet=off -gcflags='all=-N -l' .").startswith("ok")
+    assert auto(bash("go test -vet=off -gcflags='all=-N -l' ."))[0].startswith("ok")
     assert not (project.home / ".cache").exists()
 
 
-def test_cargo_build_and_no_way_to_plant_a_program(project, start):
+@pytest.mark.parametrize("needs", [None, "network"])
+def test_cargo_build_and_no_way_to_plant_a_program(project, calls, system, needs):
     TOOLCHAINS["rust-analyzer"].set_up(project)
     (project.home / ".cargo/bin").mkdir(parents=True)
-    box = start()
-    for network in (False, True):
-        assert "Finished" in box.output("cargo build", network=network)
-        box.run("touch ~/.cargo/bin/ls ~/.cargo/config.toml $CARGO_HOME/bin/ls", network=network)
+    plant = "touch ~/.cargo/bin/ls ~/.cargo/config.toml $CARGO_HOME/bin/ls"
+    built, planted = calls([bash("cargo build", needs=needs), bash(plant, needs=needs)])
+    assert ("Finished" in built.splitlines()[-1], "cannot touch" in planted) == (True, True)
     assert [path.name for path in (project.home / ".cargo").rglob("*")] == ["bin"]

@@ -11,18 +11,14 @@ class Confined:
     variables: Mapping[str, str]
     secrets: Sequence[bytes]
     """Text from files that could not be hidden from it."""
-    review: Callable[[int | None, str], Awaitable[list[str]]]
+    put_right: Callable[[], Awaitable[list[str]]]
+    """Reverses what it should not have done, and says so. Not for a background command, since what changed in all
+    that time may be the user's work."""
+    explain: Callable[[int, str], list[str]]
+    """What the sandbox blocked, going by the exit code and the output."""
 
     def redact(self, data: bytes) -> bytes:
         """Give it whole lines: a secret that is cut in two is not recognised."""
         for secret in self.secrets:
             data = data.replace(secret, b"[secret]")
         return data
-
-    async def finish(self, code: int | None, output: str) -> str:
-        """Put right what the command should not have done, and tell the model what the sandbox blocked.
-
-        Not for a background command, since what changed in all that time may be the user's work.
-        """
-        notes = await self.review(code, output)
-        return f"[{' '.join(notes)}]" if notes else ""

@@ -61,15 +61,14 @@ class Enclosure:
         }
         attempt = Attempt(site, command, grant, layout, found.unsearched, self.backend.refusal, route.refused)
 
-        async def review(code: int | None, output: str) -> list[str]:
+        async def put_right() -> list[str]:
             self._placeholders.clear(placeholders)
             repositories = (await self._shielded(bounds)).repositories if grant.workspace else found.repositories
-            notes = self._newcomers.after(repositories, expected=grant.git)
-            return [*notes, *snapshot.restore(), *attempt.explain(code, output)]
+            return [*self._newcomers.after(repositories, expected=grant.git), *snapshot.restore()]
 
         wrapped = await self.backend.wrap(_UNPACK, layout, mentions=command)
         texts = secrets.secret_texts([*standing.tracked, *unhidden], existing(grant.reads))
-        return Confined(wrapped, variables, texts, review)
+        return Confined(wrapped, variables, texts, put_right, attempt.explain)
 
     async def close(self) -> None:
         if self._survey:

@@ -25,6 +25,8 @@ _OFFLINE = re.compile(
 _UNANSWERED = re.compile(r"connection refused|ECONNREFUSED|(failed to|could(n't| not)) connect", re.IGNORECASE)
 _UNREADABLE = "permission denied|operation not permitted|no such file|EACCES|EPERM|ENOENT"
 _QUOTED = re.compile(r"""['"‘`]([^'"‘’`\0]+)['"’`]""")
+# bubblewrap hides a file behind a device, which `cp -r` tries to make anew.
+_COPIED_MASK = re.compile(r"cannot create special file .*/([^/]+)['’]: Operation not permitted")
 _NOT_EXECUTABLE = 126
 _TAIL = 20_000
 _MAX_NOTES = 3
@@ -39,7 +41,7 @@ class Attempt(NamedTuple):
     refusal: str
     refused_hosts: Mapping[str, bool]
 
-    def explain(self, code: int | None, output: str) -> list[str]:
+    def explain(self, code: int, output: str) -> list[str]:
         """A command that only read, and succeeded, may be quoting errors from a file."""
         errors = "" if code == _NOT_EXECUTABLE or (code == 0 and not self.grant.workspace) else output[-_TAIL:]
         return list(dict.fromkeys([*self._network(errors), *self._files(errors)]))[:_MAX_NOTES]
@@ -67,6 +69,10 @@ class Attempt(NamedTuple):
 
     def _files(self, errors: str) -> Iterator[str]:
         for line in errors.splitlines():
+            if copy := _COPIED_MASK.search(line):
+                masked = (path for path, access in self.layout if access == "none" and path.endswith(f"/{copy[1]}"))
+                yield from (self._hidden(path, copy[1]) for path in masked)
+                continue
             refused = re.search(self.refusal, line, re.IGNORECASE)
             if not refused and not re.search(_UNREADABLE, line, re.IGNORECASE):
                 continue
