@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo test vsix
 
 # The example has errors, so the demo has worked if `check` exits with 1.
 demo: .venv/.product
@@ -14,6 +14,20 @@ test: .venv/.dev
 	$(BIN)/mypy --platform win32
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/pytest -q -n auto
+
+vsix: dist/lsp-agent.vsix
+
+# The extension carries the server's wheel, which its first run offers to install.
+dist/lsp-agent.vsix: editors/vscode/node_modules/.installed pyproject.toml \
+		$(shell find lsp_agent editors/vscode \( -name node_modules -o -name dist -o -name __pycache__ \) -prune -o -type f -print) | $(BIN)/python
+	rm -rf editors/vscode/dist
+	mkdir -p dist
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir editors/vscode/dist/server .
+	cd editors/vscode && npm run --silent package
+
+editors/vscode/node_modules/.installed: editors/vscode/package.json
+	cd editors/vscode && npm install --silent --ignore-scripts
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
