@@ -52,12 +52,12 @@ def test_the_events():
 
 def test_the_commands_and_actions():
     assert tuple(table("protocol.md", "Commands")) == COMMANDS
-    assert list(table("protocol.md", "Code actions")) == list(ACTIONS)
+    assert list(table("editors.md", "Code actions")) == list(ACTIONS)
     assert [name.split()[0] for name in table("usage.md", "Slash commands")] == [f"/{name}" for name in SLASH_COMMANDS]
 
 
 def test_the_settings_and_their_defaults():
     assert {name: row[0].strip("`") for name, row in table("settings.md", "Every setting").items()} == {
-        name: "none" if value in (None, {}) else msgspec.json.encode(value).decode()
+        name: "none" if value in (None, {}, []) else msgspec.json.encode(value).decode()
         for name, value in msgspec.to_builtins(Settings()).items()
     }

@@ -17,7 +17,7 @@ from lsp_agent.agent.loop import Loop, Outcome
 from lsp_agent.agent.prompt import SYSTEM_PROMPT
 from lsp_agent.agent.session import Epoch, Session
 from lsp_agent.agent.tool import Toolbox
-from lsp_agent.agent.turn import Observer, Turn, note
+from lsp_agent.agent.turn import CANCELLED, Observer, Turn, note
 from lsp_agent.config.settings import Settings
 from lsp_agent.guard.gate import Guard
 from lsp_agent.models.conversation import Conversation
@@ -72,7 +72,7 @@ class Agent:
     def busy(self) -> bool:
         return self._task is not None and not self._task.done()
 
-    def send(self, text: str, context: Sequence[str] = ()) -> str:
+    def send(self, text: str, context: Sequence[str] = (), approved: Collection[Path] = ()) -> str:
         """Start a turn in the background, or steer the one that is running. Returns the turn's id."""
         if self.turn is None:
             driving = contextlib.ExitStack()
@@ -82,6 +82,7 @@ class Agent:
             earlier = [self._task] if self._task and self.busy else []
             self._work = asyncio.create_task(self._run(turn, dispatcher, displayable(text), earlier))
             self._task = asyncio.create_task(self._conclude(turn, dispatcher, self._work, earlier, driving))
+        self.turn.approved |= set(approved)
         self.turn.inbox.append(displayable("\n\n".join([text, *context])))
         return self.turn.id
 
@@ -145,7 +146,7 @@ class Agent:
                 else:
                     turn.add(UserMessage(text))
             if status == "cancelled":
-                turn.add(note("<context>The user cancelled that turn.</context>"))
+                turn.add(CANCELLED)
         except StorageError as fault:
             status, error = "failed", str(fault)
         for outcome in await asyncio.gather(*(o.turn_ended() for o in turn.observers), return_exceptions=True):

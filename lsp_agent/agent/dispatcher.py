@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 Job = tuple[ToolCall, Invocation | ToolError]
 
 _READS_AT_ONCE = 16
+_DIFF_CHARACTERS = 50_000
 _EXPECTED = (ExplainedError, EditError, OSError)
 
 
@@ -65,7 +66,7 @@ class Dispatcher:
     async def _perform(self, call: ToolCall, invocation: Invocation | ToolError) -> None:
         def applied(change: Change, summary: str) -> None:
             self.progress.applied(call.id, change)
-            self._finish(call.id, summary)
+            self._finish(call.id, summary, diff=change.diff(self.effects.workspace.name))
 
         async with self._slots:
             name = title = call.name
@@ -86,19 +87,23 @@ class Dispatcher:
                 logger.exception("The tool %s failed", call.name)
                 self._finish(call.id, f"{call.name} failed unexpectedly: {error!r}", failed=True)
 
-    def _finish(self, call_id: str, output: str, *, failed: bool = False) -> None:
+    def _finish(self, call_id: str, output: str, *, failed: bool = False, diff: str = "") -> None:
         if call_id in self._results:
             return
         output = self._spill.fit(without_keys(displayable(output)))
         self._results[call_id] = ToolResult(call_id, f"Error: {output}" if failed else output, failed)
         self.progress.fail(call_id)
         if tool := self._started.pop(call_id, None):
-            self._turn.emit(ToolEnded(call_id, tool, failed, output))
+            self._turn.emit(ToolEnded(call_id, tool, failed, output, _clipped(diff)))
 
     def _store(self) -> None:
         unanswered = self._turn.session.unanswered
         while unanswered and unanswered[0].id in self._results:
             self._turn.add(self._results.pop(unanswered[0].id))
+
+
+def _clipped(diff: str) -> str:
+    return diff if len(diff) <= _DIFF_CHARACTERS else diff[: diff.rfind("\n", 0, _DIFF_CHARACTERS) + 1] + "..."
 
 
 def _batches(jobs: Sequence[Job]) -> Iterator[list[Job]]:

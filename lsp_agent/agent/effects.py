@@ -17,7 +17,6 @@ from lsp_agent.agent.turn import Turn
 from lsp_agent.guard.actions import Action, Verdict
 from lsp_agent.guard.gate import Guard
 from lsp_agent.workspace.change import Change
-from lsp_agent.workspace.journal import Author
 
 
 class Call(Struct):
@@ -71,8 +70,7 @@ class Effects:
             raise
         assert not isinstance(proposal, str)
         if isinstance(proposal, Change):
-            diff = "\n".join(line for edit in proposal.edits for line in edit.diff(self.workspace.name(edit.path)))
-            action = replace(action, paths=proposal.paths, detail=diff)
+            action = replace(action, paths=proposal.paths, detail=proposal.diff(self.workspace.name))
         elif isinstance(proposal, Command):
             if problem := await self._guard.try_sandbox():
                 self._turn.emit(Notice(f"There is no sandbox, so commands ask before they run. {problem}"))
@@ -93,7 +91,8 @@ class Effects:
 
     async def _apply(self, call: Call, change: Change) -> str:
         turn, reading = self._turn, self._turn.session.reading
-        landed = await self._disk.writer.apply(change, Author(turn.session.id, turn.id))
+        landed = await self._disk.writer.apply(change, turn.author)
+        self._disk.review.record(landed.edits, turn.author)
         for edit in change.edits:
             if edit.after and not (edit.before and reading.gap(edit.path, edit.before)):
                 reading.record(edit.path, edit.after)

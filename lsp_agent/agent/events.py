@@ -58,6 +58,7 @@ class ToolEnded(_Event, frozen=True):
     tool: str
     failed: bool
     output: str
+    diff: str = ""
 
 
 class PatchProgress(_Event, frozen=True):
@@ -95,6 +96,10 @@ class Notice(_Event, frozen=True):
     text: str
 
 
+class Rewound(_Event, frozen=True):
+    """Turns have left the conversation, or come back to it."""
+
+
 class TurnEnded(_Event, frozen=True):
     status: TurnStatus
     text: str = ""
@@ -120,6 +125,7 @@ Event = (
     | HookStarted
     | TodosChanged
     | Notice
+    | Rewound
     | TurnEnded
 )
 

@@ -17,7 +17,8 @@ from lsp_agent.workspace.baseline import Baseline, Earlier
 from lsp_agent.workspace.change import Change
 from lsp_agent.workspace.disk_sync import DiskSync, Prepared
 from lsp_agent.workspace.files import Workspace
-from lsp_agent.workspace.journal import Author, Journal
+from lsp_agent.workspace.journal import Journal
+from lsp_agent.workspace.review import Review
 from lsp_agent.workspace.scan import MAX_FILES, DiskScan, Events
 from lsp_agent.workspace.writer import Writer
 
@@ -40,6 +41,7 @@ class OnDisk(Struct):
     sync: DiskSync
     scan: DiskScan
     baseline: Baseline
+    review: Review
 
     @contextlib.asynccontextmanager
     async def visit(self, turn: Turn, *, only_reads: bool = False) -> AsyncIterator[Visit]:
@@ -56,7 +58,7 @@ class OnDisk(Struct):
         await self.scan.refresh()  # That may have been a wait, and what others wrote in it is theirs.
         await self.baseline.update()
         with self.baseline.held() as earlier, self.scan.collecting() as found:
-            entry = self.journal.begin(Change(()), Author(turn.session.id, turn.id), [_INTERRUPTED])
+            entry = self.journal.begin(Change(()), turn.author, [_INTERRUPTED])
             try:
                 yield visit
             finally:
@@ -69,6 +71,8 @@ class OnDisk(Struct):
         self.journal.fill(entry, edits, [_TOO_LARGE] if self.scan.too_large else lost)
         async with self.writer.lock:
             followed = await self.sync.follow_disk(visit.prepared)
+        as_shown = {edit.path: edit for edit in (*edits, *followed.edits) if edit.path not in followed.diverged}
+        self.review.record(as_shown.values(), turn.author)
         self._remark(visit, "Changed on disk, but the editor's buffer could not follow", followed.diverged)
         turn.changed |= dict.fromkeys([*found, *(edit.path for edit in followed.edits), *followed.diverged])
         for observer in turn.observers:

@@ -105,6 +105,10 @@ class Session:
         return session
 
     @property
+    def history(self) -> History:
+        return list(self._history)
+
+    @property
     def rewound_turns(self) -> list[str]:
         """Those that taking back the last rewinding would restore."""
         return list(dict.fromkeys(turn for turn, _ in self._cut[-1])) if self._cut else []

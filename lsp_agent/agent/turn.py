@@ -13,6 +13,7 @@ from lsp_agent.models.messages import AssistantMessage, Usage, UserMessage
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.text.document import displayable
 from lsp_agent.workspace.change import FileEdit
+from lsp_agent.workspace.journal import Author
 from lsp_agent.workspace.scan import Events
 
 
@@ -65,6 +66,8 @@ class Turn:
     text: str = ""
     changed: dict[Path, None] = field(default_factory=dict)
     """An ordered set."""
+    approved: frozenset[Path] = frozenset()
+    """The files that the user asked to have edited, by choosing a code action there."""
     denied: list[str] = field(default_factory=list)
     aborted: str | None = None
     """Why no more calls may run, and the model is not asked again."""
@@ -74,8 +77,12 @@ class Turn:
         """The user can switch it at any moment."""
         return self.current_mode()
 
+    @property
+    def author(self) -> Author:
+        return Author(self.session.id, self.id)
+
     def origin(self, call_id: str = "") -> Origin:
-        return Origin(self.session.id, self.id, call_id)
+        return Origin(self.session.id, self.id, call_id, self.approved)
 
     async def hear(self) -> str:
         """Pass the oldest waiting message on to the model."""
@@ -100,3 +107,6 @@ class Turn:
 
 def note(text: str) -> UserMessage:
     return UserMessage(displayable(text), note=True)
+
+
+CANCELLED = note("<context>The user cancelled that turn.</context>")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from lsp_agent.agent.agent import Agent
+from lsp_agent.agent.recall import Stored
 from lsp_agent.agent.undo import Undo
 from lsp_agent.config.guarding import Guarding
 from lsp_agent.config.layers import Configuration
@@ -12,6 +13,7 @@ from lsp_agent.guard.gate import Guard
 from lsp_agent.guard.questions import Origin
 from lsp_agent.language.pool import ServerPool
 from lsp_agent.system.errors import ExplainedError
+from lsp_agent.workspace.review import Review
 
 
 class Facilities(Protocol):
@@ -20,6 +22,9 @@ class Facilities(Protocol):
     undo: Undo
     configuration: Configuration
     guarding: Guarding
+    review: Review
+
+    def choose_model(self, name: str) -> None: ...
 
     async def ask_to_trust(self, origin: Origin) -> bool: ...
 
@@ -29,6 +34,10 @@ class Host(Protocol):
     def services(self) -> Facilities: ...
 
     def new_agent(self, source: str = ...) -> Agent: ...
+
+    def agent(self, session_id: str | None) -> Agent: ...
+
+    def stored(self) -> list[Stored]: ...
 
 
 class CommandError(ExplainedError):
@@ -40,6 +49,8 @@ class Reply(NamedTuple):
     agent: Agent | None = None
     """The session to go on in, if that is now another."""
     changed: Sequence[Path] = ()
+    message: Sequence[str] = ()
+    """Something to say to the model instead, followed by its context."""
 
 
 def require_idle(agent: Agent) -> None:

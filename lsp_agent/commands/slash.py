@@ -1,22 +1,27 @@
 """The slash commands. They are answered here and now, with no model call."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
+from datetime import datetime
 from typing import NamedTuple
 
 from lsp_agent.agent.agent import Agent
-from lsp_agent.commands import safety
+from lsp_agent.commands import reviewing, safety
 from lsp_agent.commands.host import CommandError, Host, Reply, require_idle
 from lsp_agent.config.settings import MODES
 from lsp_agent.models.messages import Usage
+from lsp_agent.models.providers import models_beside
 
 # A path such as /etc/hosts begins a message, not a command.
 _COMMAND = re.compile(r"/([a-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
+_SESSIONS_LISTED = 20
 
 
 class SlashCommand(NamedTuple):
     summary: str
     run: Callable[[Host, Agent, str], Awaitable[Reply]]
+    choices: Callable[[Host], Mapping[str, str]] = lambda host: {}
+    """What its argument can be, each with a description."""
 
 
 def describe_usage(usage: Usage) -> str:
@@ -59,6 +64,32 @@ async def _mode(host: Host, agent: Agent, argument: str) -> Reply:
     return Reply(f"Mode: {host.services.guard.mode}")
 
 
+async def _model(host: Host, agent: Agent, argument: str) -> Reply:
+    if argument:
+        host.services.choose_model(argument)
+    return Reply(f"Model: {host.services.configuration.settings.model}")
+
+
+def _models(host: Host) -> dict[str, str]:
+    return dict.fromkeys(models_beside(host.services.configuration.settings.model), "")
+
+
+async def _sessions(host: Host, agent: Agent, argument: str) -> Reply:
+    lines = [f"{session} {about}" for session, about in _stored(host).items()]
+    return Reply("\n".join(lines) or "This folder has no sessions yet.")
+
+
+def _stored(host: Host) -> dict[str, str]:
+    latest = host.stored()[:_SESSIONS_LISTED]
+    return {each.id: f"{datetime.fromtimestamp(each.updated):%Y-%m-%d %H:%M} {each.title}" for each in latest}
+
+
+async def _resume(host: Host, agent: Agent, argument: str) -> Reply:
+    require_idle(agent)
+    resumed = host.agent(argument or next((each.id for each in host.stored() if each.id != agent.session.id), None))
+    return Reply(f"Resumed session {resumed.session.id}.", resumed)
+
+
 async def _clear(host: Host, agent: Agent, argument: str) -> Reply:
     require_idle(agent)
     said = [f"New session. The last was {agent.session.id}.", *await agent.end("clear")]
@@ -70,8 +101,17 @@ SLASH_COMMANDS = {
     "status": SlashCommand("show the session, model, mode and language servers", _status),
     "servers": SlashCommand("show each language server's root and state", _servers),
     "cost": SlashCommand("show this session's tokens and cost", _cost),
-    "mode": SlashCommand(f"show the mode, or switch it: {', '.join(MODES)}", _mode),
+    "mode": SlashCommand(
+        f"show the mode, or switch it: {', '.join(MODES)}", _mode, lambda _: dict.fromkeys(map(str, MODES), "")
+    ),
+    "model": SlashCommand("show the model, or switch it", _model, _models),
     "clear": SlashCommand("start a new session", _clear),
+    "sessions": SlashCommand("list this folder's latest sessions", _sessions),
+    "resume": SlashCommand("go on with the last session, or a listed one", _resume, _stored),
+    "changes": SlashCommand("list the hunks that wait for review", reviewing.changes),
+    "accept": SlashCommand("accept all hunks, or those of FILE or FILE:LINE", reviewing.accept),
+    "reject": SlashCommand("take back all hunks, or those of FILE or FILE:LINE", reviewing.reject),
+    "comment": SlashCommand("tell the model something about the hunks of FILE or FILE:LINE", reviewing.comment),
     "undo": SlashCommand("undo the last turn's changes, or a numbered turn's; --rewind forgets it too", safety.undo),
     "redo": SlashCommand("take back an undo", safety.redo),
     "turns": SlashCommand("list this session's turns and the files that each changed", safety.turns),
@@ -79,6 +119,10 @@ SLASH_COMMANDS = {
     "hooks": SlashCommand("list the hooks and where each comes from", safety.hooks),
     "trust": SlashCommand("show what this project wants to run, and ask whether it may", safety.trust),
 }
+
+
+def is_slash_command(text: str) -> bool:
+    return bool(_COMMAND.fullmatch(text.rstrip()))
 
 
 async def run_slash_command(host: Host, agent: Agent, text: str) -> Reply | None:

@@ -55,6 +55,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     sandbox_writable: list[Text] = []
     sandbox_hidden: list[Text] = []
     proxy: bool = True
+    actions: dict[Text, Text] = {}
+    inline_completion: bool = False
     check_edits: bool = True
     check_timeout: Seconds = 10
     max_steps: Annotated[int, Meta(ge=1)] = 200

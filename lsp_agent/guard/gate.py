@@ -84,7 +84,8 @@ class Guard:
 
         `advice` is a hook's. It can ask where the policy would not, and allow what only the mode would ask about.
         """
-        stance = Stance(self.mode, plan_file(origin.session_id), origin.session_id in self._editing_freely)
+        invited = bool(action.paths) and origin.approved.issuperset(action.paths)
+        stance = Stance(self.mode, plan_file(origin.session_id), invited or origin.session_id in self._editing_freely)
         verdict = self._policy.judge(action, stance, sandbox_works=self.sandbox_works)
         if verdict.answer == "deny":
             raise NotPermittedError(action.title, f"Denied: {verdict.reason}. Do not try it another way.")

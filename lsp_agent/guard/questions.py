@@ -17,6 +17,8 @@ class Origin(Struct, frozen=True):
     session_id: str = ""
     turn_id: str = ""
     call_id: str = ""
+    approved: frozenset[Path] = frozenset()
+    """Files that this turn may edit where only the mode would ask."""
 
 
 class Question(Struct, frozen=True):

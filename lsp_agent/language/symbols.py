@@ -13,6 +13,7 @@ from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.paths import path_of
 from lsp_agent.system.wire import Json
 from lsp_agent.text.document import Document, Position
+from lsp_agent.text.matching import numbered
 from lsp_agent.workspace.scan import DiskScan
 from lsp_agent.workspace.search import Search
 
@@ -20,6 +21,7 @@ T = TypeVar("T")
 
 _FILES_TRIED = 40
 _FILES_OPENED = 100
+_SOURCE_LINES = 60
 
 
 class SymbolError(ExplainedError):
@@ -45,15 +47,8 @@ class Symbols:
 
     async def locate(self, symbol: str, path: Path | None, line: int | None) -> Place:
         """`symbol` may be qualified, as in `Console.print`. `line`, from 0, chooses between matches."""
-        names = tuple(WORD.findall(re.sub(r"(?<=\w)\(.*", "", symbol)))
-        if not names:
-            raise SymbolError(f"{symbol!r} is not a name.")
-        places = [
-            _place(file, found)
-            for file in ([path] if path else await self._files_declaring(names[-1]))
-            for found in await self.outline(file)
-            if _is_called(names, file, found)
-        ]
+        names = _names(symbol)
+        places = await self._declaring(names, path)
         uses = await self._uses_meaning(path, names) if path and (line is not None or not places) else []
         if not places and not uses:
             raise SymbolError(f"`{symbol}` is not in {self._workspace.name(path) if path else 'the project'}.")
@@ -63,6 +58,15 @@ class Symbols:
             listed = ", ".join(f"{self._workspace.name(p.path)}:{p.start.line + 1}" for p in places[:20])
             raise SymbolError(f"`{symbol}` is declared at {listed}. Choose with file_path and line.")
         return (places or uses)[0]
+
+    async def declarations(self, symbol: str) -> list[Place]:
+        return await self._distinct(await self._declaring(_names(symbol), None))
+
+    def source(self, place: Place) -> str:
+        first, last = place.start.line, max(place.last_line, place.start.line)
+        lines = self._workspace.read_or_empty(place.path).plain_lines[first : last + 1]
+        rest = f"\n[It goes on to line {last + 1}.]" if len(lines) > _SOURCE_LINES else ""
+        return f"{self._workspace.name(place.path)}:{first + 1}\n{numbered(lines[:_SOURCE_LINES], first + 1)}{rest}"
 
     def word_at(self, place: Place) -> str:
         name = WORD.match(self._workspace.read_or_empty(place.path).line(place.start.line), place.start.column)
@@ -167,6 +171,14 @@ class Symbols:
         mentions = await self._search.mentions([name], server.launch.root, server.spec.extensions)
         return [path for path in map(Path, sorted(mentions)) if server.owns(path)]
 
+    async def _declaring(self, names: tuple[str, ...], path: Path | None) -> list[Place]:
+        return [
+            _place(file, found)
+            for file in ([path] if path else await self._files_declaring(names[-1]))
+            for found in await self.outline(file)
+            if _is_called(names, file, found)
+        ]
+
     async def _files_declaring(self, name: str) -> list[Path]:
         """Where the servers' indexes know nothing, as before they are built, the files that hold the word are tried."""
         files = {place.path for found, place in await self.search(name) if WORD.findall(found)[-1:] == [name]}
@@ -226,6 +238,12 @@ class Symbols:
             Place(path, Position(n, match.start()), n) for n, line in enumerate(lines) for match in word.finditer(line)
         ]
         return sorted(uses, key=lambda use: lines[use.last_line].lstrip().startswith(("# ", "//", "/*", "* ", '"""')))
+
+
+def _names(symbol: str) -> tuple[str, ...]:
+    if not (names := tuple(WORD.findall(re.sub(r"(?<=\w)\(.*", "", symbol)))):
+        raise SymbolError(f"{symbol!r} is not a name.")
+    return names
 
 
 def _is_called(names: tuple[str, ...], path: Path, declaration: Declaration) -> bool:

@@ -1,187 +1,127 @@
-"""The `agent/*` requests, and the commands that do the same for an editor that cannot send them."""
+"""The `agent/*` requests that concern a conversation."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
-
-from pydantic import ValidationError
 
 from lsp_agent.agent.agent import Agent
-from lsp_agent.commands.actions import action_prompt, quote
-from lsp_agent.commands.host import CommandError, require_idle
-from lsp_agent.guard.questions import Answer
-from lsp_agent.language.diagnostics import Diagnostic
-from lsp_agent.language.survey import survey
-from lsp_agent.lsp.asking import Asker
-from lsp_agent.lsp.editor import EditorLink
+from lsp_agent.commands.actions import chosen_action
+from lsp_agent.commands.completion import Completer
+from lsp_agent.commands.host import require_idle
+from lsp_agent.commands.mentions import Mentions
+from lsp_agent.commands.places import write_place
+from lsp_agent.commands.quoting import Quoter
+from lsp_agent.commands.slash import is_slash_command
+from lsp_agent.language.diagnostics import WARNING, Diagnostic, read_diagnostic, severity_of
+from lsp_agent.lsp.editor import EditorLink, file_of
+from lsp_agent.lsp.offers import SOURCE
 from lsp_agent.lsp.preferences import Preferences
-from lsp_agent.lsp.reporting import Reporter
-from lsp_agent.protocol import commands, methods
-from lsp_agent.protocol.messages import (
-    ChatParams,
-    CodeActionParams,
-    ContextItem,
-    Message,
-    Position,
-    Range,
-    ServerState,
-    SessionParams,
-    StatusParams,
-    StatusResult,
-    TurnReference,
-    UndoParams,
-    UndoResult,
-    explain,
-)
-from lsp_agent.runtime.project import Project
-from lsp_agent.runtime.services import Services
+from lsp_agent.protocol import messages
+from lsp_agent.protocol.events import EventEncoder
+from lsp_agent.protocol.messages import TurnReference
 from lsp_agent.runtime.sessions import Sessions
 from lsp_agent.system.paths import path_of
-from lsp_agent.system.wire import INVALID_PARAMS, METHOD_NOT_FOUND, Json, RpcError
-
-# A code action is answered at once, so it carries the diagnostics only of a server that is as quick.
-_DIAGNOSTICS_SECONDS = 1
-_APPROVALS = {"": "allow", "edits": "allowEdits", "always": "always"}
 
 
 class Chat:
-    def __init__(self, editor: EditorLink, project: Project, preferences: Preferences) -> None:
-        self._editor, self._project, self._preferences = editor, project, preferences
-        self._asker = Asker(editor)
-        self._services = Services(project, preferences.reload, Reporter(editor), self._asker, editor)
-        self._sessions = Sessions(self._services)
-        self._current: Agent | None = None
-        """The session that the commands go on with."""
-        self._requests: dict[methods.Method, Callable[[Any], Awaitable[Message | None]]] = {
-            methods.CHAT: self._chat,
-            methods.CODE_ACTION: self._code_action,
-            methods.CANCEL: self._cancel,
-            methods.UNDO: self._undo,
-            methods.STATUS: self._status,
-        }
+    def __init__(self, editor: EditorLink, sessions: Sessions, preferences: Preferences) -> None:
+        self._editor, self._sessions, self._preferences = editor, sessions, preferences
+        self._services, project = sessions.services, sessions.services.project
+        self._quoter = Quoter(project.pool, project.search, project.scan)
+        self._mentions = Mentions(self._quoter, project.scan)
+        self.completer = Completer(sessions, self._quoter, project.scan)
+        self._in_order = asyncio.Lock()
+        """A message that takes long to prepare is not overtaken by the next."""
+        self.current: Agent | None = None
+        """The session that was last used."""
 
-    async def handle(self, name: str, params: Json) -> Json:
-        """A request with its params, or a command with its arguments."""
-        method = next((method for method in self._requests if method.name == name), None)
-        if method is None and name not in commands.COMMANDS:
-            raise RpcError(f"Method not found: {name}", METHOD_NOT_FOUND)
-        try:
-            result = await (
-                self._requests[method](method.params.model_validate(params or {}))
-                if method
-                else self._command(name, params)
+    @property
+    def current_id(self) -> str:
+        self.current = self.current or self._sessions.new_agent()
+        return self.current.session.id
+
+    async def chat(self, params: messages.ChatParams) -> TurnReference:
+        async with self._in_order:
+            agent = await self.agent(params.session_id)
+            context = [
+                self._quoter.quote(file_of(item.uri), item.range.selection.lines if item.range else None)
+                for item in params.context or ()
+            ]
+            if "@" in params.text and not is_slash_command(params.text):
+                reported = [
+                    problem
+                    for file in params.diagnostics or ()
+                    if (path := path_of(file.uri)) and path.is_relative_to(self._editor.workspace.root)
+                    for problem in self._read(path, file.diagnostics)
+                ]
+                context += await self._mentions.quote(params.text, reported)
+        return self.answering(*await self._sessions.send(agent, params.text, context))
+
+    async def code_action(self, params: messages.CodeActionParams) -> TurnReference:
+        async with self._in_order:
+            agent = await self.agent(params.session_id or self.current_id)
+            action = chosen_action(self._services.settings.actions, params.action, params.instruction)
+            path, (lines, is_cursor) = file_of(params.text_document.uri), params.range.selection
+            reported = self._read(path, params.diagnostics or ())
+            context = await asyncio.gather(
+                self._quoter.selection(path, lines, reported, is_cursor=is_cursor),
+                self._mentions.quote(action.prompt, reported),
             )
-        except ValidationError as error:
-            raise RpcError(f"{explain(error)}.", INVALID_PARAMS) from None
-        return result and result.wire()
+        text = f"{action.prompt} ({write_place(self._editor.workspace.name(path), lines)})"
+        approved = [path] if action.edits else []
+        return self.answering(agent, self._sessions.ask(agent, text, [context[0], *context[1]], approved))
 
-    async def recover(self) -> None:
-        for report in await self._services.disk.writer.recover():
-            self._editor.show("warning", f"lsp-agent: {report}")
-
-    async def cancel_turn(self, turn_id: str) -> None:
-        for agent in self._sessions.working:
-            if agent.turn and agent.turn.id == turn_id:
-                await agent.cancel()
-
-    async def close(self) -> None:
-        await self._sessions.close()
-
-    async def _chat(self, params: ChatParams) -> TurnReference:
-        agent = await self._agent(params.session_id)
-        quoted = [self._quote(item) for item in params.context or ()]
-        self._current, turn_id = await self._sessions.send(agent, params.text, quoted)
-        return TurnReference(session_id=self._current.session.id, turn_id=turn_id)
-
-    async def _code_action(self, params: CodeActionParams) -> TurnReference:
-        text, uri = action_prompt(params.action, params.instruction), params.text_document.uri
-        found = await survey(self._project.pool, self._project.search, [_file(uri)], _DIAGNOSTICS_SECONDS)
-        agent = await self._agent(params.session_id)
-        turn_id = self._sessions.ask(
-            agent, text, [self._quote(ContextItem(uri=uri, range=params.range), found.diagnostics)]
-        )
-        self._current = agent
-        return TurnReference(session_id=agent.session.id, turn_id=turn_id)
-
-    async def _cancel(self, params: SessionParams) -> None:
+    async def cancel(self, params: messages.SessionParams) -> None:
         await self._sessions.agent(params.session_id).cancel()
 
-    async def _undo(self, params: UndoParams) -> UndoResult:
+    async def undo(self, params: messages.UndoParams) -> messages.UndoResult:
         agent, undo = self._sessions.agent(params.session_id), self._services.undo
         require_idle(agent)
-        if params.redo:
-            outcome = await undo.redo(agent.session, params.turn_id)
-        else:
-            outcome = await undo.undo(agent.session, params.turn_id, rewind=params.rewind)
-        return UndoResult(
+        with self._sessions.rewinding(agent):
+            if params.redo:
+                outcome = await undo.redo(agent.session, params.turn_id)
+            else:
+                outcome = await undo.undo(agent.session, params.turn_id, rewind=params.rewind)
+        return messages.UndoResult(
             text="\n".join([outcome.text, *self._services.advice(outcome.changed)]),
             changed_files=sorted(map(self._editor.workspace.name, outcome.changed)),
             left=outcome.left,
         )
 
-    async def _status(self, params: StatusParams) -> StatusResult:
-        agent = self._sessions.agent(params.session_id) if params.session_id else self._current
-        return StatusResult(
-            model=self._services.settings.model,
-            mode=self._services.guard.mode,
-            turn_id=agent.turn.id if agent and agent.turn else None,
-            servers=[
-                ServerState(
-                    name=server.spec.name,
-                    root=self._editor.uri_of(server.launch.root),
-                    state=server.state,
-                    failure=server.failure,
-                )
-                for server in self._project.pool.servers
-            ],
+    async def complete(self, params: messages.Text) -> messages.CompleteResult:
+        start, found = await self.completer.complete(params.text)
+        return messages.CompleteResult(
+            start=len(params.text[:start].encode("utf-16-le", "surrogatepass")) // 2,
+            items=[messages.Completion(label=label, detail=detail) for label, detail in found],
         )
 
-    async def _command(self, name: str, arguments: Sequence[Json]) -> TurnReference | None:
-        if name == commands.CHAT:
-            return await self._chat(self._chat_params(arguments))
-        if name == commands.UNDO:
-            agent = self._sessions.last_to_change(undone=False)
-            return await self._chat(ChatParams(text="/undo", session_id=agent.session.id))
-        if name == commands.CANCEL:
-            await asyncio.gather(*(agent.cancel() for agent in self._sessions.working))
-        elif not self._asker.answer(_answer(name, arguments)):
-            raise CommandError("Nothing is waiting for an answer.")
-        return None
+    async def sessions(self, params: messages.NoParams) -> messages.SessionList:
+        return messages.SessionList(
+            sessions=[
+                messages.StoredSession(session_id=each.id, title=each.title, updated=each.updated)
+                for each in self._sessions.stored()
+            ]
+        )
 
-    def _chat_params(self, arguments: Sequence[Json]) -> ChatParams:
-        """The text, then optionally a file and a line from 1."""
-        text, file, line, *_ = *arguments, None, None, None
-        if not isinstance(text, str) or not isinstance(file, str | None) or not isinstance(line, int | None):
-            raise CommandError("lsp-agent.chat takes the message as one string, then optionally a file and a line.")
-        context: list[ContextItem] = []
-        if file:
-            at = Position(line=max(line - 1, 0), character=0) if line else None
-            uri = file if file.startswith("file:") else self._editor.workspace.resolve(file).as_uri()
-            context.append(ContextItem(uri=uri, range=at and Range(start=at, end=at)))
-        self._current = self._current or self._sessions.new_agent()
-        return ChatParams(text=text, session_id=self._current.session.id, context=context)
+    async def history(self, params: messages.SessionParams) -> messages.History:
+        self.current = self._sessions.agent(params.session_id)
+        encoder = EventEncoder(self._editor.uri_of)
+        return messages.History(events=list(map(encoder.encode, self._sessions.replay(self.current))))
 
-    async def _agent(self, session_id: str | None) -> Agent:
+    async def agent(self, session_id: str | None) -> Agent:
         """For a message, so under the settings as they now are."""
         await self._preferences.fetched()
         self._services.reload()
         return self._sessions.agent(session_id) if session_id else self._sessions.new_agent()
 
-    def _quote(self, item: ContextItem, problems: Sequence[Diagnostic] = ()) -> str:
-        return quote(self._editor.workspace, _file(item.uri), item.range.lines if item.range else None, problems)
+    def answering(self, agent: Agent, turn_id: str) -> TurnReference:
+        self.current = agent
+        return TurnReference(session_id=agent.session.id, turn_id=turn_id)
 
-
-def _answer(command: str, arguments: Sequence[Json]) -> Answer:
-    words = " ".join(map(str, arguments))
-    if command == commands.APPROVE:
-        if words not in _APPROVALS:
-            raise CommandError('lsp-agent.approve takes nothing, "edits" or "always".')
-        return Answer(_APPROVALS[words])
-    return Answer(words) if command == commands.ANSWER and words.isdecimal() else Answer("reject", words)
-
-
-def _file(uri: str) -> Path:
-    if (path := path_of(uri)) is None:
-        raise CommandError(f"{uri} is not a file. Save it first.")
-    return path
+    def _read(self, path: Path, items: Sequence[messages.EditorDiagnostic]) -> list[Diagnostic]:
+        document = self._editor.workspace.read_or_empty(path)
+        return [
+            read_diagnostic(item.wire(), path, document, item.source or "editor", self._editor.encoding)
+            for item in items
+            if item.source != SOURCE and severity_of(item.wire()) <= WARNING
+        ]

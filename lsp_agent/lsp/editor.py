@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 
 from lsp_agent.lsp.quirks import quirks_of
-from lsp_agent.system.paths import canonical, path_of, spelled_path
+from lsp_agent.system.paths import canonical, path_of, project_record, spelled_path
 from lsp_agent.system.rpc import Connection
 from lsp_agent.system.wire import Json, RpcError, dig, parse
 from lsp_agent.text.document import ENCODINGS, Encoding, TextEdit
@@ -41,10 +41,22 @@ class EditorLink:
         self._spelled_root = spelled_path(folders[0]["uri"]) or Path(initialize.get("rootPath") or ".").absolute()
         self.workspace = Workspace(canonical(self._spelled_root))
         self.other_folders = [path for folder in folders[1:] if (path := path_of(folder["uri"]))]
+        self.chat_file = _chat_file(self.workspace.root)
+        self.chats = Workspace(self.chat_file.parent)
+        """Apart, so that neither the model nor a language server takes the chat for a file of the project."""
+        self.attention: tuple[Path, int] | None = None
+        """The file and line where the user last was, as far as LSP tells."""
         self._miscounted: set[str] = set()
 
     def can(self, capability: str) -> Json:
         return dig(self.capabilities, capability)
+
+    def buffer(self, uri: str) -> Buffer | None:
+        return self._holder(uri).by_uri.get(uri)
+
+    def attend(self, uri: str, line: int) -> None:
+        if buffer := self.workspace.by_uri.get(uri):
+            self.attention = buffer.path, line
 
     def uri_of(self, path: Path) -> str:
         """As the editor spells it. Another spelling would open the file a second time."""
@@ -70,17 +82,22 @@ class EditorLink:
             text += "" if text.endswith("\n") else "\r\n" if "\r\n" in text else "\n"
             if _LONE_CR.search(text):
                 self._miscounted.add(uri)
-        self.workspace.open(uri, path, item["languageId"], item["version"], text)
+        holder = self.chats if path == self.chat_file else self.workspace
+        holder.open(uri, path, item["languageId"], item["version"], text)
+        self.attend(uri, 0)
 
     def did_change(self, params: Json) -> None:
         changes = [(change.get("range"), change["text"]) for change in params["contentChanges"]]
-        self.workspace.edit(params["textDocument"]["uri"], params["textDocument"]["version"], changes, self.encoding)
+        uri = params["textDocument"]["uri"]
+        self._holder(uri).edit(uri, params["textDocument"]["version"], changes, self.encoding)
+        if changes and (span := changes[-1][0]):
+            self.attend(uri, span["start"]["line"])
 
     def did_save(self, params: Json) -> None:
-        self.workspace.saved(params["textDocument"]["uri"])
+        self._holder(uri := params["textDocument"]["uri"]).saved(uri)
 
     def did_close(self, params: Json) -> None:
-        self.workspace.close(params["textDocument"]["uri"])
+        self._holder(uri := params["textDocument"]["uri"]).close(uri)
 
     def apply(self, buffer: Buffer, edits: list[TextEdit]) -> Awaitable[bool]:
         if buffer.uri in self._miscounted:
@@ -107,6 +124,21 @@ class EditorLink:
                 return SaveResult.model_validate(await self.connection.call(methods.SAVE.name, params)).saved
         except (RpcError, ValueError, TimeoutError):
             return False
+
+    def _holder(self, uri: str) -> Workspace:
+        return self.chats if uri in self.chats.by_uri else self.workspace
+
+
+def file_of(uri: str) -> Path:
+    if (path := path_of(uri)) is None:
+        raise FileError(f"{uri} is not a file. Save it first.")
+    return path
+
+
+def _chat_file(root: Path) -> Path:
+    """Editors show its name, so that is short."""
+    record = project_record("chats", root)
+    return canonical(record.with_name(f"{root.name[:40]}-{record.name[:8]}.lsp-agent.md"))
 
 
 async def _applied(answer: Awaitable[msgspec.Raw]) -> bool:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -33,6 +33,8 @@ class Publisher(Listener):
         self._failures: set[str] = set()
         self._latest: Path | None = None
         self._typed_at = 0.0
+        self.markers: list[Callable[[Path], list[Json]]] = []
+        """Each gives diagnostics of our own for a file. They are shown with or without the proxy."""
         # Ahead of the pool, so that the file being typed in is known when a server reports a change.
         editor.workspace.listeners.insert(0, self)
         pool.listeners.append(self._server_changed)
@@ -44,13 +46,17 @@ class Publisher(Listener):
         for path in list(self._buffers):
             self.buffer_changed(path, ())
 
+    def refresh(self, path: Path) -> None:
+        self._found.setdefault(path, {})
+        self._send(path)
+
     def buffer_changed(self, path: Path, steps: Sequence[Step]) -> None:
         if self._enabled and path in self._buffers:
             self._latest, self._typed_at = path, time.monotonic() if steps else 0
             for server in self._pool.serving(path):
                 self._server_changed(server)
                 # If the agent had it open already, the server has said all that it is going to.
-                if path not in self._found and path in server.mirror.documents and path in server.reports.pushes:
+                if not self._found.get(path) and path in server.mirror.documents and path in server.reports.pushes:
                     self._pushed(server, path)
         elif path in self._found:
             self._withdraw(path, [source for source in self._found[path] if source[1] == "pulled"])
@@ -140,6 +146,7 @@ class Publisher(Listener):
             for source in sorted(found, key=lambda source: (source[0].spec.name, source[1]))
             for item in found[source]
         ]
+        merged += (mark for marker in self.markers for mark in marker(path))
         version = {"version": buffer.version} if buffer else {}
         self._editor.connection.notify(
             "textDocument/publishDiagnostics", {"uri": uri, **version, "diagnostics": merged}

@@ -7,14 +7,17 @@ class Quirks(Struct, frozen=True):
     save: str = "Save All"
     force_save: str = "Save All, overwriting"
     reload: str = "your editor's revert command"
-    run_command: str = "{}"
-    """How a user runs one of our commands."""
     line_break: str = "\n"
     """What separates the lines of a message, in an editor that shows only one."""
     lowest_checked_version: int = 0
     """An edit with a lower version is applied unchecked, even to text that has moved on."""
     lines_are_terminated: bool = False
     """The editor counts lines by LF alone, and reports changes as if the last had one too."""
+    forgets_messages: bool = False
+    """A message goes at the next key, so repeating one disturbs nobody."""
+    hides_command_errors: bool = False
+    splits_without_focus: bool = False
+    """Asked to show a file without focus, it opens a split and goes there. With focus, it would replace the view."""
 
 
 _BY_NAME = {
@@ -22,11 +25,18 @@ _BY_NAME = {
         ":wall",
         ":wall!",
         ":edit!",
-        ":lua vim.lsp.get_clients({{name='lsp-agent'}})[1]:exec_cmd({{command='{}'}})",
         lowest_checked_version=1,
         lines_are_terminated=True,
     ),
-    "helix": Quirks(":write-all", ":write-all!", ":reload", ":lsp-workspace-command {}", " | "),
+    "helix": Quirks(
+        ":write-all",
+        ":write-all!",
+        ":reload",
+        " | ",
+        forgets_messages=True,
+        hides_command_errors=True,
+        splits_without_focus=True,
+    ),
     "eglot": Quirks("C-x s", "C-x s", "M-x revert-buffer"),
     "visual studio code": Quirks("File > Save All", "File > Save All, then Overwrite", "File > Revert File"),
 }

@@ -11,6 +11,7 @@ from lsp_agent.lsp.editor import EditorLink
 from lsp_agent.protocol import methods
 from lsp_agent.protocol.events import EventEncoder
 from lsp_agent.system.wire import Json
+from lsp_agent.workspace.files import Workspace
 
 _STREAMING_REPORT_SECONDS = 0.1
 
@@ -37,9 +38,14 @@ class Reporter:
             self._bars.pop(emitted.turn_id).end(event.status)
         elif bar := self._bars.get(emitted.turn_id):
             bar.report(
-                self._activity(event),
+                activity_of(event, editor.workspace),
                 hurried=isinstance(event, events.PatchProgress) and event.state == "streaming",
             )
+
+    def waiting(self, turn_id: str | None) -> None:
+        """With None, the question has been answered."""
+        for turn, bar in self._bars.items():
+            bar.report("waiting for you" if turn == turn_id else "working", hurried=False)
 
     def _tell(self, turn_id: str, event: events.Event) -> None:
         """One message for the whole turn, with what to do first: some editors show only the start of the last."""
@@ -50,23 +56,24 @@ class Reporter:
             message = "\n".join(filter(None, [*self._notices.pop(turn_id, ()), said.strip()]))
             self._editor.show("error" if event.error else "info", message or "Done.")
 
-    def _activity(self, event: events.Event) -> str | None:
-        match event:
-            case events.ToolStarted():
-                return event.title
-            case events.PatchProgress():
-                return f"{self._editor.workspace.name(event.path)} +{event.added} -{event.removed}"
-            case events.Checked():
-                return f"check: {event.status}"
-            case events.HookStarted():
-                return event.text
-            case events.Retrying():
-                return f"retrying: {event.reason}"
-            case events.Reasoning():
-                return "thinking"
-            case events.Text():
-                return "answering"
-        return None
+
+def activity_of(event: events.Event, workspace: Workspace) -> str | None:
+    match event:
+        case events.ToolStarted():
+            return event.title
+        case events.PatchProgress():
+            return f"{workspace.name(event.path)} +{event.added} -{event.removed}"
+        case events.Checked():
+            return f"check: {event.status}"
+        case events.HookStarted():
+            return event.text
+        case events.Retrying():
+            return f"retrying: {event.reason}"
+        case events.Reasoning():
+            return "thinking"
+        case events.Text():
+            return "answering"
+    return None
 
 
 class _ProgressBar:

@@ -11,6 +11,7 @@ from lsp_agent import __version__, protocol
 from lsp_agent.config.settings import SettingsError
 from lsp_agent.lsp.editor import EditorLink
 from lsp_agent.lsp.features import FEATURES, FOLLOW_UPS, offered_capabilities
+from lsp_agent.lsp.offers import between, offer, spot_of, standing_offers, wanted
 from lsp_agent.lsp.preferences import SECTION, Preferences
 from lsp_agent.lsp.proxy import Proxy
 from lsp_agent.lsp.publishing import Publisher
@@ -22,10 +23,12 @@ from lsp_agent.system.rpc import Connection, Handler
 from lsp_agent.system.wire import REQUEST_FAILED, Json, RpcError
 
 if TYPE_CHECKING:
-    from lsp_agent.lsp.chat import Chat
+    from lsp_agent.lsp.agent_side import AgentSide
 
 # The servers do not wait longer than this for the editor's settings. A turn does.
 _SETTINGS_SECONDS = 2
+# Our own code actions are not kept waiting for a server that is still starting.
+_STARTING_SECONDS = 0.3
 # We watch the disk and keep the documents ourselves.
 _NOT_PASSED_ON = ("workspace/didChangeWatchedFiles", "workspace/didChangeWorkspaceFolders", "textDocument/willSave")
 
@@ -45,8 +48,8 @@ class Server:
         self._proxy = Proxy(editor, self._project.pool)
         self._publisher = Publisher(editor, self._project.pool)
         self._configured = asyncio.Event()
-        self._chat: Chat | None = None
-        self._opening_chat = asyncio.Lock()
+        self._agent: AgentSide | None = None
+        self._loading = asyncio.Lock()
         self._closed = False
         self._handlers: dict[str, Handler] = {
             "initialized": lambda _: self._configure(None),
@@ -55,15 +58,25 @@ class Server:
             "textDocument/didChange": editor.did_change,
             "textDocument/didSave": editor.did_save,
             "textDocument/didClose": editor.did_close,
+            "textDocument/codeAction": self._code_actions,
+            "textDocument/completion": self._complete,
             "workspace/executeCommand": self._execute_command,
             "window/workDoneProgress/cancel": self._cancel_progress,
         }
 
     def introduction(self) -> Json:
+        settings = self._preferences.settings
+        if settings.inline_completion:
+            self._handlers["textDocument/inlineCompletion"] = lambda params: self._with_agent(
+                lambda agent: agent.inline.complete(params)
+            )
         return {
             "serverInfo": {"name": "lsp-agent", "version": __version__},
             "capabilities": {
-                **(offered_capabilities() if self._preferences.settings.proxy else {}),
+                "codeActionProvider": True,
+                **({} if self._editor.extended else {"completionProvider": {"triggerCharacters": ["/", "@"]}}),
+                **({"inlineCompletionProvider": True} if settings.inline_completion else {}),
+                **(offered_capabilities() if settings.proxy else {}),
                 "positionEncoding": self._editor.encoding,
                 "textDocumentSync": {"openClose": True, "change": 2, "save": {"includeText": False}},
                 "executeCommandProvider": {"commands": commands.COMMANDS},
@@ -75,7 +88,7 @@ class Server:
         if method in self._handlers:
             return self._handlers[method]
         if method.startswith("agent/"):
-            return partial(self._with_chat, method)
+            return lambda params: self._with_agent(lambda agent: agent.request(method, params))
         if method.startswith("$/") or method in _NOT_PASSED_ON:
             return None
         if not is_request:
@@ -87,9 +100,9 @@ class Server:
     async def close(self) -> None:
         self._closed = True
         self._publisher.close()
-        async with self._opening_chat:
-            if self._chat:
-                await self._chat.close()
+        async with self._loading:
+            if self._agent:
+                await self._agent.close()
         await self._project.close()
 
     def _configure(self, pushed: Json) -> Awaitable[None]:
@@ -105,9 +118,9 @@ class Server:
             await self._apply_settings()
         await fetching
         await self._apply_settings()
-        if self._chat is None and self._project.has_interrupted_change():
+        if self._agent is None and self._project.has_interrupted_change():
             with contextlib.suppress(ExplainedError):
-                await self._open_chat()
+                await self._load_agent()
 
     async def _apply_settings(self) -> None:
         try:
@@ -131,31 +144,55 @@ class Server:
             return once_configured()
         return send() if self._relay.enabled else None
 
+    def _code_actions(self, params: Json) -> Awaitable[Json] | None:
+        editor, spot = self._editor, spot_of(self._editor, params)
+        if spot and spot.path == editor.chat_file:
+            return self._with_agent(lambda agent: agent.chat_offers(spot, params))
+        theirs = self._forward(partial(self._proxy.request, "textDocument/codeAction", params))
+        if spot is None:
+            return theirs
+        editor.attend(params["textDocument"]["uri"], spot.selection.lines.start)
+        servers = [server for server in self._project.pool.servers if server.owns(spot.path)]
+        first, last = self._agent.offers(spot) if self._agent else ([], [])
+        if spot.invoked and any(server.launch.waits_for_trust for server in servers):
+            last.append(offer("Trust this project...", commands.CHAT, "/trust"))
+        last = [*standing_offers(editor, self._preferences.settings, spot, params), *last]
+        first, last = wanted(first, params), wanted(last, params)
+        starting = not self._configured.is_set() or any(server.state == "starting" for server in servers)
+        return between(first, theirs, last, _STARTING_SECONDS if starting else None) if first or last else theirs
+
+    def _complete(self, params: Json) -> Awaitable[Json] | None:
+        if params["textDocument"]["uri"] in self._editor.chats.by_uri:
+            return self._with_agent(lambda agent: agent.plain_chat.complete(params))
+        return self._forward(partial(self._proxy.request, "textDocument/completion", params))
+
     def _execute_command(self, params: Json) -> Awaitable[Json] | None:
-        if params["command"] in commands.COMMANDS and params["command"] != commands.RUN:
-            return self._with_chat(params["command"], params.get("arguments") or [])
-        return self._forward(partial(self._proxy.execute, params))
+        name, arguments = params["command"], params.get("arguments") or []
+        if name not in commands.COMMANDS or name == commands.RUN:
+            return self._forward(partial(self._proxy.execute, params))
+        shown = self._editor.quirks.hides_command_errors
+        return self._with_agent(lambda agent: agent.command(name, arguments), show_failure=shown)
 
     def _cancel_progress(self, params: Json) -> Awaitable[None] | None:
         self._relay.cancel_progress(params["token"])
-        return self._chat.cancel_turn(params["token"]) if self._chat else None
+        return self._agent.cancel_turn(params["token"]) if self._agent else None
 
-    async def _open_chat(self) -> "Chat":
-        """The agent is loaded on first use, off the event loop, so an editor that only browses never waits for it."""
-        async with self._opening_chat:
+    async def _load_agent(self) -> "AgentSide":
+        """It is loaded on first use, off the event loop, so an editor that only browses never waits for it."""
+        async with self._loading:
             await self._configured.wait()
-            if self._chat is None and not self._closed:
-                module = await asyncio.to_thread(importlib.import_module, "lsp_agent.lsp.chat")
-                self._chat = chat = module.Chat(self._editor, self._project, self._preferences)
-                await chat.recover()
-        if self._chat is None or self._closed:
+            if self._agent is None and not self._closed:
+                module = await asyncio.to_thread(importlib.import_module, "lsp_agent.lsp.agent_side")
+                self._agent = agent = module.AgentSide(self._editor, self._project, self._preferences, self._publisher)
+                await agent.recover()
+        if self._agent is None or self._closed:
             raise ExplainedError("The server is shutting down.")
-        return self._chat
+        return self._agent
 
-    async def _with_chat(self, name: str, params: Json) -> Json:
+    async def _with_agent(self, work: Callable[["AgentSide"], Awaitable[Json]], *, show_failure: bool = False) -> Json:
         try:
-            return await (await self._open_chat()).handle(name, params)
-        except RpcError:
-            raise
+            return await work(await self._load_agent())
         except ExplainedError as error:
-            raise RpcError(str(error), REQUEST_FAILED) from None
+            if show_failure:
+                self._editor.show("error", str(error))
+            raise error if isinstance(error, RpcError) else RpcError(str(error), REQUEST_FAILED) from None

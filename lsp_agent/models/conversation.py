@@ -60,13 +60,10 @@ class Conversation:
 
     async def _attempt(self, emit: Callable[[Delta], None]) -> Response | Failure:
         endpoint, stall = self._endpoint, self._settings.stall_timeout
-        headers = {"content-type": "application/json", "accept": "text/event-stream"}
-        if endpoint.key:
-            headers["authorization"] = f"Bearer {endpoint.key}"
+        headers = {"content-type": "application/json", "accept": "text/event-stream", **endpoint.headers}
         stream = ChatStream(self._tools)
         try:
-            base = httpx.URL(endpoint.base_url)
-            url = base.copy_with(path=base.path.rstrip("/") + "/chat/completions")
+            url = httpx.URL(endpoint.url("/chat/completions"))
             async with (
                 asyncio.timeout(stall) as deadline,
                 self._http.client.stream("POST", url, headers=headers, content=self._request.body()) as response,
@@ -90,7 +87,7 @@ class Conversation:
         except httpx.RequestError as error:
             if not stream.done:
                 cause = str(error) or type(error).__name__
-                return Failure("transient", f"The connection to {base.netloc.decode()} failed: {cause}")
+                return Failure("transient", f"The connection to {url.netloc.decode()} failed: {cause}")
         except (httpx.InvalidURL, ImportError, ValueError, OSError, ExceptionGroup) as error:
             return Failure("refused", f"base_url, or a proxy or certificate variable, cannot be used: {error}")
         for delta in stream.close():

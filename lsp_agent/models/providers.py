@@ -17,10 +17,20 @@ class Provider(Struct, frozen=True):
     base_url: str | None = None
     key_variable: str | None = None
     """Set where the provider cannot be used without a key."""
+    models: tuple[str, ...] = ()
+    context_window: int | None = None
+    filling_path: str = "/completions"
+    """Where it fills in the middle."""
 
 
 PROVIDERS = {
-    "deepseek": Provider("https://api.deepseek.com", "DEEPSEEK_API_KEY"),
+    "deepseek": Provider(
+        "https://api.deepseek.com",
+        "DEEPSEEK_API_KEY",
+        ("deepseek-flash", "deepseek-v4-pro"),
+        1_048_565,
+        "/beta/completions",
+    ),
     "compatible": Provider(),
 }
 
@@ -54,12 +64,28 @@ class Endpoint:
         return f"{self.provider}/{self.model}"
 
     @property
+    def headers(self) -> dict[str, str]:
+        return {"authorization": f"Bearer {self.key}"} if self.key else {}
+
+    def url(self, path: str) -> str:
+        """DeepSeek's address works with or without `/v1`, but its `/beta` is beside that and not in it."""
+        base, mark, query = self.base_url.partition("?")
+        base = base.rstrip("/")
+        return f"{base.removesuffix('/v1') if path.startswith('/beta/') else base}{path}{mark}{query}"
+
+    @property
     def key_problem(self) -> str | None:
         if self.key_required and not self.key:
             return f"No API key for {self.provider}. Set {self.key_variable} in the environment."
         if not (self.key.isascii() and self.key.isprintable()):
             return f"{self.key_variable} holds characters that no key has. Set it again."
         return None
+
+
+def models_beside(model: str) -> list[str]:
+    """That model, and the others that its provider is known to have."""
+    name = model.partition("/")[0]
+    return list(dict.fromkeys([*(f"{name}/{each}" for each in PROVIDERS.get(name, Provider()).models), model]))
 
 
 def choose_endpoint(settings: Settings) -> Endpoint:

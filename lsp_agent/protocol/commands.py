@@ -1,8 +1,20 @@
 """The commands that stand for the extension's methods in plain LSP."""
 
-CHAT, CANCEL, UNDO, APPROVE, REJECT, ANSWER = (
-    f"lsp-agent.{name}" for name in ("chat", "cancel", "undo", "approve", "reject", "answer")
-)
+OPEN = "lsp-agent.open"
+SEND = "lsp-agent.send"
+CHAT = "lsp-agent.chat"
+ACTION = "lsp-agent.action"
+REVIEW = "lsp-agent.review"
+CANCEL = "lsp-agent.cancel"
+UNDO = "lsp-agent.undo"
+APPROVE = "lsp-agent.approve"
+REJECT = "lsp-agent.reject"
+ANSWER = "lsp-agent.answer"
+CHOOSE = "lsp-agent.choose"
+"""Answers one question in particular, so that a menu left open cannot approve the next."""
+REQUEST = "lsp-agent.request"
+"""Carries an `agent/*` request, as a code action can hold only a command."""
 RUN = "lsp-agent.run"
 """Carries a child server's command, as an editor runs only those that it was told of at the start."""
-COMMANDS = (CHAT, CANCEL, UNDO, APPROVE, REJECT, ANSWER, RUN)
+
+COMMANDS = (OPEN, SEND, CHAT, ACTION, REVIEW, CANCEL, UNDO, APPROVE, REJECT, ANSWER, CHOOSE, REQUEST, RUN)

@@ -7,6 +7,7 @@ from pydantic.alias_generators import to_camel
 
 from lsp_agent.config.settings import Mode
 from lsp_agent.guard.questions import Kind
+from lsp_agent.text.selection import Selection, selection_of
 
 
 class Message(BaseModel):
@@ -36,10 +37,8 @@ class Range(Message):
     end: Position
 
     @property
-    def lines(self) -> range:
-        """A selection that ends at the start of a line does not include that line."""
-        first, last = sorted([(self.start.line, self.start.character), (self.end.line, self.end.character)])
-        return range(first[0], max(last[0] + (last[1] > 0), first[0] + 1))
+    def selection(self) -> Selection:
+        return selection_of(self.wire())
 
 
 class DocumentIdentifier(Message):
@@ -50,10 +49,23 @@ class ContextItem(DocumentIdentifier):
     range: Range | None = None
 
 
+class EditorDiagnostic(Message):
+    range: Range
+    message: str | dict[Literal["kind", "value"], str]
+    severity: int | None = None
+    source: str | None = None
+    code: str | int | None = None
+
+
+class FileDiagnostics(DocumentIdentifier):
+    diagnostics: list[EditorDiagnostic]
+
+
 class ChatParams(Message):
     text: str
     session_id: str | None = None
     context: list[ContextItem] | None = None
+    diagnostics: list[FileDiagnostics] | None = None
 
 
 class CodeActionParams(Message):
@@ -62,6 +74,7 @@ class CodeActionParams(Message):
     action: str | None = None
     instruction: str | None = None
     session_id: str | None = None
+    diagnostics: list[EditorDiagnostic] | None = None
 
 
 class TurnReference(Message):
@@ -96,11 +109,89 @@ class ServerState(Message):
     failure: str | None
 
 
+class Spending(Message):
+    input: int
+    cached: int
+    output: int
+    cost_usd: float | None
+
+
 class StatusResult(Message):
     model: str
+    models: list[str]
     mode: Mode
+    session_id: str | None
     turn_id: str | None
+    usage: Spending
+    context_tokens: int
+    context_window: int | None
+    problem: str | None
+    key_variable: str | None
     servers: list[ServerState]
+
+
+class NoParams(Message):
+    pass
+
+
+class Text(Message):
+    text: str
+
+
+class Completion(Message):
+    label: str
+    detail: str
+
+
+class CompleteResult(Message):
+    start: int
+    items: list[Completion]
+
+
+class StoredSession(SessionParams):
+    title: str
+    updated: float
+
+
+class SessionList(Message):
+    sessions: list[StoredSession]
+
+
+class History(Message):
+    events: list[dict[str, Any]]
+
+
+class ReviewHunk(Message):
+    id: str
+    turn_id: str
+    line: int
+    count: int
+    removed: list[str]
+    touched: bool
+
+
+class ReviewFile(DocumentIdentifier):
+    version: int | None
+    state: Literal["changed", "created", "deleted"]
+    hunks: list[ReviewHunk]
+
+
+class ReviewList(Message):
+    files: list[ReviewFile]
+
+
+class HunkChoice(Message):
+    """Each field that is set narrows the choice. An unknown one is refused, as ignoring it would choose more."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    hunk_id: str | None = None
+    uri: str | None = None
+    turn_id: str | None = None
+
+
+class CommentParams(HunkChoice):
+    text: str
 
 
 class EventParams(TurnReference):

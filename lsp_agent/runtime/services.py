@@ -5,12 +5,15 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from lsp_agent.agent.briefing import Briefing
 from lsp_agent.agent.checking import Checking
 from lsp_agent.agent.effects import Effects
 from lsp_agent.agent.events import Notice, Sink
 from lsp_agent.agent.hooking import Hooking
 from lsp_agent.agent.on_disk import OnDisk
+from lsp_agent.agent.rejections import Rejections
 from lsp_agent.agent.tool import Tool, Toolbox
 from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.agent.undo import Undo
@@ -25,6 +28,7 @@ from lsp_agent.guard.questions import Approver, Origin
 from lsp_agent.guard.rulebook import Rulebook
 from lsp_agent.guard.sandbox.sandbox import Sandbox
 from lsp_agent.language.check import Checker
+from lsp_agent.models.providers import choose_endpoint
 from lsp_agent.runtime.project import Project
 from lsp_agent.system.database import open_database
 from lsp_agent.system.http import Http
@@ -46,6 +50,7 @@ from lsp_agent.workspace.buffer import Editor
 from lsp_agent.workspace.disk_sync import DiskSync
 from lsp_agent.workspace.git_blobs import GitBlobs
 from lsp_agent.workspace.journal import Journal
+from lsp_agent.workspace.review import Review
 from lsp_agent.workspace.writer import Writer
 
 
@@ -67,11 +72,13 @@ class Services:
         writer = Writer(workspace, journal, project.instances, editor)
         baseline = Baseline(workspace, project.scan, GitBlobs(workspace.root, project.processes))
         sync = DiskSync(workspace, project.instances, editor)
-        self.disk = OnDisk(workspace, writer, journal, sync, project.scan, baseline)
+        self.review = Review(workspace, writer, enabled=editor is not None)
+        self.disk = OnDisk(workspace, writer, journal, sync, project.scan, baseline, self.review)
         self.undo = Undo(workspace, journal, writer)
         self.tools: Toolbox = {tool.name: tool for tool in self._tools()}
         self._hook_runner = HookRunner(workspace.root, project.processes)
         self._asked_to_trust: set[bytes] = set()
+        self._chosen_model: str | None = None
 
     @property
     def settings(self) -> Settings:
@@ -85,11 +92,17 @@ class Services:
     def reload(self) -> None:
         """If a file is broken, this raises and nothing changes."""
         configuration = self._load()
+        if self._chosen_model:
+            configuration = replace(configuration, settings=replace(configuration.settings, model=self._chosen_model))
         guarding = load_guarding(configuration)
         changed = (configuration.settings, guarding) != (self.settings, self.guarding)
         self.configuration, self.guarding = configuration, guarding
         if changed or guarding.rules != self.guard.policy.files.rulebook.files:
             self.guard.policy, self.guard.hooks = self._policy(self.guard.sandbox), guarding.hooks
+
+    def choose_model(self, name: str) -> None:
+        self._chosen_model = choose_endpoint(replace(self.settings, model=name)).name
+        self.reload()
 
     async def ask_to_trust(self, origin: Origin) -> bool:
         files = self.configuration.project
@@ -113,7 +126,8 @@ class Services:
         return Effects(turn, self.guard, self.disk, Hooking(turn, self.guard, self._hook_runner, self.disk, self.spill))
 
     def observers(self, turn: Turn) -> list[Observer]:
-        project, observers = self.project, list[Observer]([Briefing(turn, self.guard, self.undo, self._shell)])
+        project = self.project
+        observers = [Briefing(turn, self.guard, self.undo, self._shell), Rejections(turn, self.review)]
         if self.settings.check_edits:
             checker = Checker(project.pool, project.search, project.scan, self.settings.check_timeout)
             observers.append(Checking(turn, checker, project.scan, project.workspace))

@@ -1,11 +1,14 @@
 """The agent's sessions on a project: find one, start one, and send it a message or a slash command."""
 
 import asyncio
+import contextlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
 
 from lsp_agent.agent.agent import Agent
-from lsp_agent.agent.events import Emitted, Event, Notice, TurnEnded
+from lsp_agent.agent.events import Emitted, Event, Notice, Rewound, TurnEnded
+from lsp_agent.agent.recall import Stored, replay, stored_sessions
 from lsp_agent.agent.session import Session, new_id
 from lsp_agent.commands.host import CommandError, Reply
 from lsp_agent.commands.slash import run_slash_command
@@ -35,6 +38,12 @@ class Sessions:
         known = self._agents.get(session_id or "")
         return known or self._adopt(Session.load(self.services.database, self._root, session_id), "resume")
 
+    def stored(self) -> list[Stored]:
+        return stored_sessions(self.services.database, self._root)
+
+    def replay(self, agent: Agent) -> list[Emitted]:
+        return list(replay(agent.session, self.services.tools, agent.turn.id if agent.turn else None))
+
     def last_to_change(self, *, undone: bool) -> Agent:
         """The session that last changed files in this folder, or whose change was last undone."""
         authors = self.services.disk.journal.authors(None, undoing=undone)
@@ -45,10 +54,22 @@ class Sessions:
     async def send(self, agent: Agent, text: str, context: Sequence[str] = ()) -> tuple[Agent, str]:
         """Returns the session and the turn that answer."""
         try:
-            reply = await run_slash_command(self, agent, text)
+            with self.rewinding(agent):
+                reply = await run_slash_command(self, agent, text)
         except ExplainedError as error:
             return agent, self._announce(agent, TurnEnded("failed", error=str(error)))
-        return self.report(agent, reply) if reply else (agent, self.ask(agent, text, context))
+        if reply and not reply.message:
+            return self.report(agent, reply)
+        text, *context = reply.message if reply else (text, *context)
+        return agent, self.ask(agent, text, context)
+
+    @contextlib.contextmanager
+    def rewinding(self, agent: Agent) -> Iterator[None]:
+        """Announces it, if the conversation is cut back or restored meanwhile."""
+        messages = agent.session.messages
+        yield
+        if agent.session.messages is not messages:
+            self._announce(agent, Rewound())
 
     def report(self, agent: Agent, reply: Reply) -> tuple[Agent, str]:
         """A command's turn is little more than its end."""
@@ -56,7 +77,7 @@ class Sessions:
         advice = map(Notice, self.services.advice(reply.changed))
         return agent, self._announce(agent, *advice, TurnEnded("completed", reply.text, changed_files=names))
 
-    def ask(self, agent: Agent, text: str, context: Sequence[str] = ()) -> str:
+    def ask(self, agent: Agent, text: str, context: Sequence[str] = (), approved: Collection[Path] = ()) -> str:
         """Send text to the model, whatever it starts with. Returns the turn's id."""
         if self._closed:
             raise CommandError("lsp-agent is shutting down.")
@@ -64,7 +85,7 @@ class Sessions:
             raise CommandError("The message is empty.")
         if len(text) > MAX_MESSAGE_CHARACTERS:
             raise CommandError(f"A message can be at most {MAX_MESSAGE_CHARACTERS:,} characters. Put it in a file.")
-        return agent.send(text, context)
+        return agent.send(text, context, approved)
 
     async def close(self) -> None:
         self._closed = True

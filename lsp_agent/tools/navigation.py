@@ -20,14 +20,12 @@ from lsp_agent.language.survey import survey
 from lsp_agent.language.symbols import Place, SymbolError, Symbols
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.wire import Json
-from lsp_agent.text.matching import numbered
 from lsp_agent.workspace.change import Change
 from lsp_agent.workspace.scan import DiskScan
 from lsp_agent.workspace.search import Search
 
 _SECONDS = 60
 _OUTLINE_SECONDS = 3
-_DEFINITION_LINES = 60
 _SYMBOLS_SHOWN = 60
 _LINE_LENGTH = 300
 
@@ -197,14 +195,8 @@ class Navigator:
         return path
 
     async def _bodies(self, places: Sequence[Place]) -> str:
-        return "\n\n".join([self._body(await self._symbols.with_body(place)) for place in self._public(places)])
-
-    def _body(self, place: Place) -> str:
-        first, last = place.start.line, max(place.last_line, place.start.line)
-        lines = self._workspace.read_or_empty(place.path).plain_lines[first : last + 1]
-        rest = f"\n[It goes on to line {last + 1}.]" if len(lines) > _DEFINITION_LINES else ""
-        source = numbered(lines[:_DEFINITION_LINES], first + 1)
-        return f"{self._workspace.name(place.path)}:{first + 1}\n{source}{rest}"
+        symbols = self._symbols
+        return "\n\n".join([symbols.source(await symbols.with_body(place)) for place in self._public(places)])
 
     def _lines(self, places: Iterable[Place]) -> str:
         lines = []

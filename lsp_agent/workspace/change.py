@@ -1,6 +1,6 @@
 """A change: one atomic set of file edits."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -61,6 +61,9 @@ class Change(Struct, frozen=True):
     @property
     def paths(self) -> tuple[Path, ...]:
         return tuple(edit.path for edit in self.edits)
+
+    def diff(self, name: Callable[[Path], str]) -> str:
+        return "\n".join(line for edit in self.edits for line in edit.diff(name(edit.path)))
 
 
 def _lines(document: Document | None) -> list[str]:

@@ -113,6 +113,8 @@ class DiskSync:
             raise ConflictError(name)
         edit = await edit_buffer(self._editor, buffer, buffer.saved, saved, name)
         buffer.disk, buffer.saved = agreed, saved
+        if not buffer.unsaved and buffer.shows(disk) and await self._editor.save(buffer):
+            buffer.written_by_us = False
         return edit
 
 

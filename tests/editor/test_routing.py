@@ -69,7 +69,11 @@ async def test_an_action_its_command_and_its_edit_stay_with_one_server(pair):
         "textDocument/codeAction",
         {"textDocument": {"uri": pair.uri("a.fake")}, "range": span(pair, "BAD"), "context": context},
     )
-    assert [action["title"] for action in actions] == ["one saw ['one', 'editor']", "two saw ['two', 'editor']"]
+    assert [action["title"] for action in actions[:3]] == [
+        "one saw ['one', 'editor']",
+        "two saw ['two', 'editor']",
+        "Agent: Fix this",
+    ]
     command = (await pair.request("codeAction/resolve", actions[1]))["command"]
     assert command["command"] in pair.offered["executeCommandProvider"]["commands"]
     assert await pair.request("workspace/executeCommand", command) == {"applied": True}

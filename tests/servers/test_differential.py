@@ -104,7 +104,7 @@ async def answers(editor, family, offered):
         "signatureHelp": {"position": editor.position(text, text.rindex(f"{family.name}(") + len(family.name) + 1)},
         "selectionRange": {"positions": [call]},
         "inlayHint": {"range": whole},
-        "codeAction": {"range": {"start": call, "end": call}, "context": {"diagnostics": []}},
+        "codeAction": {"range": {"start": call, "end": call}, "context": {"diagnostics": [], "triggerKind": 2}},
         "formatting": FORMATTING,
     }
     found = {}

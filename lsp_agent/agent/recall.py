@@ -1,0 +1,80 @@
+"""Stored sessions, for the user: the list of them, and one told again as the events that it came from."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+from lsp_agent.agent import events
+from lsp_agent.agent.calls import read_call
+from lsp_agent.agent.events import Emitted, Event
+from lsp_agent.agent.session import Entry, Session, Todos
+from lsp_agent.agent.tool import Toolbox, ToolError
+from lsp_agent.agent.turn import CANCELLED
+from lsp_agent.models.messages import AssistantMessage, ToolCall, ToolResult, Usage, UserMessage
+
+_LISTED = 200
+_CONTEXT = "<context>"
+
+
+class Stored(NamedTuple):
+    id: str
+    title: str
+    updated: float
+
+
+def stored_sessions(database: sqlite3.Connection, root: Path) -> list[Stored]:
+    """Latest first."""
+    query = "SELECT id, title, updated FROM sessions WHERE root = ? AND title != '' ORDER BY updated DESC LIMIT ?"
+    rows = database.execute(query, (root.as_uri(), _LISTED))
+    return [Stored(session, title.partition(f" {_CONTEXT}")[0], updated) for session, title, updated in rows]
+
+
+def replay(session: Session, tools: Toolbox, running: str | None) -> Iterator[Emitted]:
+    """Diffs, checks and notices are not stored as such, so they are not told again."""
+    for turn_id, run in groupby(session.history, key=lambda pair: pair[0]):
+        entries = [entry for _, entry in run]
+        if turn_id in session.turns:
+            told = [*_events(entries, tools), *([] if turn_id == running else [_ending(entries)])]
+            yield from (Emitted(session.id, turn_id, event) for event in told)
+
+
+def _events(entries: Sequence[Entry], tools: Toolbox) -> Iterator[Event]:
+    started, names = False, dict[str, str]()
+    for entry in entries:
+        match entry:
+            case UserMessage(note=False):
+                yield (events.Steered if started else events.TurnStarted)(entry.text.partition(f"\n\n{_CONTEXT}")[0])
+                started = True
+            case AssistantMessage():
+                yield from [events.Reasoning(entry.reasoning)] if entry.reasoning else ()
+                yield from [events.Text(entry.text)] if entry.text else ()
+                for call in (_start(call, tools) for call in entry.calls):
+                    names[call.call_id] = call.tool
+                    yield call
+            case ToolResult() if entry.call_id in names:
+                output = entry.text.removeprefix("Error: ") if entry.failed else entry.text
+                yield events.ToolEnded(entry.call_id, names[entry.call_id], entry.failed, output)
+            case Todos():
+                yield events.TodosChanged(entry.todos)
+
+
+def _start(call: ToolCall, tools: Toolbox) -> events.ToolStarted:
+    try:
+        invocation = read_call(call, tools)
+    except ToolError:
+        return events.ToolStarted(call.id, call.name, call.name)
+    return events.ToolStarted(call.id, invocation.tool.name, invocation.title)
+
+
+def _ending(entries: Sequence[Entry]) -> events.TurnEnded:
+    responses = [entry for entry in entries if isinstance(entry, AssistantMessage)]
+    answered = responses and not responses[-1].calls
+    return events.TurnEnded(
+        "cancelled" if CANCELLED in entries else "completed" if answered else "failed",
+        responses[-1].text if responses else "",
+        None if answered or CANCELLED in entries else "The turn ended without an answer.",
+        len(responses),
+        sum((response.usage for response in responses), Usage()),
+    )

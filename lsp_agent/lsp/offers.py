@@ -1,0 +1,85 @@
+"""Our entries in the editor's menu of code actions. Listing them calls no model and waits for no server."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable
+from pathlib import Path
+from typing import NamedTuple
+
+from lsp_agent.commands.actions import all_actions, cues_in
+from lsp_agent.commands.places import write_place
+from lsp_agent.config.settings import Settings
+from lsp_agent.language.diagnostics import WARNING, severity_of
+from lsp_agent.lsp.editor import EditorLink
+from lsp_agent.protocol import commands
+from lsp_agent.system.wire import Json, RpcError, dig
+from lsp_agent.text.selection import Selection, selection_of
+
+SOURCE = "lsp-agent"
+"""Of the diagnostics with which we mark hunks and questions."""
+
+_AUTOMATIC = 2
+
+
+class Spot(NamedTuple):
+    """Where the menu was asked for."""
+
+    path: Path
+    selection: Selection
+    invoked: bool
+    """By the user. VS Code also asks at each move of the cursor, to know whether to show its light bulb."""
+
+
+def spot_of(editor: EditorLink, params: Json) -> Spot | None:
+    """None where we have nothing to offer. An editor that filters by kind unasked applies what it gets, as on save."""
+    buffer, invoked = editor.buffer(params["textDocument"]["uri"]), dig(params, "context.triggerKind") != _AUTOMATIC
+    if buffer is None or (dig(params, "context.only") and not invoked):
+        return None
+    return Spot(buffer.path, selection_of(params["range"]), invoked)
+
+
+def offer(title: str, command: str, *arguments: Json, kind: str = "") -> dict[str, Json]:
+    """It has no edit to resolve, as Helix freezes while it waits for one."""
+    title = f"Agent: {title}"
+    return {"title": title, "command": {"title": title, "command": command, "arguments": arguments}} | (
+        {"kind": kind} if kind else {}
+    )
+
+
+def standing_offers(editor: EditorLink, settings: Settings, spot: Spot, params: Json) -> list[Json]:
+    """Those that do not depend on what the agent is doing."""
+    path, (lines, is_cursor), invoked = spot
+    reported = dig(params, "context.diagnostics") or ()
+    problems = [item for item in reported if item.get("source") != SOURCE and severity_of(item) <= WARNING]
+    cues = cues_in(editor.workspace.read_or_empty(path).lines, lines) | ({"problem"} if problems else set())
+    request = {"textDocument": params["textDocument"], "range": params["range"], "diagnostics": problems}
+    offers = [
+        offer(
+            action.title + " in the chat" * (not action.edits and not editor.extended),
+            commands.REQUEST,
+            "agent/codeAction",
+            request | {"action": name},
+            kind=action.kind,
+        )
+        | ({"diagnostics": problems} if action.cue == "problem" else {})
+        for name, action in all_actions(settings.actions).items()
+        if (action.cue in cues if action.cue else invoked or not is_cursor)
+    ]
+    if invoked and not editor.extended:
+        mention = f"@{write_place(editor.workspace.name(path), lines)} "
+        offers += [] if is_cursor else [offer("Ask about this in the chat", commands.OPEN, mention)]
+        offers.append(offer("Open the chat", commands.OPEN))
+    return offers
+
+
+def wanted(offers: list[Json], params: Json) -> list[Json]:
+    kinds = tuple(f"{kind}." for kind in dig(params, "context.only") or ())
+    return [each for each in offers if not kinds or f"{each.get('kind')}.".startswith(kinds)]
+
+
+async def between(first: list[Json], theirs: Awaitable[Json] | None, last: list[Json], patience: float | None) -> Json:
+    """The real servers' actions go in the middle. If they fail or are late, ours are still shown."""
+    with contextlib.suppress(RpcError, TimeoutError):
+        if theirs and isinstance(answer := await asyncio.wait_for(theirs, patience), list):
+            return [*first, *answer, *last]
+    return [*first, *last]

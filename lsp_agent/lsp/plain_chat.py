@@ -1,0 +1,97 @@
+"""Chat for an editor without a plugin: keep its Markdown buffer current, and act on what is written there."""
+
+import contextlib
+
+from lsp_agent.agent import events
+from lsp_agent.agent.events import Emitted
+from lsp_agent.commands.actions import ACTIONS
+from lsp_agent.commands.host import CommandError
+from lsp_agent.commands.slash import describe_usage, is_slash_command
+from lsp_agent.lsp.asking import Asker
+from lsp_agent.lsp.chat import Chat
+from lsp_agent.lsp.chat_buffer import ChatBuffer
+from lsp_agent.lsp.chat_page import ChatPage
+from lsp_agent.lsp.editor import EditorLink
+from lsp_agent.lsp.offers import offer
+from lsp_agent.lsp.reporting import activity_of
+from lsp_agent.lsp.status import status_of
+from lsp_agent.protocol import commands
+from lsp_agent.protocol.messages import ChatParams, CodeActionParams, TurnReference
+from lsp_agent.runtime.sessions import Sessions
+from lsp_agent.system.wire import Json
+from lsp_agent.text.document import Position
+
+_WELCOME = (
+    "Write above, and choose **Send** from the code actions.\n"
+    "`/` lists the commands, and `@` mentions a file, a symbol or the diagnostics."
+)
+
+
+class PlainChat:
+    def __init__(self, editor: EditorLink, sessions: Sessions, chat: Chat, asker: Asker) -> None:
+        self._editor, self._sessions, self._chat, self._asker = editor, sessions, chat, asker
+        self._page = ChatPage(editor.workspace.name)
+        self._session: str | None = None
+        self._activity = ""
+        self.buffer = ChatBuffer(editor, self._markdown)
+        asker.listeners.append(self.buffer.refresh)
+
+    def take(self, emitted: Emitted) -> None:
+        """The page shows one session: the last in which a turn began or a command was answered."""
+        session, event = emitted.session_id, emitted.event
+        begins = isinstance(event, events.TurnStarted) or (isinstance(event, events.TurnEnded) and not event.steps)
+        if isinstance(event, events.Rewound) or (begins and session != self._session):
+            self._session = session
+            self._page.clear()
+            for earlier in self._sessions.replay(self._sessions.agent(session)):
+                self._page.take(earlier.turn_id, earlier.event)
+        if session == self._session and not isinstance(event, events.Rewound):
+            self._page.take(emitted.turn_id, event)
+            self._activity = "" if begins else activity_of(event, self._editor.workspace) or self._activity
+            self.buffer.refresh()
+
+    async def send(self) -> None:
+        """While a question waits, the message is its answer."""
+        if not (text := self.buffer.draft).strip():
+            raise CommandError("Write a message at the top of the chat first.")
+        if self._asker.waiting and not is_slash_command(text):
+            self._asker.answer_in_words(text)
+        else:
+            turn = await self._chat.chat(ChatParams(text=text, session_id=self._chat.current_id))
+            self._page.said(turn.turn_id, text)
+        self.buffer.remove(text)
+
+    async def code_action(self, params: CodeActionParams) -> TurnReference:
+        """An action whose whole result is an answer opens the chat. Where that fails, the answer is a message."""
+        turn, action = await self._chat.code_action(params), ACTIONS.get(params.action or "")
+        if action and not action.edits and not (self._editor.extended or self.buffer.buffer):
+            with contextlib.suppress(CommandError):
+                await self.buffer.show(take_focus=False)
+        return turn
+
+    async def complete(self, params: Json) -> Json:
+        document, encoding = self._editor.chats.read_or_empty(self._editor.chat_file), self._editor.encoding
+        cursor = document.from_lsp(params["position"], encoding)
+        start, found = await self._chat.completer.complete(typed := self.buffer.typed_before(cursor))
+        span = document.lsp_range(Position(cursor.line, cursor.column - len(typed[start:])), cursor, encoding)
+        items = [
+            {"label": label, "detail": detail, "sortText": f"{place:03}", "textEdit": {"range": span, "newText": label}}
+            for place, (label, detail) in enumerate(found)
+        ]
+        return {"isIncomplete": True, "items": items}
+
+    def offers(self) -> list[Json]:
+        """In the chat itself."""
+        send = [offer("Send", commands.SEND, kind="quickfix")] if self.buffer.draft.strip() else []
+        return send if self._sessions.working else [*send, offer("New session", commands.CHAT, "/clear")]
+
+    def _markdown(self) -> str:
+        agent, waiting = self._chat.current, self._asker.waiting
+        status = status_of(self._editor, self._sessions.services, agent)
+        state = "waiting for you" if waiting else f"{self._activity or 'working'}…" if status.turn_id else ""
+        spent = describe_usage(agent.session.usage) if agent and agent.session.usage.input else ""
+        summary = " · ".join(filter(None, [status.model, f"{status.mode} mode", state or spent]))
+        problem = status.problem and f"> {status.problem} Then restart the editor."
+        return "\n\n".join(
+            filter(None, [summary, problem, self._page.markdown(waiting and waiting.question) or _WELCOME])
+        )
