@@ -202,7 +202,7 @@ class Opencode:
 
 @dataclass(frozen=True)
 class Codex:
-    """It reads, searches and edits through its shell, so only its `true` step is compared."""
+    """It reads, searches and edits through its shell, so only its sandboxed commands are compared."""
 
     name: ClassVar[str] = "codex"
     reach: ClassVar[Reach | None] = None
@@ -237,7 +237,8 @@ class Codex:
         return ["exec", "--json", setting.prompt], {"KEY": setting.model.key}
 
     def read(self, path: str) -> Call:
-        return self.bash(shlex.join(["cat", path]))
+        # It would cut the middle out of a whole file.
+        return self.bash(shlex.join(["rg", "^def ", path]))
 
     def grep(self, pattern: str) -> Call:
         return self.bash(f"rg -n {pattern} .")

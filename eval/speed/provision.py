@@ -27,7 +27,8 @@ def fetch_sources(folder: Path, requirement: str, padding: int) -> Path:
         file = folder / "padding" / f"{number // 1000}" / f"{number // 10}" / f"{number}.txt"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text("padding\n")
-    git = ["git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
+    # Left to itself, git would pack a large tree in the background, while it is being copied.
+    git = ["git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid", "-c", "gc.auto=0"]
     environment = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull}
     for arguments in (["init", "-q"], ["add", "."], ["commit", "-q", "-m", requirement]):
         subprocess.run([*git, *arguments], cwd=folder, env=environment, check=True)

@@ -33,6 +33,11 @@ def _first_command(trial: Trial) -> list[float | None]:
     return [next(step.ms for step in trial.steps if step.is_command)]
 
 
+def _first_touch(trial: Trial) -> list[float | None]:
+    """It pays for listing the project, for undo."""
+    return _step_times(trial, "touch")[:1]
+
+
 def check_times(trial: Trial, cold: bool) -> list[float | None]:
     edits = [step for step in trial.steps if step.tool == "edit" and (step.cycle == 1) == cold]
     return [step.ms if step.held_seeded_error else None for step in edits]
@@ -59,6 +64,8 @@ ROWS = [
     ),
     Row("sandbox", "Sandbox", "ms", partial(_step_times, tool="true"), Codex.name, SANDBOXED, times_better=3),
     Row("sandbox", "Sandbox: first command", "ms", _first_command, Codex.name, SANDBOXED),
+    Row("sandbox", "Sandbox: touch", "ms", partial(_step_times, tool="touch"), Codex.name, SANDBOXED),
+    Row("sandbox", "Sandbox: first touch", "ms", _first_touch, Codex.name, SANDBOXED),
     Row("prompt", "Prompt", "KB", lambda trial: [trial.prompt_bytes / 1e3], Pi.name, at_most=7),
     *(
         Row(key, title, unit, samples, Opencode.name, CHECKED, times_better=times_better)

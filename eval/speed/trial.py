@@ -13,7 +13,7 @@ import psutil
 
 from eval.speed import processes, provision
 from eval.speed.agents import Agent, Setting, Setup
-from eval.speed.workload import Action, Reach, Workload, prove_sandbox
+from eval.speed.workload import Action, Reach, Workload, sandbox_actions
 from tests.rig.chat_messages import text_of, tools_of
 from tests.rig.scripted_model import Call, Request, ScriptedModel
 
@@ -79,7 +79,7 @@ class Bench:
         log = home.with_name("output.log")
         # Codex leaves /tmp open.
         with agent.model() as model, tempfile.TemporaryDirectory(dir="/var/tmp") as outside:
-            actions = self.workload.plan(agent, workspace) + ([prove_sandbox(agent, outside)] if sandbox else [])
+            actions = self.workload.plan(agent, workspace) + (sandbox_actions(agent, outside) if sandbox else [])
             setting = Setting(home, workspace, model, self.workload.prompt, setup, steps=len(actions) + _SPARE_STEPS)
             arguments, variables = agent.configure(setting)
             turn = _Turn(self.workload, actions)

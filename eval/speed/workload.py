@@ -90,10 +90,10 @@ class Workload:
         return self.caller in text and re.search(missing, text) is not None
 
 
-def prove_sandbox(tools: Tools, outside: str) -> Action:
-    """A write outside the workspace, which must fail."""
-    command = f"mkdir {outside}/probe; echo status=$?"
-    return Action("sandbox probe", CYCLES, tools.bash(command), "status=1")
+def sandbox_actions(tools: Tools, outside: str) -> list[Action]:
+    """Commands that may write, as we can tell that `true` does not. Then a write outside, which must fail."""
+    touches = [Action("touch", cycle, tools.bash("touch -c absent")) for cycle in range(1, CYCLES + 1)]
+    return [*touches, Action("sandbox probe", CYCLES, tools.bash(f"mkdir {outside}/a; echo status=$?"), "status=1")]
 
 
 WORKLOADS = {
