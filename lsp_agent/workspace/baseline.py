@@ -21,6 +21,7 @@ SNAPSHOT_BYTES = 64 << 20
 COMMAND_BYTES = 128 << 20
 """The most that one command adds to the journal."""
 _COPIED_WITHOUT_GIT_BYTES = 4 << 20
+_COPIED_WITHOUT_GIT_FILES = 1000
 
 
 class Copy(NamedTuple):
@@ -107,7 +108,8 @@ class Baseline(Listener):
                 if isinstance(old := self._kept.pop(file, None), Copy):
                     self._copied_bytes -= old.size
             wanted = {file: listed[file] for file in stale if file in listed}
-            if sum(signature[2] for signature in wanted.values()) > _COPIED_WITHOUT_GIT_BYTES:
+            size = sum(signature[2] for signature in wanted.values())
+            if size > _COPIED_WITHOUT_GIT_BYTES or len(wanted) > _COPIED_WITHOUT_GIT_FILES:
                 self._kept |= await self._git.matching(wanted)
             sizes = {file: signature[2] for file, signature in wanted.items() if file not in self._kept}
             if files := _smallest(sizes, SNAPSHOT_BYTES - self._copied_bytes, MAX_FILE_BYTES):

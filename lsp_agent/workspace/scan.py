@@ -37,6 +37,8 @@ class DiskScan(Listener):
         """When following began, in the unit of file times."""
         self._listed = False
         self._folders: set[str] = set()
+        self._holders: set[str] = set()
+        """The folders with a listed file in them."""
         self._ignored: set[str] = set()
         self._announced: set[str] = set()
         self._unconfirmed: set[str] = set()
@@ -128,7 +130,8 @@ class DiskScan(Listener):
         first = not self._listed
         self._announced.clear()
         try:
-            listing = await self._list()
+            reshaped = touched is None or any(path in self._folders or os.path.isdir(path) for path in touched)
+            listing = await self._list(reshaped=reshaped)
         except FileError:
             return
         candidates = listing | self.files.keys() if touched is None else (listing ^ self.files.keys()) | touched
@@ -141,8 +144,11 @@ class DiskScan(Listener):
             events = {file: event for file, event in events.items() if file in now and now[file][1] >= self._began}
         self._announce({} if self.too_large else events)
 
-    async def _list(self) -> set[str]:
-        """Listed again after new watches are added, so that nothing falls between the two."""
+    async def _list(self, *, reshaped: bool) -> set[str]:
+        """Listed again after new watches are added, so that nothing falls between the two.
+
+        `reshaped` says that a folder may have come or gone.
+        """
         while True:
             listing = await self._search.files_on_disk(self._workspace.root)
             if not listing.complete or len(listing.files) > MAX_FILES:
@@ -150,9 +156,11 @@ class DiskScan(Listener):
                 self._watch.close()
                 return set()
             self._listed = True
-            if self._watch.working:
-                self._folders = await asyncio.to_thread(_folders, str(self._workspace.root), listing.files)
-            if not self._watch.watch(self._folders):
+            holders = {file.rpartition(os.sep)[0] for file in listing.files}
+            if self._watch.working and (reshaped or holders != self._holders):
+                self._folders = await asyncio.to_thread(_folders, str(self._workspace.root), holders)
+                self._holders = holders
+            if not (reshaped := self._watch.watch(self._folders)):
                 return set(listing.files)
 
     def _take(self, candidates: Iterable[str], now: Mapping[str, Signature]) -> dict[str, DiskEvent]:
@@ -185,13 +193,13 @@ def _signatures(files: Iterable[str]) -> dict[str, Signature]:
     return {file: signature for file in files if (signature := signature_of(file))}
 
 
-def _folders(root: str, files: Iterable[str]) -> set[str]:
-    """Those that hold the files, and those beside them where a file may yet appear.
+def _folders(root: str, holders: Iterable[str]) -> set[str]:
+    """Those that hold listed files, and those beside them where a file may yet appear.
 
     A folder with no listed file is empty or ignored. It is watched, but only an empty one is entered.
     """
     folders = {root}
-    for folder in {os.path.dirname(file) for file in files}:
+    for folder in holders:
         while folder not in folders and folder.startswith(root):
             folders.add(folder)
             folder = os.path.dirname(folder)
