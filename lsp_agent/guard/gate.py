@@ -14,8 +14,9 @@ from lsp_agent.guard.actions import Action, Stance, Verdict
 from lsp_agent.guard.policy import Policy
 from lsp_agent.guard.questions import Answer, Approver, Option, Origin, Question
 from lsp_agent.guard.rulebook import Rulebook
+from lsp_agent.guard.sandbox.confined import Confined
 from lsp_agent.guard.sandbox.grant import Grant
-from lsp_agent.guard.sandbox.sandbox import Confined, Sandbox
+from lsp_agent.guard.sandbox.sandbox import Sandbox
 from lsp_agent.system.paths import state_folder
 
 _RULES_NAMED = 3

@@ -84,7 +84,7 @@ class Bubblewrap:
             greeting, attached, _, _ = await asyncio.to_thread(ours.recvmsg, 1, 256)
             if not greeting:
                 await holder.wait()
-                raise OSError(output.decode(errors="replace").strip().rpartition("\n")[2])
+                raise OSError(output.decode(errors="replace"))
             numbers = {kind: int.from_bytes(data[:4], sys.byteorder) for _, kind, data in attached}
             self._listener = self._sockets.enter_context(socket.socket(fileno=numbers[socket.SCM_RIGHTS]))
             self._pid = str(numbers[socket.SCM_CREDENTIALS])

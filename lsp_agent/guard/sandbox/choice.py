@@ -43,7 +43,8 @@ async def open_enclosure(root: Path, temp: Path, processes: Processes) -> Enclos
         try:
             return Enclosure(site, await _proven(kind(site), site))
         except OSError as error:
-            failures.append(f"{name} cannot start ({str(error) or 'it gave no reason'}).")
+            last_line = str(error).strip().rpartition("\n")[2]
+            failures.append(f"{name} cannot start ({last_line or 'it gave no reason'}).")
     site.remove()
     return " ".join([*failures, _REMEDY])
 
@@ -53,7 +54,7 @@ async def _proven(backend: Backend, site: Site) -> Backend:
         async with asyncio.timeout(_PROBE_SECONDS):
             finished = await site.processes.run(await backend.wrap(["/bin/sh", "-c", ":"], site.layout()), Path("/"))
         if finished.code:
-            raise OSError(finished.stderr.decode(errors="replace").strip().rpartition("\n")[2])
+            raise OSError(finished.stderr.decode(errors="replace"))
     except OSError:
         await backend.close()
         raise

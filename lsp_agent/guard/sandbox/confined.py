@@ -1,13 +1,12 @@
 """One command, ready to be spawned in the workspace root."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+
+from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class Confined:
-    command: Sequence[str | Path]
+class Confined(Struct, frozen=True):
+    command: Sequence[str]
     variables: Mapping[str, str]
     secrets: Sequence[bytes]
     """Text from files that could not be hidden from it."""

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from lsp_agent.guard.sandbox.layout import Backend, files_in, is_within, lineage
 from lsp_agent.guard.sandbox.site import Site
+from lsp_agent.system.files import signature_of
 
 # Run in the sandbox, as a repository's settings can name a program to run, or any file as its list of exclusions.
 _INQUIRY = r"""
@@ -52,7 +53,7 @@ class Repositories:
         inherited = self._site.environment.get("GIT_CONFIG_COUNT", "")
         for number, (tree, paths) in enumerate(by_tree.items(), int(inherited) if inherited.isdecimal() else 0):
             folder = _git_folder(f"{tree}/.git")
-            question = (paths, _signature(f"{folder}/index"))
+            question = (paths, signature_of(f"{folder}/index"))
             if (answer := self._answers.get(folder)) is None or answer.question != question:
                 answer = self._answers[folder] = await self._ask(question, str(tree), paths, [*private, *secrets])
             standing.tracked.extend(answer.tracked)
@@ -113,14 +114,6 @@ def _follow(pointer: str) -> str:
             if _is_git_folder(folder := os.path.realpath(os.path.join(os.path.dirname(pointer), target))):
                 return folder
     return ""
-
-
-def _signature(file: str) -> tuple[int, int] | None:
-    try:
-        status = os.stat(file)
-    except OSError:
-        return None
-    return status.st_ino, status.st_ctime_ns
 
 
 def _literal(path: str) -> str:

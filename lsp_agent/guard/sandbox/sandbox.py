@@ -15,8 +15,6 @@ from lsp_agent.system.processes import Processes
 if TYPE_CHECKING:
     from lsp_agent.guard.sandbox.enclosure import Enclosure
 
-__all__ = ["Confined", "Sandbox"]
-
 
 class Sandbox:
     def __init__(self, root: Path, processes: Processes) -> None:
