@@ -67,7 +67,9 @@ class Quoter:
     async def problems(self, targets: Sequence[Path], reported: Sequence[Diagnostic], seconds: float) -> Survey:
         """Ours, and those that the editor has from servers of its own."""
         found = await survey(self._pool, self._search, targets, seconds)
-        return found._replace(diagnostics=in_reading_order([*reported, *found.diagnostics]))
+        known = {(problem.path, problem.position) for problem in reported}
+        ours = (problem for problem in found.diagnostics if (problem.path, problem.position) not in known)
+        return found._replace(diagnostics=in_reading_order([*reported, *ours]))
 
     async def _around(self, path: Path, line: int) -> range:
         spans = [each.lines for each in await in_time(self.symbols.outline(path), [])]

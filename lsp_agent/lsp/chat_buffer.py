@@ -101,7 +101,8 @@ class ChatBuffer(Listener):
         while self._stale:
             self._stale, started = False, time.monotonic()
             try:
-                self._stale |= not await self._write()
+                if not await self._write():
+                    self._stale = True
             except FileError:
                 return
             await asyncio.sleep(max(_BATCH_SECONDS, time.monotonic() - started))

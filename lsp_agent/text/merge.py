@@ -65,7 +65,8 @@ def _merged(
     for start, end, new in replacements:
         lines += [*base[copied:start], *new]
         copied = end
-    ending_changed = before.has_final_newline != after.has_final_newline
+    # An emptied text says nothing of how the lines that others added should end.
+    ending_changed = bool(after.text) and before.has_final_newline != after.has_final_newline
     try:
         return restyle(current, lines + base[copied:], after.has_final_newline if ending_changed else None)
     except EditError:

@@ -8,10 +8,12 @@ import asyncio
 import json
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from lsprotocol import converters, types
 from pygls.exceptions import JsonRpcMethodNotFound
 from pygls.protocol import JsonRPCNotification, JsonRPCRequestMessage, JsonRPCResponseMessage
+from pygls.uris import to_fs_path
 from pytest_lsp import LanguageClient
 from pytest_lsp.protocol import LanguageClientProtocol
 
@@ -27,7 +29,7 @@ _GENERIC = {
 }
 _NOTIFICATIONS = (
     *("window/showMessage", "textDocument/publishDiagnostics", "$/progress", "experimental/serverStatus"),
-    *("agent/event", "agent/patchProgress", "fake/news"),
+    *("agent/event", "agent/patchProgress", "agent/review/changed", "fake/news"),
 )
 _UNANSWERED = ("agent/ask", "agent/save", "window/showMessageRequest", "fake/question")
 _ACKNOWLEDGED = (
@@ -87,6 +89,7 @@ class FakeEditor(LanguageClient):
                 self.sections.get(item.get("section")) for item in params["items"]
             ],
             "workspace/applyEdit": self._apply_edit,
+            "window/showDocument": self._show_document,
             "window/workDoneProgress/create": lambda params: None,
             **dict.fromkeys(_ACKNOWLEDGED, lambda params: None),
         }
@@ -182,6 +185,30 @@ class FakeEditor(LanguageClient):
         position = self.position(self.text(name), self.text(name).index(needle))
         return {"textDocument": {"uri": self.uri(name)}, "position": position}
 
+    def span(self, name, needle, *, selected=True):
+        start = self.text(name).index(needle)
+        ends = (start, start + len(needle) * selected)
+        return dict(zip(("start", "end"), (self.position(self.text(name), end) for end in ends), strict=True))
+
+    async def menu(self, name, needle, *, selected=False, **context):
+        """The code actions at some text, by title."""
+        params = {"textDocument": {"uri": self.uri(name)}, "range": self.span(name, needle, selected=selected)}
+        actions = await self.request("textDocument/codeAction", params | {"context": {"diagnostics": []} | context})
+        self.protocol._converter.structure(actions or [], list[types.CodeAction])
+        return {action["title"].removeprefix("Agent: "): action for action in actions or ()}
+
+    async def choose(self, title, name, needle, **how):
+        return await self.request("workspace/executeCommand", (await self.menu(name, needle, **how))[title]["command"])
+
+    async def shows(self, name, wanted):
+        """The buffer's text, once it holds that."""
+        if wanted not in self.text(name):
+            try:
+                await self.until("workspace/applyEdit", lambda _: wanted in self.text(name))
+            except TimeoutError:
+                raise AssertionError(f"{wanted!r} never came to:\n{self.text(name)}") from None
+        return self.text(name)
+
     def open(self, name, text=None, uri=None):
         text = self.project.read(name).removeprefix("\ufeff") if text is None else text
         buffer = self.buffers[name] = FakeBuffer(uri or self.uri(name), text, int(self.client in ("vscode", "generic")))
@@ -229,6 +256,11 @@ class FakeEditor(LanguageClient):
             document = {"uri": buffer.uri, "version": buffer.version}
             changes, buffer.unreported = buffer.unreported, []
             self.protocol.notify("textDocument/didChange", {"textDocument": document, "contentChanges": changes})
+
+    def _show_document(self, params):
+        if "chat" not in self.buffers:
+            self.open("chat", Path(to_fs_path(params["uri"])).read_text(), params["uri"])
+        return {"success": True}
 
     def _apply_edit(self, params):
         (change,) = params["edit"]["documentChanges"]

@@ -1,0 +1,165 @@
+"""Chat, questions and review in an editor that has no plugin and no dialogs."""
+
+import asyncio
+import time
+
+import pytest
+from pygls.exceptions import JsonRpcException
+
+from tests.rig.samples import bash, edit
+from tests.rig.scripted_model import Reply, call
+from tests.rig.waiting import held
+
+TITLE = "# Your message\n\n"
+
+
+@pytest.fixture
+async def editor(project, launch):
+    project.write({"a.txt": "one\ntwo\nthree\n"})
+    editor = await launch(options={"mode": "agent", "proxy": False}, extended=False)
+    editor.open("a.txt")
+    await editor.choose("Open the chat", "a.txt", "one")
+    return editor
+
+
+async def send(editor, text):
+    editor.type("chat", TITLE, TITLE + text)
+    await editor.choose("Send", "chat", TITLE)
+    await editor.shows("chat", TITLE + "\n")
+
+
+async def test_a_chat_is_sent_streamed_and_cancelled_by_code_actions(project, model, editor):
+    model.script("First answer.", endless := Reply("Second answer, unfinished", hold_at="answer"))
+    await send(editor, "One?\nAnd more?")
+    await editor.shows("chat", "## You\n\nOne?\nAnd more?\n\n## Agent\n\nFirst answer.")
+    await send(editor, "Two?")
+    await held(endless)
+    await editor.shows("chat", "Second answer")
+    await editor.choose("Cancel the turn", "a.txt", "one")
+    page = await editor.shows("chat", "> Cancelled.")
+    assert page.index("Two?") < page.index("One?")
+    assert model.requests[1].extends_previous
+    assert "lsp-agent.md" not in model.requests[0].news
+    assert [path.name for path in project.root.iterdir()] == ["a.txt"]
+    assert len(editor.all("window/showDocument")) == 1
+
+
+async def test_streaming_is_batched_and_keeps_what_is_typed_meanwhile(model, editor):
+    words = " ".join(f"word{number}" for number in range(2000))
+    model.script(reply := Reply(words, chunk=4, hold_at="word1000"))
+    started = time.monotonic()
+    await send(editor, "Go.")
+    await editor.shows("chat", "word1000")
+    editor.type("chat", TITLE, TITLE + "my next", report=False)
+    editor.type("chat", "## You", "a stray line\n## You", report=False)
+    reply.release.set()
+    page = await editor.shows("chat", words)
+    assert page.startswith(TITLE + "my next\na stray line\n\n# Conversation")
+    assert page.count("a stray line") == 1
+    assert len(editor.all("workspace/applyEdit")) <= (time.monotonic() - started) / 0.1 + 4
+
+
+async def test_a_page_that_was_wiped_is_written_again(model, editor):
+    model.script("First.", "Second.")
+    await send(editor, "One?")
+    await editor.shows("chat", "First.")
+    editor.type("chat", editor.text("chat"), "Two?\n")
+    await editor.choose("Send", "chat", "Two?")
+    assert "First." in await editor.shows("chat", "Second.")
+    assert model.requests[1].messages[-1]["content"] == "Two?"
+
+
+async def test_mentions_and_commands_are_completed_in_the_chat(editor):
+    async def complete(text):
+        editor.type("chat", editor.text("chat").partition("\n\n# Conv")[0], f"{TITLE}{text}|")
+        (item,) = (await editor.request("textDocument/completion", editor.at("chat", "|")))["items"]
+        return item["textEdit"]
+
+    assert await complete("😀 @a.t") == {"range": editor.span("chat", "@a.t"), "newText": "@a.txt"}
+    assert await complete("/hel") == {"range": editor.span("chat", "/hel"), "newText": "/help"}
+
+
+async def test_a_missing_key_is_explained_in_the_chat(project, launch):
+    del project.environment["LSP_AGENT_API_KEY"]
+    editor = await launch(extended=False)
+    await editor.command("open")
+    assert "No API key for deepseek. Set DEEPSEEK_API_KEY" in editor.text("chat")
+
+
+async def test_a_question_is_marked_where_the_user_is_and_answered_by_code_action(project, model, editor):
+    model.script(bash("touch made"), bash("touch other"), "Done.")
+    await editor.menu("a.txt", "three")
+    await send(editor, "Go.")
+    (mark,) = await editor.problems("a.txt")
+    assert (mark["range"]["start"]["line"], mark["message"].splitlines()[1:]) == (2, ["touch made"])
+    await editor.shows("chat", "```bash\ntouch made\n```")
+    allow = (await editor.menu("a.txt", "one"))["Allow (bash touch made)"]["command"]
+    await editor.request("workspace/executeCommand", allow)
+    await editor.shows("chat", "```bash\ntouch other\n```")
+    with pytest.raises(JsonRpcException, match="Nothing is waiting for that answer"):
+        await editor.request("workspace/executeCommand", allow)
+    await send(editor, "Leave it.")
+    assert "Waiting for you" not in await editor.shows("chat", "Done.")
+    assert "Do as they say instead: Leave it." in model.requests[-1].news
+    assert sorted(path.name for path in project.root.iterdir()) == ["a.txt", "made"]
+    await editor.problems("a.txt", lambda marks: not marks)
+
+
+async def test_the_models_question_is_answered_by_number(model, editor):
+    model.script(call("question", question="Which?", choices=["Tabs", "Spaces"]), "Done.")
+    await send(editor, "Go.")
+    await editor.shows("chat", "1. Tabs\n2. Spaces")
+    await send(editor, "2")
+    await editor.shows("chat", "Done.")
+    assert model.requests[-1].results == ["The user answers: Spaces"]
+
+
+async def test_trust_is_answered_by_code_action(project, model, editor):
+    project.write({".lsp-agent/config.toml": 'mode = "yolo"\n'})
+    asking = asyncio.ensure_future(editor.command("chat", "/trust"))
+    await editor.problems("a.txt")
+    await editor.choose(f"Trust (Trust {project.root}?)", "a.txt", "one")
+    await asking
+    await editor.shows("chat", "This project is trusted.")
+
+
+async def test_hunks_are_diagnostics_and_verdicts_are_code_actions(model, editor):
+    model.script(Reply(calls=[edit("a.txt", "one", "1"), edit("a.txt", "three", "3")]), "Done.")
+    await editor.choose("Refactor", "a.txt", "one")
+    await editor.shows("chat", "Done.")
+    marks = await editor.problems("a.txt", lambda marks: len(marks) == 2)
+    assert [mark["message"] for mark in marks] == [
+        f"The agent changed this (+1 -1)\n- {was}" for was in ("one", "three")
+    ]
+    assert "Fix this" not in await editor.menu("a.txt", "3", diagnostics=marks[1:])
+
+    await editor.choose("Comment on this hunk", "a.txt", "3")
+    await editor.shows("chat", TITLE + "/comment a.txt:3 \n")
+    await editor.choose("Reject this hunk", "a.txt", "3")
+    assert editor.text("a.txt") == "1\ntwo\nthree\n"
+    await editor.choose("Accept this file's hunks (1)", "a.txt", "two")
+    await editor.problems("a.txt", lambda marks: not marks)
+    await editor.choose("Undo the last turn", "a.txt", "two")
+    assert editor.text("a.txt") == "one\ntwo\nthree\n"
+
+
+async def test_an_explanation_opens_the_chat_and_an_edit_does_not(model, launch):
+    editor = await launch(extended=False)
+    editor.open("a.txt", "one\n")
+    model.script("Documented.", "It is a number.")
+    await editor.choose("Document", "a.txt", "one")
+    await editor.until("window/showMessage", lambda shown: shown["message"] == "Documented.")
+    assert editor.all("window/showDocument") == []
+    await editor.choose("Explain in the chat", "a.txt", "one")
+    await editor.shows("chat", "It is a number.")
+    assert editor.all("window/showDocument")[0]["takeFocus"] is False
+
+
+async def test_another_session_replaces_the_page(model, editor):
+    model.script("First answer.")
+    await send(editor, "One?")
+    await editor.shows("chat", "First answer.")
+    await send(editor, "/clear")
+    assert "First answer." not in await editor.shows("chat", "New session.")
+    await send(editor, "/resume")
+    assert "## You\n\nOne?" in await editor.shows("chat", "First answer.")
