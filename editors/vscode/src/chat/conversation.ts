@@ -1,0 +1,158 @@
+/** The session that the panel shows. Others may be running too, so each keeps its transcript. */
+
+import * as vscode from "vscode";
+import { editorDiagnostics } from "../editor/diagnostics";
+import { messageOf, showFailure } from "../notices";
+import { MODES, type AgentEvent, type Place, type Status, type UndoOptions } from "../protocol";
+import type { Server } from "../server/server";
+import type { Entry } from "./bridge";
+
+const LAST_SESSION = "session";
+const SLASH_COMMAND = /^\/[a-z][\w-]*(\s|$)/;
+
+export class Conversation {
+  readonly changed = new vscode.EventEmitter<void>();
+  readonly appended = new vscode.EventEmitter<Entry>();
+  readonly replaced = new vscode.EventEmitter<void>();
+  sessionId?: string;
+  status?: Status;
+  fault?: string;
+  /** Settled once the last session is back after a start of the server. */
+  resumed = Promise.resolve();
+  private readonly transcripts = new Map<string, Entry[]>();
+  /** Each session's running turn. */
+  private readonly turns = new Map<string, string>();
+  /** The turns of commands that a button sent, whose effect is answer enough. */
+  private readonly quiet = new Set<string>();
+  private connected = false;
+
+  constructor(
+    private readonly server: Server,
+    private readonly memory: vscode.Memento,
+  ) {
+    server.events.event((event) => this.hear(event));
+    server.patches.event((patch) => {
+      const name = vscode.workspace.asRelativePath(vscode.Uri.parse(patch.uri), false);
+      this.append(patch.sessionId, { ...patch, type: "patch", name });
+    });
+    server.changed.event(() => (this.resumed = this.followServer().catch(showFailure)));
+  }
+
+  get entries(): Entry[] {
+    return this.transcripts.get(this.sessionId ?? "") ?? [];
+  }
+
+  get working(): boolean {
+    return this.isWorking(this.sessionId);
+  }
+
+  isWorking(sessionId = ""): boolean {
+    return this.turns.has(sessionId);
+  }
+
+  async send(text: string, context: Place[]): Promise<void> {
+    const running = this.turns.get(this.sessionId ?? "");
+    const params = { text, context, sessionId: this.sessionId, diagnostics: editorDiagnostics(this.server) };
+    const { sessionId, turnId } = await this.server.request("agent/chat", params);
+    this.show(sessionId);
+    if (SLASH_COMMAND.test(text)) this.append(sessionId, { type: "command", turnId, text });
+    else if (turnId === running) this.append(sessionId, { type: "queued", turnId, text });
+  }
+
+  async command(text: string, session = { sessionId: this.sessionId }): Promise<void> {
+    const { sessionId, turnId } = await this.server.request("agent/chat", { text, ...session });
+    this.quiet.add(turnId);
+    this.show(sessionId);
+  }
+
+  /** A session that is at work goes on in the background. */
+  startNew(): Promise<void> {
+    return this.command("/clear", { sessionId: this.working ? undefined : this.sessionId });
+  }
+
+  async open(sessionId: string): Promise<void> {
+    const { events } = await this.server.request("agent/session/history", { sessionId });
+    // Only the live transcript has the step that is still streaming.
+    if (!this.isWorking(sessionId)) this.transcripts.set(sessionId, events);
+    if (sessionId === this.sessionId) this.replaced.fire();
+    this.show(sessionId);
+  }
+
+  /** The shown session's turn, or else those in the background. */
+  async cancel(): Promise<void> {
+    const sessions = [...this.turns.keys()].filter((id) => id === this.sessionId || !this.working);
+    await Promise.all(sessions.map((sessionId) => this.server.request("agent/cancel", { sessionId })));
+  }
+
+  async undo(options: UndoOptions): Promise<void> {
+    const sessionId = this.sessionId;
+    if (!sessionId) throw new Error("This chat has no turns yet.");
+    const { text } = await this.server.request("agent/undo", { sessionId, ...options });
+    if (options.rewind) await this.open(sessionId);
+    this.append(sessionId, { type: "reply", text });
+  }
+
+  private hear(event: AgentEvent): void {
+    const { sessionId, turnId, type } = event;
+    if (type === "turnStarted") this.turns.set(sessionId, turnId);
+    if (type === "turnEnded" && this.turns.get(sessionId) === turnId) this.turns.delete(sessionId);
+    if (!(type === "turnEnded" && this.quiet.delete(turnId) && !event.error)) this.append(sessionId, event);
+    if (type === "turnStarted") this.show(sessionId);
+    if (type === "rewound" && sessionId === this.sessionId) this.open(sessionId).catch(showFailure);
+    if (type === "turnStarted" || type === "turnEnded") this.changed.fire();
+    if (type === "responded" || type === "turnEnded") void this.refresh();
+  }
+
+  private append(sessionId: string, entry: Entry): void {
+    const entries = this.transcripts.get(sessionId) ?? [];
+    this.transcripts.set(sessionId, entries);
+    const last = entries.at(-1);
+    if ((entry.type === "text" || entry.type === "reasoning") && last?.type === entry.type) {
+      entries[entries.length - 1] = { ...last, text: last.text + entry.text };
+    } else {
+      entries.push(entry);
+    }
+    if (sessionId === this.sessionId) this.appended.fire(entry);
+  }
+
+  private show(sessionId: string | undefined): void {
+    if (sessionId === this.sessionId) return;
+    this.sessionId = sessionId;
+    void this.memory.update(LAST_SESSION, sessionId);
+    this.replaced.fire();
+    this.changed.fire();
+    void this.refresh();
+  }
+
+  private async refresh(): Promise<void> {
+    if (!this.server.ready) return;
+    try {
+      this.status = await this.server.request("agent/status", { sessionId: this.sessionId });
+      this.fault = undefined;
+    } catch (error) {
+      this.fault = messageOf(error);
+    }
+    this.changed.fire();
+  }
+
+  private async followServer(): Promise<void> {
+    const wasConnected = this.connected;
+    this.connected = this.server.ready;
+    if (this.connected) return wasConnected ? this.refresh() : this.resume();
+    for (const sessionId of this.turns.keys()) this.append(sessionId, { type: "interrupted" });
+    this.turns.clear();
+    this.changed.fire();
+  }
+
+  private async resume(): Promise<void> {
+    const [before, last] = [this.status?.mode, this.memory.get<string>(LAST_SESSION)];
+    // A session in which nothing was said is not stored.
+    if (last) await this.open(last).catch(() => this.show(undefined));
+    await this.refresh();
+    // A restart must not loosen the mode that the user switched to.
+    const order = Object.keys(MODES);
+    if (before && this.status && order.indexOf(before) < order.indexOf(this.status.mode)) {
+      await this.command(`/mode ${before}`);
+    }
+  }
+}

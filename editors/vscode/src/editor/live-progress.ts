@@ -1,0 +1,43 @@
+/** A label in the editor while the model writes an edit to that file, or works on an inline request there. */
+
+import * as vscode from "vscode";
+import { counts, type Activity } from "./activity";
+
+export class LiveProgress {
+  private readonly label = vscode.window.createTextEditorDecorationType({
+    after: { margin: "0 0 0 2em", fontStyle: "italic", color: new vscode.ThemeColor("textLink.foreground") },
+  });
+  /** Where each turn was asked for, if that was in an editor. */
+  private readonly origins = new Map<string, vscode.Location>();
+
+  constructor(private readonly activity: Activity) {
+    activity.changed.event(() => this.draw());
+  }
+
+  startedAt(turnId: string, origin: vscode.Location): void {
+    this.origins.set(turnId, origin);
+    this.draw();
+  }
+
+  draw(): void {
+    for (const editor of vscode.window.visibleTextEditors) editor.setDecorations(this.label, this.labelsOf(editor));
+  }
+
+  dispose(): void {
+    this.label.dispose();
+  }
+
+  private labelsOf({ document, selection, visibleRanges }: vscode.TextEditor): vscode.DecorationOptions[] {
+    const [turnId, doing] =
+      [...this.activity.turns].find(([id]) => this.origins.get(id)?.uri.toString() === document.uri.toString()) ?? [];
+    const patch = this.activity.patchOf(document.uri);
+    const text = patch ? `editing ${counts(patch)}` : doing?.text;
+    if (!text) return [];
+    const wanted = this.origins.get(turnId ?? "")?.range.start ?? selection.active;
+    const top = visibleRanges[0];
+    const onScreen = !top || visibleRanges.some((range) => range.contains(wanted));
+    const line = onScreen ? wanted.line : (top.start.line + top.end.line) >> 1;
+    const end = document.validatePosition(new vscode.Position(line, Number.MAX_SAFE_INTEGER));
+    return [{ range: new vscode.Range(end, end), renderOptions: { after: { contentText: `✦ lsp-agent: ${text}` } } }];
+  }
+}

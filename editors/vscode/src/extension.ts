@@ -1,0 +1,81 @@
+/** Builds the parts and joins them. The agent's logic is all in the server. */
+
+import * as vscode from "vscode";
+import { drawAttention } from "./chat/attention";
+import { chatCommands } from "./chat/commands";
+import { Conversation } from "./chat/conversation";
+import { Panel, VIEW } from "./chat/panel";
+import { Questions } from "./chat/questions";
+import { registerCommands } from "./commands";
+import { Activity } from "./editor/activity";
+import { inlineChat } from "./editor/inline-chat";
+import { InlinePrompt } from "./editor/inline-prompt";
+import { LiveProgress } from "./editor/live-progress";
+import { statusBar } from "./editor/status-bar";
+import { reviewCommands } from "./review/commands";
+import { Lenses } from "./review/lenses";
+import { Marks } from "./review/marks";
+import { ORIGINAL, Originals } from "./review/originals";
+import { Review } from "./review/review";
+import { setupCommands } from "./server/commands";
+import { Keys } from "./server/keys";
+import { Program } from "./server/program";
+import { Server } from "./server/server";
+
+const GREETED = "greeted";
+
+let stop = async () => {};
+
+export function activate(context: vscode.ExtensionContext): void {
+  const { window, workspace, languages } = vscode;
+  const program = new Program(context);
+  const keys = new Keys(context.secrets);
+  const questions = new Questions();
+  const server = new Server(program, keys, (ask, withdrawn) => questions.ask(ask, withdrawn));
+  const conversation = new Conversation(server, context.workspaceState);
+  const review = new Review(server);
+  const panel = new Panel(context.extensionUri, server, conversation, questions, review);
+  const activity = new Activity(server);
+  const progress = new LiveProgress(activity);
+  const prompt = new InlinePrompt();
+  const marks = new Marks(review);
+  const originals = new Originals(server, review);
+
+  drawAttention(server, questions, panel);
+  server.changed.event(() => server.ready || questions.drop());
+  context.subscriptions.push(
+    server.log,
+    progress,
+    prompt,
+    marks,
+    statusBar(server, conversation, questions, activity),
+    window.registerWebviewViewProvider(VIEW, panel, { webviewOptions: { retainContextWhenHidden: true } }),
+    languages.registerCodeLensProvider({ scheme: "file" }, new Lenses(review)),
+    workspace.registerTextDocumentContentProvider(ORIGINAL, originals),
+    workspace.onDidGrantWorkspaceTrust(() => server.restart()),
+    workspace.onDidChangeConfiguration((change) => server.reconfigure(change)),
+    window.onDidChangeVisibleTextEditors(() => (marks.draw(), progress.draw())),
+    window.onDidChangeActiveTextEditor(() => (review.followEditor(), panel.update())),
+    window.onDidChangeTextEditorVisibleRanges(() => (progress.draw(), panel.update())),
+    window.onDidChangeTextEditorSelection(() => panel.update()),
+    ...registerCommands({
+      ...setupCommands(server, program, keys, conversation),
+      ...chatCommands(server, conversation, panel),
+      ...reviewCommands(server, review, originals, prompt),
+      inlineChat: () => inlineChat(server, conversation, prompt, progress),
+      closeInline: () => prompt.close(),
+      submitInline: (reply: vscode.CommentReply) => prompt.send(reply),
+    }),
+  );
+
+  stop = () => server.stop();
+  void server.restart();
+  if (!context.globalState.get(GREETED)) {
+    void context.globalState.update(GREETED, true);
+    void panel.reveal();
+  }
+}
+
+export function deactivate(): Promise<void> {
+  return stop();
+}

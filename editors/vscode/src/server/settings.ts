@@ -1,0 +1,23 @@
+/** The server counts the editor's settings as the user's own, so nothing here may come from the workspace. */
+
+import * as vscode from "vscode";
+
+export const SECTION = "lspAgent";
+const SERVER_KEYS = { model: "model", baseUrl: "base_url", mode: "mode", inlineCompletion: "inline_completion" };
+const READ_AT_START = ["path", "inlineCompletion", "settings"];
+
+/** Undefined unless the user set it, as a default would override their config.toml. */
+export function userSetting<T>(name: string): T | undefined {
+  return vscode.workspace.getConfiguration(SECTION).inspect<T>(name)?.globalValue;
+}
+
+export function serverSettings(): object {
+  const named = Object.entries(SERVER_KEYS)
+    .map(([name, key]) => [key, userSetting(name)])
+    .filter(([, value]) => value !== undefined && value !== "");
+  return { ...userSetting<object>("settings"), ...Object.fromEntries(named), proxy: false };
+}
+
+export function needsRestart(change: vscode.ConfigurationChangeEvent): boolean {
+  return READ_AT_START.some((name) => change.affectsConfiguration(`${SECTION}.${name}`));
+}

@@ -1,0 +1,50 @@
+import { Counts, Fold, Icon, Spinner } from "./controls";
+import { Diff } from "./diff";
+import type { Call } from "./items";
+import { parseDiff, tally } from "./unified";
+
+const ROWS_SHOWN_UNASKED = 16;
+const EDIT = ["edit", "Edit"] as const;
+const LOOKS = new Map<string, readonly [icon: string, verb: string]>([
+  ["read", ["file", "Read"]],
+  ["grep", ["search", "Search"]],
+  ["glob", ["search", "Find"]],
+  ["bash", ["terminal", "Run"]],
+  ["lsp", ["symbol-method", "Look up"]],
+  ["edit", EDIT],
+  ["apply_patch", EDIT],
+  ["write", ["edit", "Write"]],
+  ["todo", ["checklist", "Update the to-do list"]],
+  ["question", ["question", "Ask"]],
+]);
+
+export function CallCard({ call }: { call: Call }) {
+  const [icon, verb] = LOOKS.get(call.tool) ?? ["tools", call.tool];
+  const files = parseDiff(call.diff);
+  const names = files.length ? files.map(({ name }) => name) : Object.keys(call.patches);
+  const subject = names.join(", ") || call.title.slice(call.tool.length).trim();
+  const sum = (side: "added" | "removed") => Object.values(call.patches).reduce((all, patch) => all + patch[side], 0);
+  const counts = files.length ? tally(files) : { added: sum("added"), removed: sum("removed") };
+  const heading = (
+    <>
+      {call.state === "failed" ? <Icon name="error" /> : call.state === "done" ? <Icon name={icon} /> : <Spinner />}
+      <span class="verb">{verb}</span>
+      <span class="subject" title={subject}>
+        {subject}
+      </span>
+      {names.length > 0 && call.state !== "failed" && <Counts {...counts} />}
+      {call.state === "failed" && <span class="outcome">failed</span>}
+    </>
+  );
+  const short = files.length > 0 && files.flatMap(({ rows }) => rows).length <= ROWS_SHOWN_UNASKED;
+  const output = call.output && (
+    <pre class="scroller" tabIndex={0}>
+      {call.output}
+    </pre>
+  );
+  return (
+    <Fold class={`step call ${call.state}`} heading={heading} open={short}>
+      {files.length ? <Diff files={files} named={files.length > 1} /> : output}
+    </Fold>
+  );
+}

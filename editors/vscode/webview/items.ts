@@ -1,0 +1,138 @@
+/** Fold a session's entries into the items that are drawn. An item that changes is replaced, never altered. */
+
+import type { Entry } from "../src/chat/bridge";
+import type { CheckStatus, Ending, Todo } from "../src/protocol";
+
+export interface Call {
+  kind: "call";
+  callId: string;
+  tool: string;
+  title: string;
+  state: "writing" | "running" | "done" | "failed";
+  patches: Record<string, { added: number; removed: number }>;
+  output: string;
+  diff: string;
+}
+
+export type Item =
+  | Call
+  | { kind: "user" | "command" | "reply" | "error"; text: string; turnId?: string }
+  | { kind: "text" | "reasoning" | "notice" | "hook"; text: string }
+  | { kind: "check"; status: CheckStatus; text: string }
+  | { kind: "ending"; turnId: string; ending: Ending };
+
+export class Transcript {
+  items: Item[] = [];
+  /** Messages sent during the turn that have yet to reach the model. */
+  queued: string[] = [];
+  todos: Todo[] = [];
+  private turnId?: string;
+  private stepStart = 0;
+
+  add(entry: Entry): void {
+    switch (entry.type) {
+      case "turnStarted":
+        this.turnId = entry.turnId;
+        if (this.todos.every(({ status }) => status === "completed")) this.todos = [];
+        return this.settle({ kind: "user", text: entry.text });
+      case "queued":
+        if (entry.turnId === this.turnId) this.queued.push(entry.text);
+        return;
+      case "steered":
+        this.queued.shift();
+        return this.settle({ kind: "user", text: entry.text });
+      case "text":
+      case "reasoning":
+        return this.stream(entry.type, entry.text);
+      case "responded":
+        return this.settle();
+      case "retrying":
+        this.items.length = this.stepStart;
+        return this.settle({ kind: "notice", text: `${entry.reason} Trying again in ${Math.ceil(entry.delay)} s.` });
+      case "patch": {
+        const { name, added, removed } = entry;
+        return this.amend(entry.callId, (call) => ({
+          patches: { ...call.patches, [name]: { added, removed } },
+          state: entry.state === "failed" ? "failed" : call.state,
+        }));
+      }
+      case "toolStarted":
+        return this.amend(entry.callId, () => ({ tool: entry.tool, title: entry.title, state: "running" }));
+      case "toolEnded":
+        this.amend(entry.callId, () => ({
+          state: entry.failed ? "failed" : "done",
+          output: entry.output,
+          diff: entry.diff,
+        }));
+        return this.settle();
+      case "checked":
+        return this.settle({ kind: "check", status: entry.status, text: entry.text });
+      case "todosChanged":
+        this.todos = entry.todos;
+        return;
+      case "hookStarted":
+        return this.settle({ kind: "hook", text: entry.text });
+      case "notice":
+      case "reply":
+        return this.settle({ kind: entry.type, text: entry.text });
+      case "command":
+        return this.echo(entry.turnId, entry.text);
+      case "turnEnded":
+        return this.end(entry.turnId, entry);
+      case "interrupted":
+        this.stop();
+        return this.settle({ kind: "error", text: "The server stopped during this turn." });
+    }
+  }
+
+  /** What stands now outlasts a retry. */
+  private settle(...items: Item[]): void {
+    this.stepStart = this.items.push(...items);
+  }
+
+  private stream(kind: "text" | "reasoning", text: string): void {
+    const last = this.items.at(-1);
+    if (last?.kind === kind && this.items.length > this.stepStart)
+      this.items.splice(-1, 1, { kind, text: last.text + text });
+    else this.items.push({ kind, text });
+  }
+
+  /** Some providers use a call's id again in a later step, so a call that has its result is left alone. */
+  private amend(callId: string, change: (call: Call) => Partial<Call>): void {
+    const index = this.items.findLastIndex((item) => item.kind === "call" && item.callId === callId && !item.output);
+    const blank: Call = {
+      kind: "call",
+      callId,
+      tool: "edit",
+      title: "",
+      state: "writing",
+      patches: {},
+      output: "",
+      diff: "",
+    };
+    const call = (this.items[index] as Call | undefined) ?? blank;
+    this.items[index < 0 ? this.items.length : index] = { ...call, ...change(call) };
+  }
+
+  /** A command's reply can arrive before the word that it was sent. */
+  private echo(turnId: string, text: string): void {
+    const reply = this.items.findIndex((item) => "turnId" in item && item.turnId === turnId);
+    this.items.splice(reply < 0 ? this.items.length : reply, 0, { kind: "command", text });
+    this.settle();
+  }
+
+  private end(turnId: string, ending: Ending): void {
+    const error: Item[] = ending.error ? [{ kind: "error", text: ending.error, turnId }] : [];
+    if (turnId !== this.turnId) return this.settle(error[0] ?? { kind: "reply", text: ending.text, turnId });
+    this.stop();
+    this.settle(...error, { kind: "ending", turnId, ending });
+  }
+
+  private stop(): void {
+    const unfinished = (item: Item): item is Call =>
+      item.kind === "call" && ["writing", "running"].includes(item.state);
+    this.items = this.items.map((item) => (unfinished(item) ? { ...item, state: "failed" } : item));
+    this.items.push(...this.queued.splice(0).map((text): Item => ({ kind: "user", text })));
+    this.turnId = undefined;
+  }
+}
