@@ -36,7 +36,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const review = new Review(server);
   const panel = new Panel(context.extensionUri, server, conversation, questions, review);
   const activity = new Activity(server);
-  const progress = new LiveProgress(activity);
+  const progress = new LiveProgress(activity, questions);
   const prompt = new InlinePrompt();
   const marks = new Marks(review);
   const originals = new Originals(server, review);

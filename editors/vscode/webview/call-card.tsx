@@ -14,7 +14,8 @@ const LOOKS = new Map<string, readonly [icon: string, verb: string]>([
   ["edit", EDIT],
   ["apply_patch", EDIT],
   ["write", ["edit", "Write"]],
-  ["todo", ["checklist", "Update the to-do list"]],
+  ["enter_plan_mode", ["checklist", "Ask to plan"]],
+  ["exit_plan_mode", ["checklist", "Propose the plan"]],
   ["question", ["question", "Ask"]],
 ]);
 

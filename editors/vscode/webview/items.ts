@@ -41,6 +41,8 @@ export class Transcript {
       case "steered":
         this.queued.shift();
         return this.settle({ kind: "user", text: entry.text });
+      case "answered":
+        return this.settle({ kind: "user", text: entry.text });
       case "text":
       case "reasoning":
         return this.stream(entry.type, entry.text);
@@ -110,8 +112,12 @@ export class Transcript {
       output: "",
       diff: "",
     };
-    const call = (this.items[index] as Call | undefined) ?? blank;
-    this.items[index < 0 ? this.items.length : index] = { ...call, ...change(call) };
+    const before = (this.items[index] as Call | undefined) ?? blank;
+    const call = { ...before, ...change(before) };
+    if (index >= 0) return void (this.items[index] = call);
+    // An edit is shown while it is written, before the calls that come ahead of it have started.
+    const waiting = this.items.findIndex((item) => item.kind === "call" && item.state === "writing");
+    this.items.splice(waiting < 0 || call.state === "writing" ? this.items.length : waiting, 0, call);
   }
 
   /** A command's reply can arrive before the word that it was sent. */

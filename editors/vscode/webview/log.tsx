@@ -92,7 +92,7 @@ function draw(item: Item, live: boolean, inReview: boolean) {
     case "reasoning":
       return <Reasoning text={item.text.trim()} live={live} />;
     case "call":
-      return <CallCard call={item} />;
+      return item.tool === "todo" && item.state !== "failed" ? null : <CallCard call={item} />;
     case "check":
       return <Check {...item} />;
     case "reply":

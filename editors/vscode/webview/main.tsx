@@ -43,7 +43,7 @@ function Chat() {
       {transcript.items.length ? <Log key={drawing} transcript={transcript} state={state} /> : <Welcome />}
       <div class="dock">
         <Setup state={state} />
-        {transcript.todos.length > 0 && <Todos todos={transcript.todos} open={!question} />}
+        {transcript.todos.length > 0 && <Todos todos={transcript.todos} open={state.working && !question} />}
         {changes.length > 0 && <Changes files={changes} open={!question} />}
         {question && <QuestionCard key={question.id} question={question} />}
         <Composer state={state} said={said} />

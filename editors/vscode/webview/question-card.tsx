@@ -6,7 +6,7 @@ import { Icon } from "./controls";
 import { Diff } from "./diff";
 import { post, run, useMessage } from "./host";
 import { Markdown } from "./markdown";
-import { parseDiff } from "./unified";
+import { parseDiff, type FileDiff } from "./unified";
 import { visible } from "./wording";
 
 const ICONS = { permission: "shield", question: "question", plan: "checklist", trust: "workspace-unknown" };
@@ -40,7 +40,10 @@ export function QuestionCard({ question }: { question: Question }) {
       {useMemo(() => detailOf(question), [id])}
       <div class={isChoice ? "options stacked" : "options"}>
         {options.map((option, index) => (
-          <button class={option.id === "allow" ? "primary" : "secondary"} onClick={() => answer(option.id)}>
+          <button
+            class={option.id === "allow" ? "primary" : "secondary"} // The second click of a double click would land on the next question.
+            onClick={({ detail }) => detail < 2 && answer(option.id)}
+          >
             <kbd aria-hidden="true">{index + 1}</kbd>
             {visible(option.label)}
           </button>
@@ -71,16 +74,21 @@ function isCommand({ kind, tool }: Question): boolean {
   return kind === "permission" && tool === "bash";
 }
 
+/** Never for a command, which could be written to read as a diff and so hide its other lines. */
+function diffOf(question: Question): FileDiff[] {
+  const { kind, uris, detail } = question;
+  return kind === "permission" && uris.length && !isCommand(question) ? parseDiff(detail) : [];
+}
+
 function titleOf(question: Question): string {
   if (isCommand(question)) return "Run this command?";
+  if (diffOf(question).length) return "Make this edit?";
   return question.kind === "permission" ? `Allow ${question.title}?` : question.title;
 }
 
 function detailOf(question: Question) {
-  const { kind, detail, uris } = question;
+  const [{ kind, detail }, files] = [question, diffOf(question)];
   if (!detail) return null;
-  // A command could be written to read as a diff, which would hide its other lines.
-  const files = kind === "permission" && uris.length && !isCommand(question) ? parseDiff(detail) : [];
   if (files.length) return <Diff files={files} named />;
   return (
     <div class="scroller" tabIndex={0}>

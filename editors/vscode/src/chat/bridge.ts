@@ -12,7 +12,7 @@ export type Entry =
   | AgentEvent
   | ({ type: "patch"; name: string } & PatchProgress)
   | { type: "command" | "queued"; turnId: string; text: string }
-  | { type: "reply"; text: string }
+  | { type: "reply" | "answered"; text: string }
   | { type: "interrupted" };
 
 export interface Attachment extends Place {

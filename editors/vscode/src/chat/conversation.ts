@@ -54,9 +54,12 @@ export class Conversation {
     const running = this.turns.get(this.sessionId ?? "");
     const params = { text, context, sessionId: this.sessionId, diagnostics: editorDiagnostics(this.server) };
     const { sessionId, turnId } = await this.server.request("agent/chat", params);
-    this.show(sessionId);
-    if (SLASH_COMMAND.test(text)) this.append(sessionId, { type: "command", turnId, text });
-    else if (turnId === running) this.append(sessionId, { type: "queued", turnId, text });
+    const isCommand = SLASH_COMMAND.test(text);
+    if (isCommand || turnId === running)
+      this.append(sessionId, { type: isCommand ? "command" : "queued", turnId, text });
+    // A command can answer from another session, which may have a past.
+    if (isCommand && sessionId !== this.sessionId) await this.open(sessionId);
+    else this.show(sessionId);
   }
 
   async command(text: string, session = { sessionId: this.sessionId }): Promise<void> {
@@ -70,11 +73,12 @@ export class Conversation {
     return this.command("/clear", { sessionId: this.working ? undefined : this.sessionId });
   }
 
+  /** Asking for its history also makes it the session that code actions go on with. */
   async open(sessionId: string): Promise<void> {
     const { events } = await this.server.request("agent/session/history", { sessionId });
-    // Only the live transcript has the step that is still streaming.
-    if (!this.isWorking(sessionId)) this.transcripts.set(sessionId, events);
-    if (sessionId === this.sessionId) this.replaced.fire();
+    const heard = this.transcripts.get(sessionId) ?? [];
+    // What was heard live has more in it, such as the diffs.
+    if (!heard.some(({ type }) => type === "turnStarted")) this.replace(sessionId, [...events, ...heard]);
     this.show(sessionId);
   }
 
@@ -88,7 +92,7 @@ export class Conversation {
     const sessionId = this.sessionId;
     if (!sessionId) throw new Error("This chat has no turns yet.");
     const { text } = await this.server.request("agent/undo", { sessionId, ...options });
-    if (options.rewind) await this.open(sessionId);
+
     this.append(sessionId, { type: "reply", text });
   }
 
@@ -98,12 +102,22 @@ export class Conversation {
     if (type === "turnEnded" && this.turns.get(sessionId) === turnId) this.turns.delete(sessionId);
     if (!(type === "turnEnded" && this.quiet.delete(turnId) && !event.error)) this.append(sessionId, event);
     if (type === "turnStarted") this.show(sessionId);
-    if (type === "rewound" && sessionId === this.sessionId) this.open(sessionId).catch(showFailure);
+    if (type === "rewound") this.forget(sessionId);
     if (type === "turnStarted" || type === "turnEnded") this.changed.fire();
     if (type === "responded" || type === "turnEnded") void this.refresh();
   }
 
-  private append(sessionId: string, entry: Entry): void {
+  private forget(sessionId: string): void {
+    this.transcripts.delete(sessionId);
+    if (sessionId === this.sessionId) this.open(sessionId).catch(showFailure);
+  }
+
+  private replace(sessionId: string, entries: Entry[]): void {
+    this.transcripts.set(sessionId, entries);
+    if (sessionId === this.sessionId) this.replaced.fire();
+  }
+
+  append(sessionId: string, entry: Entry): void {
     const entries = this.transcripts.get(sessionId) ?? [];
     this.transcripts.set(sessionId, entries);
     const last = entries.at(-1);

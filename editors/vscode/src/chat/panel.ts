@@ -4,6 +4,7 @@ import * as vscode from "vscode";
 import { commandId } from "../commands";
 import { attachmentInView } from "../editor/attachments";
 import { messageOf, showFailure } from "../notices";
+import type { Answer } from "../protocol";
 import type { Review } from "../review/review";
 import type { Server } from "../server/server";
 import type { Entry, FromPage, ToPage } from "./bridge";
@@ -97,6 +98,16 @@ export class Panel implements vscode.WebviewViewProvider {
     this.view.badge = { value: question ? 1 : 0, tooltip: question ? "Waiting for your answer" : "" };
   }
 
+  /** What the user says to the model belongs in the transcript. A plain yes or no shows in the call itself. */
+  private answer(id: number, answer: Answer): void {
+    const question = this.questions.current;
+    if (question?.id !== id) return;
+    const chosen = question.kind === "question" && question.options.find((option) => option.id === answer.answer);
+    const text = [chosen && chosen.label, answer.feedback?.trim()].filter(Boolean).join(". ");
+    if (text) this.conversation.append(question.sessionId, { type: "answered", text });
+    this.questions.answer(id, answer);
+  }
+
   private post(message: ToPage): void {
     void this.view?.webview.postMessage(message);
   }
@@ -119,7 +130,7 @@ export class Panel implements vscode.WebviewViewProvider {
         return this.post({ type: "completions", text, completions });
       }
       case "answer":
-        return this.questions.answer(message.id, message.answer);
+        return this.answer(message.id, message.answer);
       case "run":
         return vscode.commands.executeCommand(commandId(message.command), message.argument);
     }

@@ -21,7 +21,6 @@ export class Questions {
     });
   }
 
-  /** By id, so that a late click cannot answer the next question. */
   answer(id: number, answer: Answer): void {
     this.waiting.get(id)?.settle(answer);
     if (this.waiting.delete(id)) this.changed.fire();

@@ -25,7 +25,7 @@ export class Activity {
       const [uri, patches] = [vscode.Uri.parse(patch.uri), this.turns.get(patch.turnId)?.patches];
       if (patch.state === "streaming") patches?.set(uri.toString(), patch);
       else patches?.delete(uri.toString());
-      const text = patch.state === "streaming" ? `${path.basename(uri.fsPath)} ${counts(patch)}` : "Working";
+      const text = `${path.basename(uri.fsPath)} ${counts(patch)}`;
       if (!this.say(patch.turnId, text)) this.changed.fire();
     });
     server.changed.event(() => {
@@ -60,6 +60,8 @@ function describe(event: AgentEvent): string | undefined {
       return "Answering";
     case "toolStarted":
       return event.title;
+    case "toolEnded":
+      return "Working";
     case "retrying":
       return "Retrying";
   }

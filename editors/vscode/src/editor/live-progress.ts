@@ -1,6 +1,7 @@
-/** A label in the editor while the model writes an edit to that file, or works on an inline request there. */
+/** A label in the editor while the agent writes an edit to that file, works on a request made there, or waits. */
 
 import * as vscode from "vscode";
+import type { Questions } from "../chat/questions";
 import { counts, type Activity } from "./activity";
 
 export class LiveProgress {
@@ -10,8 +11,11 @@ export class LiveProgress {
   /** Where each turn was asked for, if that was in an editor. */
   private readonly origins = new Map<string, vscode.Location>();
 
-  constructor(private readonly activity: Activity) {
-    activity.changed.event(() => this.draw());
+  constructor(
+    private readonly activity: Activity,
+    private readonly questions: Questions,
+  ) {
+    for (const part of [activity, questions]) part.changed.event(() => this.draw());
   }
 
   startedAt(turnId: string, origin: vscode.Location): void {
@@ -31,7 +35,12 @@ export class LiveProgress {
     const [turnId, doing] =
       [...this.activity.turns].find(([id]) => this.origins.get(id)?.uri.toString() === document.uri.toString()) ?? [];
     const patch = this.activity.patchOf(document.uri);
-    const text = patch ? `editing ${counts(patch)}` : doing?.text;
+    // Zen mode and Do Not Disturb hide every other sign of a question.
+    const text = this.questions.current
+      ? "waiting for your answer in the chat"
+      : patch
+        ? `editing ${counts(patch)}`
+        : doing?.text;
     if (!text) return [];
     const wanted = this.origins.get(turnId ?? "")?.range.start ?? selection.active;
     const top = visibleRanges[0];

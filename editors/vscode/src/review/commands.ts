@@ -26,7 +26,8 @@ export function reviewCommands(server: Server, review: Review, originals: Origin
 
   async function settle(verdict: "accept" | "reject", scope: ReviewScope): Promise<void> {
     const { text } = await server.request(`agent/review/${verdict}`, scope);
-    vscode.window.setStatusBarMessage(inert(text), RESULT_MILLISECONDS);
+    if (review.holds(scope)) void vscode.window.showWarningMessage(inert(text));
+    else vscode.window.setStatusBarMessage(inert(text), RESULT_MILLISECONDS);
   }
 
   async function comment(scope: ReviewScope): Promise<void> {

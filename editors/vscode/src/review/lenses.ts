@@ -51,5 +51,10 @@ function forAll(what: string, scope: ReviewScope): Offer[] {
 }
 
 function lens(range: vscode.Range, [title, command, scope]: Offer): vscode.CodeLens {
-  return new vscode.CodeLens(range, { title, command: commandId(command), arguments: [scope] });
+  // An ordinary space after an icon would be dropped.
+  return new vscode.CodeLens(range, {
+    title: title.replace(") ", ")\u00a0"),
+    command: commandId(command),
+    arguments: [scope],
+  });
 }

@@ -31,7 +31,7 @@ export class Marks {
       margin: "0 0 0 2em",
       color: colour("descriptionForeground"),
       backgroundColor: colour("diffEditor.removedTextBackground"),
-      textDecoration: "line-through",
+      fontStyle: "italic",
     },
   });
 
@@ -71,7 +71,7 @@ function besideNewLines(hunk: Hunk, document: vscode.TextDocument): vscode.Decor
   const old = hunk.removed.map((line) => line.trim()).filter(Boolean);
   return old.slice(0, end.line - start.line + 1).map((text, index, shown) => {
     const more = index === shown.length - 1 ? old.length - shown.length : 0;
-    const contentText = text.slice(0, LONGEST_OLD_TEXT) + (more ? ` … and ${more} more` : "");
+    const contentText = `− ${text.slice(0, LONGEST_OLD_TEXT)}${more ? ` … and ${more} more` : ""}`;
     const at = document.lineAt(start.line + index).range.end;
     return { range: new vscode.Range(at, at), renderOptions: { after: { contentText } } };
   });

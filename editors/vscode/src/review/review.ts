@@ -4,7 +4,7 @@ import * as vscode from "vscode";
 import type { ChangedFile } from "../chat/bridge";
 import { setContext } from "../commands";
 import { showFailure } from "../notices";
-import type { Hunk, ReviewFile } from "../protocol";
+import type { Hunk, ReviewFile, ReviewScope } from "../protocol";
 import type { Server } from "../server/server";
 
 export class Review {
@@ -41,6 +41,11 @@ export class Review {
     return uri && this.byUri.get(uri.toString());
   }
 
+  holds({ uri, hunkId, turnId }: ReviewScope): boolean {
+    const hunks = this.files.filter((file) => !uri || file.uri === uri).flatMap((file) => file.hunks);
+    return hunks.some((hunk) => (!hunkId || hunk.id === hunkId) && (!turnId || hunk.turnId === turnId));
+  }
+
   followEditor(): void {
     setContext("fileHasChanges", this.of(vscode.window.activeTextEditor?.document.uri) !== undefined);
   }
@@ -53,6 +58,11 @@ export class Review {
       else this.byUri.delete(key);
     }
     setContext("hasChanges", this.byUri.size > 0);
+    // A remote window spells `resourcePath` as the URI does.
+    setContext(
+      "changedPaths",
+      this.files.map(({ uri }) => vscode.Uri.parse(uri)).flatMap((uri) => [uri.fsPath, uri.path]),
+    );
     this.followEditor();
     this.changed.fire();
   }
