@@ -77,6 +77,10 @@ class Terminal:
         """The row and the column, from 0."""
         return tuple(map(int, self._tmux("display-message", "-p", "#{cursor_y} #{cursor_x}").split()))
 
+    @property
+    def has_ended(self):
+        return self._tmux("display-message", "-p", "#{pane_dead}").strip() == "1"
+
     def wait_for(self, *texts, timeout=30):
         return self.wait_until(lambda screen: all(text in screen for text in texts), f"shows {texts}", timeout)
 

@@ -1,0 +1,157 @@
+--- A project's session: what is sent to it, what it answers, and switching to another.
+local Transcript = require('lsp-agent.chat.transcript')
+local buffers = require('lsp-agent.buffers')
+local diagnostics = require('lsp-agent.diagnostics')
+local message = require('lsp-agent.message')
+local screen = require('lsp-agent.draw.screen')
+local server = require('lsp-agent.server')
+
+local M = {}
+
+---@param text string
+---@return boolean
+function M.is_command(text)
+  return (text .. ' '):match('^/%l[%w_-]*%s') ~= nil
+end
+
+---@param project LspAgent.Project
+---@param on_status? fun(status: table)
+function M.fetch_status(project, on_status)
+  server.request(project, 'agent/status', { sessionId = project.session }, function(status)
+    project.status = status
+    if on_status then
+      on_status(status)
+    end
+  end)
+end
+
+--- Draws a session afresh. Its past is put before whatever has happened by the time that arrives.
+---@param project LspAgent.Project
+---@param session string
+function M.resume(project, session)
+  local transcript = project.session and Transcript.new() or project.transcript
+  project.session, project.transcript = session, transcript
+  server.request(project, 'agent/session/history', { sessionId = session }, function(history)
+    transcript:recall(history.events)
+    M.fetch_status(project)
+  end)
+end
+
+---@param project LspAgent.Project
+---@param session string
+local function follow(project, session)
+  if project.session ~= session then
+    M.resume(project, session)
+  end
+end
+
+--- With the chat closed, an answer that is all words opens it, and a change is told in a line.
+---@param project LspAgent.Project
+---@param event table
+---@param is_command boolean
+local function announce(project, event, is_command)
+  local text, changed = event.text or '', event.changedFiles or {}
+  if screen.shows_chat(project) then
+    return
+  elseif event.status == 'cancelled' then
+    message.show('Cancelled.')
+  elseif event.status == 'completed' and is_command and (#changed > 0 or not text:find('\n')) then
+    message.show(text)
+  elseif event.status == 'completed' and #changed > 0 then
+    message.show(('Changed %s. %s'):format(table.concat(changed, ', '), text))
+  else
+    screen.reveal(project)
+  end
+end
+
+---@param project LspAgent.Project
+---@param event table
+function M.hear(project, event)
+  -- A code action, a comment or a slash command can lead into another session.
+  if event.type == 'turnStarted' or not project.transcript.turn then
+    follow(project, event.sessionId)
+  elseif event.sessionId ~= project.session then
+    return
+  end
+  local is_command = event.turnId ~= project.transcript.turn
+  project.transcript:apply(event)
+  if event.type == 'turnEnded' then
+    announce(project, event, is_command)
+    M.settle_buffers(project)
+  end
+  if event.type == 'rewound' then
+    M.resume(project, event.sessionId)
+  elseif project.client and (event.type == 'turnEnded' or event.type == 'responded') then
+    M.fetch_status(project)
+  end
+end
+
+---@param project LspAgent.Project
+function M.settle_buffers(project)
+  if project.client and not project.transcript.turn then
+    buffers.reload(project.client)
+  end
+end
+
+--- Sends a request that starts or steers a turn. They go one at a time, as the first names the session for the rest.
+---@param project LspAgent.Project
+---@param method string
+---@param params table
+---@param words string What the chat shows until the model has heard it.
+---@param on_failure? fun() Without it, the words are kept in the chat.
+function M.start_turn(project, method, params, words, on_failure)
+  local outbox = project.outbox
+  local function proceed()
+    table.remove(outbox, 1)
+    if outbox[1] then
+      outbox[1]()
+    end
+  end
+  local function send()
+    local running, is_command = project.transcript.turn, method == 'agent/chat' and M.is_command(words)
+    if is_command then
+      project.transcript:note('user', words)
+    end
+    -- A comment goes to the session that made the hunk.
+    params.sessionId = method ~= 'agent/review/comment' and project.session or nil
+    server.request(project, method, params, function(turn)
+      follow(project, turn.sessionId)
+      if turn.turnId == running and project.transcript.turn == running then
+        table.insert(project.transcript.queued, words)
+      end
+      proceed()
+    end, function(failure)
+      if on_failure then
+        on_failure()
+      elseif not is_command then
+        project.transcript:note('user', words)
+      end
+      if failure then
+        server.complain(project, failure)
+      end
+      proceed()
+    end)
+  end
+  table.insert(outbox, send)
+  if #outbox == 1 then
+    send()
+  end
+end
+
+--- A message or a slash command.
+---@param project LspAgent.Project
+---@param text string
+---@param on_failure? fun()
+function M.say(project, text, on_failure)
+  M.start_turn(project, 'agent/chat', { text = text, diagnostics = diagnostics.of_project(project) }, text, on_failure)
+end
+
+---@param project LspAgent.Project
+function M.cancel(project)
+  if not project.transcript.turn then
+    return message.warn('No turn is running.')
+  end
+  server.request(project, 'agent/cancel', { sessionId = project.session })
+end
+
+return M

@@ -1,0 +1,102 @@
+--- Which project a buffer belongs to. Each has a server, a chat and a review of its own.
+local Transcript = require('lsp-agent.chat.transcript')
+local buffers = require('lsp-agent.buffers')
+local config = require('lsp-agent.config')
+local server = require('lsp-agent.server')
+
+local M = {}
+
+---@class LspAgent.Project
+---@field root string
+---@field client? vim.lsp.Client
+---@field held fun()[] Requests that wait for the server to start.
+---@field outbox fun()[] Messages that wait for the one before them to be answered.
+---@field session? string
+---@field status table The last answer to `agent/status`.
+---@field transcript LspAgent.Transcript
+---@field question? LspAgent.Question
+---@field review table<string, LspAgent.ReviewFile> By URI.
+---@field panel? LspAgent.Panel
+
+---@type table<string, LspAgent.Project>
+M.by_root = {}
+
+---@param root string
+---@return LspAgent.Project
+local function project_at(root)
+  M.by_root[root] = M.by_root[root]
+    or { root = root, held = {}, outbox = {}, status = {}, review = {}, transcript = Transcript.new() }
+  return M.by_root[root]
+end
+
+---@param path string
+---@return LspAgent.Project? innermost
+local function containing(path)
+  return M.by_root[path]
+    or M.by_root[vim.iter(vim.fs.parents(path)):find(function(folder)
+      return M.by_root[folder] ~= nil
+    end)]
+end
+
+--- The agent may write anywhere under its root, so a marker in the home or temporary folder, or above, does not count.
+---@param path string
+---@return string?
+local function marked_root(path)
+  local shared = { vim.uv.os_homedir(), vim.uv.os_tmpdir() }
+  for _, marker in ipairs(config.get().root_markers) do
+    local root = vim.fs.root(path, marker)
+    local too_wide = root
+      and vim.iter(shared):any(function(folder)
+        return vim.fs.relpath(root, folder) ~= nil
+      end)
+    if root and not too_wide then
+      return root
+    end
+  end
+end
+
+--- The project of the current buffer, or else of the working directory, if it has been started.
+---@return LspAgent.Project?
+function M.running()
+  return M.by_root[vim.b.lsp_agent_root] or containing(buffers.path(0) or vim.fs.normalize(vim.fn.getcwd()))
+end
+
+--- The project whose question is on the screen.
+---@return LspAgent.Project?
+function M.asking()
+  return vim.iter(vim.list_extend({ M.running() }, vim.tbl_values(M.by_root))):find(function(project)
+    return project.question ~= nil
+  end)
+end
+
+--- The project that a command is about, with its server started.
+---@return LspAgent.Project
+function M.current()
+  local project = M.running()
+  if not project then
+    local path, cwd = buffers.path(0), vim.fs.normalize(vim.fn.getcwd())
+    local unmarked = path and not vim.fs.relpath(cwd, path) and vim.fs.dirname(path) or cwd
+    project = project_at(marked_root(path or cwd) or unmarked)
+  end
+  server.start(project)
+  return project
+end
+
+--- Every file of a project is attached, whatever its type, as the agent must see all unsaved text.
+---@param buffer integer
+function M.notice(buffer)
+  local path, options = buffers.path(buffer), config.get()
+  if not path or path:find('/.git/', 1, true) then
+    return
+  end
+  local project = containing(path)
+  if project then
+    return server.attach(project, buffer)
+  end
+  local root = options.autostart and vim.fn.executable(options.cmd[1]) == 1 and marked_root(path)
+  if root then
+    server.start(project_at(root))
+  end
+end
+
+return M
