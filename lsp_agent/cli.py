@@ -49,6 +49,10 @@ def _front_end(options: argparse.Namespace) -> Coroutine[Any, Any, int]:
         from lsp_agent.lsp.lifecycle import serve
 
         return serve()
+    if options.command == "setup":
+        from lsp_agent.terminal.helix import run_setup_helix
+
+        return run_setup_helix(yes=options.yes)
     root = canonical(os.path.expanduser(options.cwd))
     if not os.path.isdir(root):
         raise ExplainedError(f"--cwd: {options.cwd} is not a folder.")
@@ -130,6 +134,9 @@ def _parser() -> argparse.ArgumentParser:
     trust = commands.add_parser("trust", help="let this project's code, hooks and settings take effect")
     trust.add_argument("--yes", action="store_true", help="do not ask")
     trust.add_argument("--revoke", action="store_true", help="take trust back")
+    setup = commands.add_parser("setup", help="merge lsp-agent into an editor's settings, showing the change first")
+    setup.add_argument("editor", choices=["helix"])
+    setup.add_argument("--yes", action="store_true", help="do not ask")
     undo = commands.add_parser("undo", help="undo the latest turn's changes; exits 1 if some could not be")
     undo.add_argument("turn", nargs="?", metavar="TURN", help="a number from --list")
     undo.add_argument("--session", metavar="ID", help="the session to work in")

@@ -11,11 +11,10 @@ from lsp_agent.agent.calls import read_call
 from lsp_agent.agent.events import Emitted, Event
 from lsp_agent.agent.session import Entry, Session, Todos
 from lsp_agent.agent.tool import Toolbox, ToolError
-from lsp_agent.agent.turn import CANCELLED
+from lsp_agent.agent.turn import CANCELLED, own_words
 from lsp_agent.models.messages import AssistantMessage, ToolCall, ToolResult, Usage, UserMessage
 
 _LISTED = 200
-_CONTEXT = "<context>"
 
 
 class Stored(NamedTuple):
@@ -28,7 +27,7 @@ def stored_sessions(database: sqlite3.Connection, root: Path) -> list[Stored]:
     """Latest first."""
     query = "SELECT id, title, updated FROM sessions WHERE root = ? AND title != '' ORDER BY updated DESC LIMIT ?"
     rows = database.execute(query, (root.as_uri(), _LISTED))
-    return [Stored(session, title.partition(f" {_CONTEXT}")[0], updated) for session, title, updated in rows]
+    return [Stored(session, title.partition(" <context>")[0], updated) for session, title, updated in rows]
 
 
 def replay(session: Session, tools: Toolbox, running: str | None) -> Iterator[Emitted]:
@@ -45,7 +44,7 @@ def _events(entries: Sequence[Entry], tools: Toolbox) -> Iterator[Event]:
     for entry in entries:
         match entry:
             case UserMessage(note=False):
-                yield (events.Steered if started else events.TurnStarted)(entry.text.partition(f"\n\n{_CONTEXT}")[0])
+                yield (events.Steered if started else events.TurnStarted)(own_words(entry.text))
                 started = True
             case AssistantMessage():
                 yield from [events.Reasoning(entry.reasoning)] if entry.reasoning else ()

@@ -92,7 +92,7 @@ class Turn:
             self.inbox.popleft()
             raise
         self.add(*map(note, notes), UserMessage(self.inbox[0]))
-        return self.inbox.popleft()
+        return own_words(self.inbox.popleft())
 
     def emit(self, event: Event) -> None:
         self.sink(Emitted(self.session.id, self.id, event))
@@ -103,6 +103,11 @@ class Turn:
         for entry in entries:
             if isinstance(entry, AssistantMessage | Spent):
                 self.usage += entry.usage
+
+
+def own_words(message: str) -> str:
+    """Without what was quoted for the model."""
+    return message.partition("\n\n<context>")[0]
 
 
 def note(text: str) -> UserMessage:

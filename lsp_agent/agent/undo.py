@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from lsp_agent.agent.session import Rewound, Session
+from lsp_agent.agent.turn import own_words
 from lsp_agent.language.findings import list_names
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.workspace.files import Workspace
@@ -109,6 +110,6 @@ def _named(session: Session, name: str) -> str:
 def _title(session: Session, turn: str) -> str:
     if turn not in session.turns:
         return "a turn that was rewound"
-    words = " ".join(session.turns[turn].partition("\n\n<context>")[0].split())
+    words = " ".join(own_words(session.turns[turn]).split())
     clipped = words if len(words) <= _TITLE_LENGTH else f"{words[:_TITLE_LENGTH]}..."
     return f'turn {list(session.turns).index(turn) + 1}, "{clipped}"'

@@ -119,6 +119,10 @@ class Reports:
                     self._project_at = revision
             return dict(self._project)
 
+    @property
+    def is_checking_project(self) -> bool:
+        return self.covers_project and self._one_at_a_time.locked()
+
     async def build(self) -> Found:
         """What the project's compiler says of the files on disk."""
         await self.loaded()

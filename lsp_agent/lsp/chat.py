@@ -12,9 +12,9 @@ from lsp_agent.commands.mentions import Mentions
 from lsp_agent.commands.places import write_place
 from lsp_agent.commands.quoting import Quoter
 from lsp_agent.commands.slash import is_slash_command
-from lsp_agent.language.diagnostics import WARNING, Diagnostic, read_diagnostic, severity_of
+from lsp_agent.language.diagnostics import Diagnostic, read_diagnostic
 from lsp_agent.lsp.editor import EditorLink, file_of
-from lsp_agent.lsp.offers import SOURCE
+from lsp_agent.lsp.offers import is_problem
 from lsp_agent.lsp.preferences import Preferences
 from lsp_agent.protocol import messages
 from lsp_agent.protocol.events import EventEncoder
@@ -123,5 +123,5 @@ class Chat:
         return [
             read_diagnostic(item.wire(), path, document, item.source or "editor", self._editor.encoding)
             for item in items
-            if item.source != SOURCE and severity_of(item.wire()) <= WARNING
+            if is_problem(item.wire())
         ]

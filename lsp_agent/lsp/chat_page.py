@@ -1,40 +1,71 @@
 """A conversation as Markdown, for editors that have no chat of their own. Pure.
 
 The latest turn comes first, right under the message box. No editor can be made to scroll without being made to
-jump, so an answer that grew at the bottom would grow out of sight.
+jump, so an answer that grew at the bottom would grow out of sight. For the same reason a turn is kept short: its
+diffs are left to the review, and a long run of calls is folded.
 """
 
-import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 
 from lsp_agent.agent import events
 from lsp_agent.agent.events import Event
 from lsp_agent.guard.questions import Question
 from lsp_agent.lsp.asking import asked
+from lsp_agent.text.markdown import closed, code, fenced, quoted
 
 _TURNS_KEPT = 30
-_DIFF_LINES = 30
-_FENCE = re.compile(r"^ {0,3}(`{3,}|~{3,})(.*)", re.MULTILINE)
+_CALLS_SHOWN = 6
 _BOXES = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
+
+
+@dataclass
+class _Call:
+    title: str = ""
+    sign: str = "…"
+    sizes: dict[str, str] = field(default_factory=dict)
+    failure: str = ""
+
+    def __str__(self) -> str:
+        files = [size if name in self.title else f"{code(name)} {size}" for name, size in self.sizes.items()]
+        title = code(self.title) if self.title else "writing"
+        return " ".join(filter(None, ["-", self.sign, title, ", ".join(files), self.failure]))
 
 
 @dataclass
 class _Turn:
     said: str = ""
-    parts: dict[Hashable, str] = field(default_factory=dict)
-    """In the order shown. A call's line is replaced as it goes on."""
-    titles: dict[str, str] = field(default_factory=dict)
-    step: int = 0
+    parts: list[str | _Call] = field(default_factory=list)
+    calls: dict[str, _Call] = field(default_factory=dict)
+    todos: str = ""
+    step_start: int = 0
+    """Where the response that is arriving began, as a retry makes it void."""
 
-    def markdown(self) -> str:
-        pieces, listing = [f"## You\n\n{_closed(self.said)}\n\n" if self.said else "", "## Agent"], False
-        for key, part in self.parts.items():
-            is_item = not isinstance(key, int) and part.startswith("- ")
-            pieces += ["\n" if is_item and listing else "\n\n", _closed(part.strip("\n"))] if part.strip() else []
-            listing = is_item and "\n" not in part
-        return "".join(pieces)
+    def call(self, call_id: str) -> _Call:
+        if call_id not in self.calls:
+            self.parts.append(self.calls.setdefault(call_id, _Call()))
+        return self.calls[call_id]
+
+    def write(self, text: str) -> None:
+        if self.parts[self.step_start :] and isinstance(last := self.parts[-1], str):
+            self.parts[-1] = last + text
+        else:
+            self.parts.append(text)
+
+    def add(self, block: str) -> None:
+        self.parts.append(block)
+        self.step_start = len(self.parts)
+
+    def blocks(self) -> Iterator[str]:
+        yield from ["## You", closed(self.said)] if self.said else ()
+        yield from ("## Agent", self.todos)
+        for are_calls, run in groupby(self.parts, key=lambda part: isinstance(part, _Call)):
+            lines = list(map(str, run))
+            if are_calls and len(lines) > _CALLS_SHOWN + 1:
+                lines[:-_CALLS_SHOWN] = [f"- {len(lines) - _CALLS_SHOWN} earlier calls"]
+            yield from ["\n".join(lines)] if are_calls else (closed(line.strip("\n")) for line in lines)
 
 
 class ChatPage:
@@ -50,42 +81,45 @@ class ChatPage:
 
     def take(self, turn_id: str, event: Event) -> None:
         turn = self._turn(turn_id)
-        parts, fresh = turn.parts, object()
         match event:
             case events.TurnStarted():
                 turn.said = event.text
             case events.Steered():
-                parts[fresh] = f"**You:** {event.text.partition(chr(10) * 2 + '<context>')[0]}"
+                turn.add(f"**You:** {event.text}")
             case events.Text():
-                parts[turn.step] = parts.get(turn.step, "") + event.text
+                turn.write(event.text)
             case events.Retrying():
-                parts.pop(turn.step, None)
-                parts["retry", turn.step] = f"- Retrying ({event.attempt}): {event.reason}"
-            case events.PatchProgress() if event.call_id not in turn.titles:
-                sizes = f"+{event.added} -{event.removed}"
-                state = "✗" if event.state == "failed" else "…"
-                parts[event.call_id] = f"- {state} writing {_code(self._name(event.path))} {sizes}"
-            case events.ToolStarted():
-                turn.step += 1
-                turn.titles[event.call_id] = _code(event.title)
-                parts[event.call_id] = f"- … {turn.titles[event.call_id]}"
+                del turn.parts[turn.step_start :]
+                turn.add(quoted(f"Trying again: {event.reason}"))
             case events.Responded():
-                turn.step += 1
+                turn.step_start = len(turn.parts)
+            case events.PatchProgress():
+                call = turn.call(event.call_id)
+                call.sizes[self._name(event.path)] = f"+{event.added} -{event.removed}"
+                call.sign = "✗" if event.state == "failed" else call.sign
+            case events.ToolStarted():
+                turn.call(event.call_id).title = event.title
             case events.ToolEnded():
-                parts[event.call_id] = _outcome(turn.titles.get(event.call_id, event.tool), event)
-            case events.Checked():
-                parts[fresh] = _item("✓" if event.status == "clean" else "!", event.text)
+                call = turn.call(event.call_id)
+                call.sign, call.failure = ("✗", _gist(event)) if event.failed else ("✓", "")
+                turn.step_start = len(turn.parts)
+            case events.Checked() if event.status != "clean":
+                summary, _, errors = event.text.partition("\n")
+                turn.add(summary + (errors and f"\n\n{fenced(errors)}"))
             case events.TodosChanged():
-                parts["todos",] = "\n".join(f"- {_BOXES[todo.status]} {todo.content}" for todo in event.todos)
+                turn.todos = "\n".join(f"- {_BOXES[todo.status]} {todo.content}" for todo in event.todos)
             case events.Notice():
-                parts[fresh] = _quoted(event.text)
+                turn.add(quoted(event.text))
             case events.TurnEnded():
                 ending = "Cancelled." if event.status == "cancelled" else event.error
-                parts[fresh] = _quoted(ending) if ending else "" if event.steps else event.text
+                turn.add(quoted(ending) if ending else "" if event.steps else event.text)
 
     def markdown(self, question: Question | None) -> str:
-        blocks = [_waiting(question)] if question else []
-        return "\n\n---\n\n".join([*blocks, *(turn.markdown() for turn in reversed(self._turns.values()))])
+        sections = [
+            *([_waiting(question)] if question else []),
+            *(turn.blocks() for turn in reversed(self._turns.values())),
+        ]
+        return "\n\n---\n\n".join("\n\n".join(filter(str.strip, blocks)) for blocks in sections)
 
     def _turn(self, turn_id: str) -> _Turn:
         if turn_id not in self._turns and len(self._turns) >= _TURNS_KEPT:
@@ -93,52 +127,17 @@ class ChatPage:
         return self._turns.setdefault(turn_id, _Turn())
 
 
-def _waiting(question: Question) -> str:
-    language = "" if question.kind != "permission" else "diff" if question.paths else "bash"
-    detail = (
-        _closed(question.detail) if question.kind == "plan" else question.detail and _fenced(question.detail, language)
-    )
-    choices = "\n".join(f"{number}. {option.label}" for number, option in enumerate(question.options, 1))
-    how = "Choose with a code action, or send a number, or your own words." if choices else "Send your answer."
-    return "\n\n".join(filter(None, ["## Waiting for you", asked(question), detail, choices, how]))
+def _waiting(question: Question) -> Iterator[str]:
+    yield from ("## Waiting for you", asked(question))
+    if question.kind == "plan":
+        yield closed(question.detail)
+    elif question.detail:
+        yield fenced(question.detail, "" if question.kind != "permission" else "diff" if question.paths else "bash")
+    yield "\n".join(f"{number}. {option.label}" for number, option in enumerate(question.options, 1))
+    yield "Choose with a code action, or send a number or your own words." if question.options else "Send your answer."
 
 
-def _outcome(title: str, event: events.ToolEnded) -> str:
-    if event.failed:
-        last = event.output.strip().rpartition("\n")[2] if event.tool == "bash" else event.output.partition("\n")[0]
-        return f"- ✗ {title}: {last[:200]}"
-    lines = event.diff.split("\n")
-    more = [f"...and {len(lines) - _DIFF_LINES} more lines"] if lines[_DIFF_LINES:] else []
-    diff = "\n".join([*lines[:_DIFF_LINES], *more])
-    return f"- ✓ {title}" + (diff and f"\n\n{_fenced(diff, 'diff')}")
-
-
-def _item(sign: str, text: str) -> str:
-    first, _, rest = text.partition("\n")
-    return f"- {sign} {first}" + (rest and f"\n\n{_fenced(rest, '')}")
-
-
-def _quoted(text: str) -> str:
-    return "\n".join(f"> {line}" for line in text.split("\n"))
-
-
-def _ticks(text: str, least: int) -> str:
-    return "`" * max(least, *(len(run) + 1 for run in ("", *re.findall("`+", text))))
-
-
-def _code(text: str) -> str:
-    ticks, space = _ticks(text, 1), " " * ("`" in text)
-    return f"{ticks}{space}{text}{space}{ticks}"
-
-
-def _fenced(text: str, language: str) -> str:
-    ticks = _ticks(text, 3)
-    return f"{ticks}{language}\n{text}\n{ticks}"
-
-
-def _closed(text: str) -> str:
-    """A code block that is still being written must not swallow the rest of the page."""
-    opened = ""
-    for fence, rest in _FENCE.findall(text):
-        opened = fence if not opened else "" if fence.startswith(opened) and not rest.strip() else opened
-    return f"{text}\n{opened}" if opened else text
+def _gist(event: events.ToolEnded) -> str:
+    """A command says what went wrong last, and a tool says it first."""
+    lines = event.output.strip().split("\n")
+    return lines[-1 if event.tool == "bash" else 0][:200]

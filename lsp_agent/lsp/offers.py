@@ -19,6 +19,7 @@ SOURCE = "lsp-agent"
 """Of the diagnostics with which we mark hunks and questions."""
 
 _AUTOMATIC = 2
+_PROBLEMS_CARRIED = 20
 
 
 class Spot(NamedTuple):
@@ -38,6 +39,10 @@ def spot_of(editor: EditorLink, params: Json) -> Spot | None:
     return Spot(buffer.path, selection_of(params["range"]), invoked)
 
 
+def is_problem(diagnostic: Json) -> bool:
+    return diagnostic.get("source") != SOURCE and severity_of(diagnostic) <= WARNING
+
+
 def offer(title: str, command: str, *arguments: Json, kind: str = "") -> dict[str, Json]:
     """It has no edit to resolve, as Helix freezes while it waits for one."""
     title = f"Agent: {title}"
@@ -46,11 +51,13 @@ def offer(title: str, command: str, *arguments: Json, kind: str = "") -> dict[st
     )
 
 
-def standing_offers(editor: EditorLink, settings: Settings, spot: Spot, params: Json) -> list[Json]:
-    """Those that do not depend on what the agent is doing."""
+def standing_offers(
+    editor: EditorLink, settings: Settings, spot: Spot, params: Json, on_line: list[Json]
+) -> list[Json]:
+    """Those that do not depend on what the agent is doing. An editor may name only the problems under the cursor."""
     path, (lines, is_cursor), invoked = spot
-    reported = dig(params, "context.diagnostics") or ()
-    problems = [item for item in reported if item.get("source") != SOURCE and severity_of(item) <= WARNING]
+    reported = [*(dig(params, "context.diagnostics") or ()), *on_line]
+    problems = list({str(item["range"]): item for item in reported if is_problem(item)}.values())[:_PROBLEMS_CARRIED]
     cues = cues_in(editor.workspace.read_or_empty(path).lines, lines) | ({"problem"} if problems else set())
     request = {"textDocument": params["textDocument"], "range": params["range"], "diagnostics": problems}
     offers = [

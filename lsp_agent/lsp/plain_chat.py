@@ -6,7 +6,7 @@ from lsp_agent.agent import events
 from lsp_agent.agent.events import Emitted
 from lsp_agent.commands.actions import ACTIONS
 from lsp_agent.commands.host import CommandError
-from lsp_agent.commands.slash import describe_usage, is_slash_command
+from lsp_agent.commands.slash import is_slash_command
 from lsp_agent.lsp.asking import Asker
 from lsp_agent.lsp.chat import Chat
 from lsp_agent.lsp.chat_buffer import ChatBuffer
@@ -89,8 +89,9 @@ class PlainChat:
         agent, waiting = self._chat.current, self._asker.waiting
         status = status_of(self._editor, self._sessions.services, agent)
         state = "waiting for you" if waiting else f"{self._activity or 'working'}…" if status.turn_id else ""
-        spent = describe_usage(agent.session.usage) if agent and agent.session.usage.input else ""
-        summary = " · ".join(filter(None, [status.model, f"{status.mode} mode", state or spent]))
+        cost = "" if status.usage.cost_usd is None else f" · ${status.usage.cost_usd:.4f}"
+        spent = f"{status.context_tokens:,} tokens{cost}" if status.context_tokens else ""
+        summary = " · ".join(filter(None, [status.model.partition("/")[2], f"{status.mode} mode", state or spent]))
         problem = status.problem and f"> {status.problem} Then restart the editor."
         return "\n\n".join(
             filter(None, [summary, problem, self._page.markdown(waiting and waiting.question) or _WELCOME])

@@ -46,6 +46,11 @@ class Publisher(Listener):
         for path in list(self._buffers):
             self.buffer_changed(path, ())
 
+    def problems(self, path: Path, lines: range) -> list[Json]:
+        """What the servers have reported there."""
+        found = self._found.get(path, {}).values()
+        return [item for items in found for item in items if item["range"]["start"]["line"] in lines]
+
     def refresh(self, path: Path) -> None:
         self._found.setdefault(path, {})
         self._send(path)

@@ -16,6 +16,8 @@ class Quirks(Struct, frozen=True):
     forgets_messages: bool = False
     """A message goes at the next key, so repeating one disturbs nobody."""
     hides_command_errors: bool = False
+    starts_one_per_root: bool = False
+    """Unless we say that we take more folders, it starts a second lsp-agent for the chat file."""
     splits_without_focus: bool = False
     """Asked to show a file without focus, it opens a split and goes there. With focus, it would replace the view."""
 
@@ -35,6 +37,7 @@ _BY_NAME = {
         " | ",
         forgets_messages=True,
         hides_command_errors=True,
+        starts_one_per_root=True,
         splits_without_focus=True,
     ),
     "eglot": Quirks("C-x s", "C-x s", "M-x revert-buffer"),

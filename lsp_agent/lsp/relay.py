@@ -47,6 +47,8 @@ class Relay(Client):
     def relay(self, server: LanguageServer, method: str, params: Json, is_request: bool) -> Json:
         heard = self.enabled and (method not in _NEEDS or self._editor.can(_NEEDS[method]))
         if method == "window/workDoneProgress/create":
+            # The progress of the agent's own check would cover the turn's, where an editor shows only one.
+            heard = heard and not server.reports.is_checking_project
             self._tokens[server, params["token"]] = f"{server.spec.name}-{next(self._numbers)}" if heard else None
         if method in ("window/workDoneProgress/create", "$/progress"):
             ended = dig(params, "value.kind") == "end"

@@ -1,7 +1,6 @@
 """Show a turn in the editor: notifications for one that knows the extension, plain LSP for any."""
 
 import asyncio
-import time
 
 import msgspec
 
@@ -30,8 +29,6 @@ class Reporter:
             if isinstance(event, events.PatchProgress):
                 del params["type"]
             editor.connection.notify((methods.EVENT if "type" in params else methods.PATCH_PROGRESS).name, params)
-        else:
-            self._tell(emitted.turn_id, event)
         if isinstance(event, events.TurnStarted) and editor.can("window.workDoneProgress"):
             self._bars[emitted.turn_id] = _ProgressBar(editor, emitted.turn_id)
         elif isinstance(event, events.TurnEnded) and emitted.turn_id in self._bars:
@@ -41,6 +38,9 @@ class Reporter:
                 activity_of(event, editor.workspace),
                 hurried=isinstance(event, events.PatchProgress) and event.state == "streaming",
             )
+        # Last, as Helix shows progress and messages in one place.
+        if not editor.extended:
+            self._tell(emitted.turn_id, event)
 
     def waiting(self, turn_id: str | None) -> None:
         """With None, the question has been answered."""
@@ -83,17 +83,26 @@ class _ProgressBar:
         self._connection, self._token = editor.connection, token
         self._held: list[Json] | None = [{"kind": "begin", "title": "lsp-agent", "cancellable": True}]
         self._shown: str | None = None
-        self._shown_at = 0.0
+        self._latest: str | None = None
+        self._resting: asyncio.Handle | None = None
         self._connection.request("window/workDoneProgress/create", {"token": token}).add_done_callback(self._agreed)
 
     def report(self, message: str | None, *, hurried: bool) -> None:
-        now = time.monotonic()
-        if message not in (None, self._shown) and not (hurried and now < self._shown_at + _STREAMING_REPORT_SECONDS):
-            self._shown, self._shown_at = message, now if hurried else 0.0
-            self._send({"kind": "report", "message": message})
+        """Of hurried reports, the first is sent at once, and then the latest after each rest."""
+        self._latest = message or self._latest
+        if self._latest != self._shown and not (hurried and self._resting):
+            self._shown = self._latest
+            self._send({"kind": "report", "message": self._shown})
+            if hurried:
+                self._resting = asyncio.get_running_loop().call_later(_STREAMING_REPORT_SECONDS, self._rested)
 
     def end(self, status: str) -> None:
+        self._latest = self._shown
         self._send({"kind": "end", "message": status})
+
+    def _rested(self) -> None:
+        self._resting = None
+        self.report(None, hurried=True)
 
     def _agreed(self, answer: "asyncio.Future[msgspec.Raw]") -> None:
         if not answer.cancelled() and not answer.exception():

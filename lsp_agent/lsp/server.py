@@ -60,29 +60,29 @@ class Server:
             "textDocument/didClose": editor.did_close,
             "textDocument/codeAction": self._code_actions,
             "textDocument/completion": self._complete,
+            "textDocument/inlineCompletion": self._complete_inline,
             "workspace/executeCommand": self._execute_command,
             "window/workDoneProgress/cancel": self._cancel_progress,
         }
 
     def introduction(self) -> Json:
-        settings = self._preferences.settings
-        if settings.inline_completion:
-            self._handlers["textDocument/inlineCompletion"] = lambda params: self._with_agent(
-                lambda agent: agent.inline.complete(params)
-            )
-        return {
-            "serverInfo": {"name": "lsp-agent", "version": __version__},
-            "capabilities": {
-                "codeActionProvider": True,
-                **({} if self._editor.extended else {"completionProvider": {"triggerCharacters": ["/", "@"]}}),
-                **({"inlineCompletionProvider": True} if settings.inline_completion else {}),
-                **(offered_capabilities() if settings.proxy else {}),
-                "positionEncoding": self._editor.encoding,
-                "textDocumentSync": {"openClose": True, "change": 2, "save": {"includeText": False}},
-                "executeCommandProvider": {"commands": commands.COMMANDS},
-                "experimental": {"agent": protocol.VERSION},
-            },
+        settings, editor = self._preferences.settings, self._editor
+        capabilities: dict[str, Json] = {
+            "positionEncoding": editor.encoding,
+            "textDocumentSync": {"openClose": True, "change": 2, "save": {"includeText": False}},
+            "codeActionProvider": True,
+            "executeCommandProvider": {"commands": commands.COMMANDS},
+            "experimental": {"agent": protocol.VERSION},
         }
+        if not editor.extended:
+            capabilities["completionProvider"] = {"triggerCharacters": ["/", "@"]}
+        if settings.inline_completion:
+            capabilities["inlineCompletionProvider"] = True
+        if settings.proxy:
+            capabilities |= offered_capabilities()
+        if editor.quirks.starts_one_per_root:
+            capabilities.setdefault("workspace", {})["workspaceFolders"] = {"supported": True}
+        return {"serverInfo": {"name": "lsp-agent", "version": __version__}, "capabilities": capabilities}
 
     def route(self, method: str, is_request: bool) -> Handler | None:
         if method in self._handlers:
@@ -156,7 +156,8 @@ class Server:
         first, last = self._agent.offers(spot) if self._agent else ([], [])
         if spot.invoked and any(server.launch.waits_for_trust for server in servers):
             last.append(offer("Trust this project...", commands.CHAT, "/trust"))
-        last = [*standing_offers(editor, self._preferences.settings, spot, params), *last]
+        on_line = self._publisher.problems(spot.path, spot.selection.lines)
+        last = [*standing_offers(editor, self._preferences.settings, spot, params, on_line), *last]
         first, last = wanted(first, params), wanted(last, params)
         starting = not self._configured.is_set() or any(server.state == "starting" for server in servers)
         return between(first, theirs, last, _STARTING_SECONDS if starting else None) if first or last else theirs
@@ -165,6 +166,10 @@ class Server:
         if params["textDocument"]["uri"] in self._editor.chats.by_uri:
             return self._with_agent(lambda agent: agent.plain_chat.complete(params))
         return self._forward(partial(self._proxy.request, "textDocument/completion", params))
+
+    def _complete_inline(self, params: Json) -> Awaitable[Json] | None:
+        enabled = self._preferences.settings.inline_completion
+        return self._with_agent(lambda agent: agent.inline.complete(params)) if enabled else None
 
     def _execute_command(self, params: Json) -> Awaitable[Json] | None:
         name, arguments = params["command"], params.get("arguments") or []

@@ -29,7 +29,7 @@ def status_of(editor: EditorLink, services: Services, agent: Agent | None) -> St
         context_tokens=last.input + last.output,
         context_window=PROVIDERS[endpoint.provider].context_window if endpoint else None,
         problem=problem,
-        key_variable=endpoint.key_variable if endpoint else None,
+        key_variable=PROVIDERS[endpoint.provider].key_variable if endpoint else None,
         servers=[
             ServerState(
                 name=server.spec.name,

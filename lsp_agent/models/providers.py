@@ -14,9 +14,9 @@ _SHORTEST_KEY = 16
 
 
 class Provider(Struct, frozen=True):
+    key_variable: str
     base_url: str | None = None
-    key_variable: str | None = None
-    """Set where the provider cannot be used without a key."""
+    key_required: bool = True
     models: tuple[str, ...] = ()
     context_window: int | None = None
     filling_path: str = "/completions"
@@ -25,18 +25,18 @@ class Provider(Struct, frozen=True):
 
 PROVIDERS = {
     "deepseek": Provider(
-        "https://api.deepseek.com",
         "DEEPSEEK_API_KEY",
-        ("deepseek-flash", "deepseek-v4-pro"),
-        1_048_565,
-        "/beta/completions",
+        "https://api.deepseek.com",
+        models=("deepseek-flash", "deepseek-v4-pro"),
+        context_window=1_048_565,
+        filling_path="/beta/completions",
     ),
-    "compatible": Provider(),
+    "compatible": Provider("COMPATIBLE_API_KEY", key_required=False),
 }
 
 # Kept from child processes. Other providers' keys are no safer with a command than the one in use.
 SECRET_VARIABLES = frozenset(
-    {KEY_VARIABLE, *(provider.key_variable for provider in PROVIDERS.values() if provider.key_variable)}
+    {KEY_VARIABLE, *(provider.key_variable for provider in PROVIDERS.values())}
     | {"ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "GEMINI_API_KEY", "AZURE_OPENAI_API_KEY"}
 )
 
@@ -85,7 +85,8 @@ class Endpoint:
 def models_beside(model: str) -> list[str]:
     """That model, and the others that its provider is known to have."""
     name = model.partition("/")[0]
-    return list(dict.fromkeys([*(f"{name}/{each}" for each in PROVIDERS.get(name, Provider()).models), model]))
+    known = PROVIDERS[name].models if name in PROVIDERS else ()
+    return list(dict.fromkeys([*(f"{name}/{each}" for each in known), model]))
 
 
 def choose_endpoint(settings: Settings) -> Endpoint:
@@ -99,6 +100,6 @@ def choose_endpoint(settings: Settings) -> Endpoint:
     base_url = settings.base_url or provider.base_url
     if base_url is None:
         raise SettingsError(f"{settings.model} needs an address. Set base_url or LSP_AGENT_BASE_URL.")
-    variable = KEY_VARIABLE if os.environ.get(KEY_VARIABLE) else provider.key_variable or KEY_VARIABLE
+    variable = KEY_VARIABLE if os.environ.get(KEY_VARIABLE) else provider.key_variable
     key = os.environ.get(variable, "").strip()
-    return Endpoint(name, model, base_url.rstrip("/"), variable, key, provider.key_variable is not None)
+    return Endpoint(name, model, base_url.rstrip("/"), variable, key, provider.key_required)

@@ -19,7 +19,7 @@ from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.agent.undo import Undo
 from lsp_agent.config.guarding import Guarding, load_guarding
 from lsp_agent.config.layers import Configuration
-from lsp_agent.config.settings import Settings
+from lsp_agent.config.settings import Settings, SettingsError
 from lsp_agent.guard.file_policy import FilePolicy
 from lsp_agent.guard.gate import Guard
 from lsp_agent.guard.hook_runner import HookRunner
@@ -28,7 +28,7 @@ from lsp_agent.guard.questions import Approver, Origin
 from lsp_agent.guard.rulebook import Rulebook
 from lsp_agent.guard.sandbox.sandbox import Sandbox
 from lsp_agent.language.check import Checker
-from lsp_agent.models.providers import choose_endpoint
+from lsp_agent.models.providers import KEY_VARIABLE, choose_endpoint
 from lsp_agent.runtime.project import Project
 from lsp_agent.system.database import open_database
 from lsp_agent.system.http import Http
@@ -101,7 +101,11 @@ class Services:
             self.guard.policy, self.guard.hooks = self._policy(self.guard.sandbox), guarding.hooks
 
     def choose_model(self, name: str) -> None:
-        self._chosen_model = choose_endpoint(replace(self.settings, model=name)).name
+        endpoint = choose_endpoint(replace(self.settings, model=name))
+        overridden = self.settings.base_url or endpoint.key_variable == KEY_VARIABLE
+        if overridden and not self.settings.model.startswith(f"{endpoint.provider}/"):
+            raise SettingsError(f"base_url or {KEY_VARIABLE} is set for {self.settings.model}, so not for {name}.")
+        self._chosen_model = name
         self.reload()
 
     async def ask_to_trust(self, origin: Origin) -> bool:

@@ -5,6 +5,8 @@ import re
 import sys
 from typing import TextIO
 
+from lsp_agent.system.errors import ExplainedError
+
 Row = tuple[str, ...]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -33,3 +35,10 @@ def _write(stream: TextIO, text: str) -> None:
     except BrokenPipeError:
         # The reader has had enough, as `head` does. That is no reason to leave a change half made.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def confirm(question: str) -> bool:
+    if not sys.stdin.isatty():
+        raise ExplainedError("There is no terminal to ask on. Pass --yes to agree.")
+    warn(f"{question} [y/N] ", end="")
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

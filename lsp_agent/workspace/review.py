@@ -153,8 +153,10 @@ class Review(Listener):
         return text if text.text or self._files[path].existed else None, marks
 
     def _placed(self, path: Path, current: Document | None) -> list[Mark[Label]]:
-        file = self._files[path]
-        return file.tracked.placed(current or Document()) if file.exists == (current is not None) else []
+        """An editor that is sent to a deleted file opens an empty buffer for it."""
+        file, text = self._files[path], current or Document()
+        as_left = current is not None if file.exists else text.reads_as(Document())
+        return file.tracked.placed(text) if as_left else []
 
     def _read(self, path: Path) -> Document | None:
         try:

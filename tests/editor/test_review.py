@@ -143,3 +143,12 @@ async def test_the_slash_commands(editor):
     await editor.chat("/reject a.txt:3")
     assert (await editor.chat("/accept"))["text"] == "Accepted 1 hunk."
     assert (editor.text("a.txt"), await hunks(editor)) == (LINES.replace("line 7", "seven"), [])
+
+
+async def test_a_deleted_file_can_be_opened_and_still_be_brought_back(project, model, editor):
+    project.write({"b.txt": "kept\n"})
+    model.script(bash("rm b.txt"), "Done.")
+    await editor.chat()
+    editor.open("b.txt", "")
+    await editor.request("agent/review/reject", {"uri": editor.uri("b.txt")})
+    assert editor.text("b.txt") == "kept\n"

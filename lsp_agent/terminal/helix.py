@@ -1,0 +1,114 @@
+"""`lsp-agent setup helix`: merge our settings into the user's own, which always win, keeping their comments."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, MutableMapping
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from lsp_agent.system.errors import ExplainedError
+from lsp_agent.system.files import write_file
+from lsp_agent.system.paths import canonical
+from lsp_agent.terminal.output import confirm, say
+from lsp_agent.text.document import Document
+from lsp_agent.text.restyle import restyle
+from lsp_agent.workspace.change import Change, FileEdit
+from lsp_agent.workspace.files import Workspace
+
+_NAME = "lsp-agent"
+_OURS = resources.files("lsp_agent_editors") / "helix"
+_QUERIES = ("runtime/queries/lsp-agent/highlights.scm", "runtime/queries/lsp-agent/injections.scm")
+# A list of servers replaces Helix's own, so keeping those means naming them.
+_HELIX_SERVERS = {
+    "python": ["ty", "ruff", "jedi", "pylsp"],
+    "go": ["gopls", "golangci-lint-lsp"],
+    "rust": ["rust-analyzer"],
+    **{language: ["clangd"] for language in ("c", "cpp")},
+    **{language: ["typescript-language-server"] for language in ("typescript", "tsx", "javascript", "jsx")},
+}
+
+
+async def run_setup_helix(*, yes: bool) -> int:
+    folder = Workspace(_settings_folder())
+    remarks: list[str] = []
+    edits = []
+    for name in ("languages.toml", "config.toml", *_QUERIES):
+        path, text = canonical(folder.root / name), (_OURS / name).read_text()
+        before = folder.read(path)
+        if before and name not in _QUERIES:
+            text = _merged(before.plain, text, path, remarks)
+        after = restyle(before or Document(), Document(text).plain_lines)
+        edits += [] if before and (name in _QUERIES or before.reads_as(after)) else [FileEdit(path, before, after)]
+    say("\n".join(filter(None, [Change(tuple(edits)).diff(folder.name), *remarks])))
+    if not edits:
+        say("Helix is set up already.")
+        return 0
+    if not yes and not confirm(f"Write this to {folder.root}?"):
+        return 1
+    for edit in edits:
+        write_file(edit.path, edit.after.encode() if edit.after else b"")
+    say("Done. Restart Helix. Space-a lists what the agent can do, and Space-A has keys for it.")
+    return 0
+
+
+def _settings_folder() -> Path:
+    """Helix keeps to XDG on macOS too."""
+    base = os.environ.get("APPDATA" if sys.platform == "win32" else "XDG_CONFIG_HOME")
+    return Path(base or Path.home() / ".config") / "helix"
+
+
+def _merged(their_text: str, our_text: str, path: Path, remarks: list[str]) -> str:
+    ours = tomlkit.parse(our_text)
+    try:
+        theirs = tomlkit.parse(their_text)
+        if languages := ours.pop("language", None):
+            remarks += _add_languages(theirs, ours, languages)
+        remarks += (f"Kept your own {key} in {path.name}." for key in _add_missing(theirs, ours) if "keys." in key)
+        merged = tomlkit.dumps(theirs)
+        tomlkit.parse(merged)
+    except (TOMLKitError, TypeError, ValueError, AttributeError) as error:
+        raise ExplainedError(f"{path} cannot be merged into: {error}. Nothing was changed.") from error
+    return merged
+
+
+def _add_languages(theirs: Any, ours: Any, languages: Any) -> list[str]:
+    """Whoever has chosen or configured servers keeps them, and ours then serve only the agent."""
+    entries = theirs.setdefault("language", tomlkit.aot())
+    known = {entry.get("name"): entry for entry in entries}
+    chosen = (entry.get("language-servers", [_NAME]) for name, entry in known.items() if name in _HELIX_SERVERS)
+    configured = set(theirs.get("language-server", ())).intersection(
+        name for row in _HELIX_SERVERS.values() for name in row
+    )
+    beside = bool(configured) or any(servers != [_NAME] for servers in chosen)
+    for language in languages.unwrap():
+        name = language["name"]
+        if beside and name in _HELIX_SERVERS:
+            language = {"name": name, "language-servers": _HELIX_SERVERS[name]}
+        if name not in known:
+            entries.append(language)
+        entry = known.get(name, entries[-1])
+        entry.update({key: value for key, value in language.items() if key not in entry})
+        if not any(
+            _NAME in (server, isinstance(server, Mapping) and server.get("name"))
+            for server in entry["language-servers"]
+        ):
+            entry["language-servers"].append(_NAME)
+    if not beside:
+        return []
+    ours["language-server"][_NAME]["config"] = tomlkit.inline_table().add("proxy", False)
+    return ["You have language servers of your own, so lsp-agent runs beside them, with proxy = false."]
+
+
+def _add_missing(theirs: MutableMapping[str, Any], ours: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    """Yields the keys that the user has set otherwise."""
+    for key, value in ours.items():
+        if key not in theirs:
+            theirs[key] = value
+        elif isinstance(value, Mapping) and isinstance(theirs[key], MutableMapping):
+            yield from _add_missing(theirs[key], value, f"{prefix}{key}.")
+        elif theirs[key] != value:
+            yield f"{prefix}{key}"
