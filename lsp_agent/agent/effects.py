@@ -106,7 +106,7 @@ class Effects:
 
     async def _run(self, command: Command, verdict: Verdict) -> str:
         failure = None
-        async with self._disk.visit(self._turn, only_reads=verdict.only_reads) as visit:
+        async with self._disk.visit(self._turn, verdict.named, only_reads=verdict.only_reads) as visit:
             try:
                 output = await command.run(
                     verdict.grant and replace(verdict.grant, frozen=(*visit.prepared.elsewhere,))

@@ -40,7 +40,9 @@ class View(NamedTuple):
         """Those by which a matcher can ask for it."""
         return [self.name, self.action.tool, *(["Edit", "Write"] if self.name == "apply_patch" else [])]
 
-    def response(self, output: str, *, success: bool) -> dict[str, Any]:
+    def response(self, output: str, *, success: bool, for_codex: bool) -> dict[str, Any] | str:
+        if for_codex:
+            return output
         if self.name == "Bash":
             return {"stdout": output, "stderr": "", "interrupted": False}
         file = {"filePath": self.input["file_path"]} if "file_path" in self.input else {}

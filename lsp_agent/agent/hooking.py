@@ -47,6 +47,7 @@ class Hooking(Observer):
 
     async def session_ended(self, reason: str) -> list[str]:
         """The turn is over, so what there is to tell the user is returned."""
+        self._transcript = Transcript(self._turn.session)  # Later turns have written it too.
         jobs = self._jobs("SessionEnd", {"reason": reason}, reason)
         brief = [(replace(hook, timeout=min(hook.timeout, _SESSION_END_SECONDS)), given) for hook, given in jobs]
         outcome = await self._run(brief) if jobs else Outcome()
@@ -65,22 +66,22 @@ class Hooking(Observer):
     async def before_call(self, use: Use, verdict: Verdict) -> tuple[Verdict | None, Invocation | None]:
         """Returns advice for the guard, and the call as a hook has amended it."""
         sandbox = {"kind": self._guard.policy.settings.sandbox, "confined": verdict.grant is not None}
-        outcome, shown = await self._fire_for("PreToolUse", use, lambda view: {"sandbox": sandbox})
+        outcome, shown = await self._fire_for("PreToolUse", use, lambda hook, view: {"sandbox": sandbox})
         self._refuse_if_blocked(use, outcome)
         return outcome.advice, amended(use, shown, outcome.updated_input) if outcome.updated_input else None
 
     async def approves(self, use: Use, verdict: Verdict) -> bool:
         """Whether a hook answers for the user."""
         asked = {"reason": verdict.reason, "justification": use.action.justification}
-        outcome, shown = await self._fire_for("PermissionRequest", use, lambda view: asked)
+        outcome, shown = await self._fire_for("PermissionRequest", use, lambda hook, view: asked)
         self._refuse_if_blocked(use, outcome)
         # What it allows on condition of an amendment is not what would run, so the user is asked.
         as_it_is = any(view.input | (outcome.updated_input or {}) == view.input for view in shown)
         return as_it_is and outcome.advice is not None and outcome.advice.answer == "allow"
 
     async def after_call(self, use: Use, output: str, seconds: float, *, success: bool) -> None:
-        def result(view: View) -> dict[str, Any]:
-            response = view.response(without_keys(output), success=success)
+        def result(hook: Hook, view: View) -> dict[str, Any]:
+            response = view.response(without_keys(output), success=success, for_codex=hook.for_codex)
             return {"tool_response": response, "success": success, "duration_ms": round(seconds * 1000)}
 
         outcome, _ = await self._fire_for("PostToolUse", use, result)
@@ -110,7 +111,7 @@ class Hooking(Observer):
         return [(hook, given) for hook in self._hooks(event) if name is None or hook.matches([name])]
 
     async def _fire_for(
-        self, event: HookEvent, use: Use, more: Callable[[View], dict[str, Any]]
+        self, event: HookEvent, use: Use, more: Callable[[Hook, View], dict[str, Any]]
     ) -> tuple[Outcome, list[View]]:
         shown = [
             (hook, view)
@@ -121,7 +122,7 @@ class Hooking(Observer):
         ]
         call = {"tool_use_id": use.origin.call_id}
         outcome = await self._fire(
-            [(hook, {"tool_name": view.name, "tool_input": view.input, **call, **more(view)}) for hook, view in shown]
+            [(hook, {"tool_name": v.name, "tool_input": v.input, **call, **more(hook, v)}) for hook, v in shown]
         )
         self._after_the_step += outcome.context
         self._turn.aborted = self._turn.aborted or outcome.abort
@@ -151,7 +152,7 @@ class Hooking(Observer):
             "hook_event_name": jobs[0][0].event,
         }
         # The same hook may be listed in several files.
-        distinct = {(hook.command, repr(given)): (hook, common | given) for hook, given in jobs}
+        distinct = {(hook.command, hook.background, repr(given)): (hook, common | given) for hook, given in jobs}
         return await self._runner.run(list(distinct.values()))
 
     def _refuse_if_blocked(self, use: Use, outcome: Outcome) -> None:

@@ -25,7 +25,7 @@ from lsp_agent.workspace.writer import Writer
 T = TypeVar("T")
 
 _INTERRUPTED = "whatever a command had changed when lsp-agent was stopped"
-_TOO_LARGE = f"whatever commands changed, as the project has over {MAX_FILES:,} files"
+_TOO_LARGE = f"whatever else commands changed, as the project has over {MAX_FILES:,} files"
 
 
 class Visit(Struct):
@@ -44,7 +44,7 @@ class OnDisk(Struct):
     review: Review
 
     @contextlib.asynccontextmanager
-    async def visit(self, turn: Turn, *, only_reads: bool = False) -> AsyncIterator[Visit]:
+    async def visit(self, turn: Turn, named: Iterable[Path] = (), *, only_reads: bool = False) -> AsyncIterator[Visit]:
         async with self.writer.lock:
             visit = Visit(await self.sync.save_for_command())
         self._remark(visit, "Stale on disk, as the editor holds unsaved changes", visit.prepared.stale)
@@ -57,7 +57,7 @@ class OnDisk(Struct):
             await observer.before_change(())
         await self.scan.refresh()  # That may have been a wait, and what others wrote in it is theirs.
         await self.baseline.update()
-        with self.baseline.held() as earlier, self.scan.collecting() as found:
+        with self.baseline.held(named) as earlier, self.scan.collecting() as found:
             entry = self.journal.begin(Change(()), turn.author, [_INTERRUPTED])
             try:
                 yield visit
@@ -66,9 +66,9 @@ class OnDisk(Struct):
 
     async def _take_in(self, turn: Turn, visit: Visit, entry: int, earlier: Earlier, collected: Events) -> None:
         await self.scan.refresh()
-        found = dict(collected)
+        found = self.baseline.attribute(earlier, collected)
         edits, lost = await self.baseline.changes(earlier, found)
-        self.journal.fill(entry, edits, [_TOO_LARGE] if self.scan.too_large else lost)
+        self.journal.fill(entry, edits, [*lost, _TOO_LARGE] if self.scan.too_large else lost)
         async with self.writer.lock:
             followed = await self.sync.follow_disk(visit.prepared)
         as_shown = {edit.path: edit for edit in (*edits, *followed.edits) if edit.path not in followed.diverged}

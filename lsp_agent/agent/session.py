@@ -51,6 +51,8 @@ class Rewound(Struct, frozen=True, tag="rewound"):
     """The conversation goes back to before that turn. With None, the last rewinding is taken back."""
 
     before_turn: str | None
+    undid: tuple[str, ...] = ()
+    """The turns whose changes were undone with it, oldest first."""
 
 
 Entry = Message | Epoch | Told | Todos | Spent | Rewound
@@ -67,7 +69,7 @@ class Session:
         self.id = session_id or new_id()
         self._database, self._root = database, root
         self._length = 0
-        self._cut: list[History] = []
+        self._cut: list[tuple[Rewound, History]] = []
         """What rewinding has removed since anything was last said."""
         self._lock: sqlite3.Connection | None = None
         self._drivers = 0
@@ -109,9 +111,9 @@ class Session:
         return list(self._history)
 
     @property
-    def rewound_turns(self) -> list[str]:
-        """Those that taking back the last rewinding would restore."""
-        return list(dict.fromkeys(turn for turn, _ in self._cut[-1])) if self._cut else []
+    def rewinding(self) -> Rewound | None:
+        """The last, while it can still be taken back."""
+        return self._cut[-1][0] if self._cut else None
 
     @contextlib.contextmanager
     def driving(self) -> Iterator[None]:
@@ -165,13 +167,13 @@ class Session:
             return
         history = self._history
         if entry.before_turn is None:
-            history += self._cut.pop()
+            history += self._cut.pop()[1]
         else:
             start = [turn for turn, _ in history].index(entry.before_turn)
             # A turn after a crash begins by answering the calls of the turn before.
             while isinstance(history[start][1], ToolResult):
                 start += 1
-            self._cut.append(history[start:])
+            self._cut.append((entry, history[start:]))
             del history[start:]
         self._start_over()
         for earlier in history:

@@ -15,6 +15,7 @@ from lsp_agent.workspace.reversal import Reversal, reversal
 from lsp_agent.workspace.writer import Writer
 
 _TITLE_LENGTH = 60
+_NO_FILES = "no files"
 
 
 class UndoError(ExplainedError):
@@ -22,10 +23,14 @@ class UndoError(ExplainedError):
 
 
 class Undone(Struct):
-    text: str
-    changed: list[Path]
-    left: list[str]
+    lines: list[str] = []
+    changed: list[Path] = []
+    left: list[str] = []
     """What could not be restored, and why."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines)
 
 
 class Undo(Struct):
@@ -37,67 +42,78 @@ class Undo(Struct):
         """`turn` is a number or an id. Rewinding to before a turn undoes the later ones too."""
         with session.driving():
             if not rewind:
-                return await self._reverse(session, [self.choose(session, turn, undone=False)], undone=False)
-            if not session.turns:
+                return await self._reverse(session, [self.choose(session, turn)])
+            if not (turns := list(session.turns)):
                 raise UndoError("There is no turn to rewind.")
-            turns = list(session.turns)
-            turns = turns[turns.index(_named(session, turn)) :] if turn else turns[-1:]
-            outcome = await self._reverse(session, turns[::-1], undone=False)
-            session.add(turns[0], Rewound(turns[0]))
-            outcome.text += "\nThe conversation is back to where it was before that."
+            first = _named(session, turn) if turn else turns[-1]
+            standing = self.journal.authors(session.id, undoing=False)
+            authors = [author for author in standing if author.turn in turns[turns.index(first) :]]
+            outcome = await self._reverse(session, authors)
+            outcome.lines.append(f"The conversation is back to before {_title(session, first)}")
+            session.add(first, Rewound(first, tuple(author.turn for author in reversed(authors))))
             return outcome
 
     async def redo(self, session: Session, turn: str | None = None) -> Undone:
         with session.driving():
-            if turn or not (turns := session.rewound_turns):
-                return await self._reverse(session, [self.choose(session, turn, undone=True)], undone=True)
-            session.add(turns[0], Rewound(None))
-            return await self._reverse(session, [each for each in turns if each in session.turns], undone=True)
+            if turn or not (rewinding := session.rewinding):
+                return await self._reverse(session, [self.choose(session, turn, undone=True)])
+            authors = [Author(session.id, each, undoing=True) for each in rewinding.undid]
+            self._refuse_if_unsaved_elsewhere(authors)
+            session.add(rewinding.before_turn or "", Rewound(None))
+            outcome = await self._reverse(session, authors)
+            outcome.lines.append("The conversation is as it was before the rewind.")
+            return outcome
 
-    def choose(self, session: Session, turn: str | None, *, undone: bool) -> str:
+    def choose(self, session: Session, turn: str | None, *, undone: bool = False) -> Author:
         """Without a name, the turn whose files were last changed, or last undone."""
-        possible = [author.turn for author in self.journal.authors(session.id, undoing=undone)]
         verb = "redo" if undone else "undo"
-        if turn and _named(session, turn) not in possible:
-            raise UndoError(f"Turn {turn} has no changes to {verb}.")
-        if not possible:
+        if turn:
+            if not self.journal.entries(author := Author(session.id, _named(session, turn), undone)):
+                raise UndoError(f"Turn {turn} has no changes to {verb}.")
+            return author
+        if not (authors := self.journal.authors(session.id, undoing=undone)):
             raise UndoError(f"There is nothing to {verb} in this session.")
-        return _named(session, turn) if turn else possible[0]
+        return authors[0]
 
     def plan(self, author: Author) -> Reversal:
-        self.writer.refuse_if_unsaved_elsewhere(self.journal.paths(author))
+        self._refuse_if_unsaved_elsewhere([author])
         return reversal(self.workspace, self.journal.entries(author))
 
     def listing(self, session: Session) -> list[str]:
         undone = self.undone(session)
         return [
-            " ".join(filter(None, [_title(session, turn), self._files(Author(session.id, turn)), undone.get(turn)]))
+            f"{_title(session, turn)} {undone.get(turn) or f'({self._files(Author(session.id, turn)) or _NO_FILES})'}"
             for turn in session.turns
         ]
 
     def undone(self, session: Session) -> dict[str, str]:
+        """By turn, a remark that names the files which were put back."""
         authors = self.journal.authors(session.id, undoing=True)
-        return {
-            author.turn: f"(undone{self._files(author, ': {}')})" for author in authors if author.turn in session.turns
-        }
+        return {author.turn: f"(undone: {files})" for author in authors if (files := self._files(author))}
 
-    async def _reverse(self, session: Session, turns: Sequence[str], *, undone: bool) -> Undone:
-        lines, outcome = [], Undone("", [], [])
-        for turn in turns:
-            change, left = self.plan(Author(session.id, turn, undone))
-            if change.reverses:
-                change = await self.writer.apply(change, Author(session.id, turn, not undone))
-            lines.append(f"{'Redid' if undone else 'Undid'} {_title(session, turn)}")
-            lines += [edit.summary(self.workspace.name(edit.path)) for edit in change.edits] or ["No file changed."]
-            lines += (f"Not restored: {reason}" for reason in left)
-            outcome.changed += (path for path in change.paths if path not in outcome.changed)
+    async def _reverse(self, session: Session, authors: Sequence[Author]) -> Undone:
+        self._refuse_if_unsaved_elsewhere(authors)
+        outcome = Undone()
+        for author in authors:
+            change, left = self.plan(author)
+            landed = await self.writer.apply(change, author._replace(undoing=not author.undoing))
+            if left:
+                self.journal.leave_outstanding(change.reverses)
+            done, failed = ("Redid", "Could not redo") if author.undoing else ("Undid", "Could not undo")
+            how = done if not left else f"{done} part of" if landed.edits else failed
+            outcome.lines.append(f"{how} {_title(session, author.turn)}")
+            outcome.lines += (edit.summary(self.workspace.name(edit.path)) for edit in landed.edits)
+            outcome.lines += [f"Not restored: {reason}" for reason in left] or ["No file changed."] * (not landed.edits)
+            outcome.changed += landed.paths
             outcome.left += left
-        outcome.text = "\n".join(lines)
+        outcome.changed = list(dict.fromkeys(outcome.changed))
         return outcome
 
-    def _files(self, author: Author, form: str = "({})") -> str:
-        names = list_names([self.workspace.name(path) for path in self.journal.paths(author)])
-        return names and form.format(names)
+    def _refuse_if_unsaved_elsewhere(self, authors: Sequence[Author]) -> None:
+        self.writer.refuse_if_unsaved_elsewhere(path for author in authors for path in self.journal.paths(author))
+
+    def _files(self, author: Author) -> str:
+        return list_names([self.workspace.name(path) for path in self.journal.paths(author)])
 
 
 def _named(session: Session, name: str) -> str:

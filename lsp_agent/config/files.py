@@ -19,6 +19,16 @@ PROJECT_JSON = (
 )
 """These hold hooks and permissions. Weakest first."""
 MCP_SERVERS = Path(".mcp.json")
+EDITOR_SETTINGS = tuple(
+    map(
+        Path,
+        (
+            *(".dir-locals.el", ".dir-locals-2.el", ".helix/languages.toml", ".neoconf.json"),
+            *(".vim/coc-settings.json", ".vscode/settings.json", ".zed/settings.json"),
+        ),
+    )
+)
+"""An editor may pass on what these say as if it were the user's own setting."""
 
 
 def users_json() -> tuple[Path, ...]:

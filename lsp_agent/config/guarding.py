@@ -3,13 +3,16 @@
 This is apart from the other settings, so that a fault in another agent's file stops turns but no language server.
 """
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lsp_agent.config.files import (
+    EDITOR_SETTINGS,
     MCP_SERVERS,
     PROJECT_JSON,
     PROJECT_SETTINGS,
@@ -20,6 +23,7 @@ from lsp_agent.config.files import (
 from lsp_agent.config.hooks import Hook, hooks_in
 from lsp_agent.config.layers import Configuration
 from lsp_agent.config.rules import RuleFile, claude_rules, remembered_rules
+from lsp_agent.config.settings import SettingsError
 from lsp_agent.config.trust import ProjectFiles
 
 
@@ -33,46 +37,78 @@ class Guarding(Struct, frozen=True):
     @property
     def warnings(self) -> list[str]:
         """What waits for trust."""
-        hooks = dict.fromkeys(f"{hook.source}: its hooks are not run" for hook in self.waiting_hooks)
+        hooks = (
+            f"{source}: its hooks {'that name a script in the project ' * (source in users_json())}are not run"
+            for source in dict.fromkeys(hook.source for hook in self.waiting_hooks)
+        )
         allowing = (file for file in self.rules if any(rule.action == "allow" for rule in file.rules))
         rules = (f"{file.source}: its allow rules are ignored" for file in allowing if not file.trusted)
         return [f"{what} until you run `lsp-agent trust`." for what in (*hooks, *rules)]
 
     def describe_hooks(self) -> list[str]:
-        reasons = [(hook, hook.obstacle) for hook in self.hooks] + [
-            (h, "it waits for trust") for h in self.waiting_hooks
-        ]
+        reasons = [(hook, hook.obstacle) for hook in self.hooks]
+        reasons += [(hook, "it waits for trust") for hook in self.waiting_hooks]
         return [f"{hook.describe()} (from {hook.source}{f'; not run: {why}' if why else ''})" for hook, why in reasons]
 
 
+class _File(NamedTuple):
+    path: Path
+    values: dict[str, Any]
+    trusted: bool
+
+
 def load_guarding(configuration: Configuration) -> Guarding:
-    project, trusted = configuration.project, configuration.trusted
-    files = [(path, parse_settings(path, read_settings(path)), True) for path in users_json()]
-    files += [(project.root / name, project.values(name), trusted) for name in PROJECT_JSON]
-    claudes = [RuleFile(str(path), claude_rules(path, values), own) for path, values, own in files]
+    project = configuration.project
+    files = [_File(path, parse_settings(path, read_settings(path)), True) for path in users_json()]
+    files += [_File(project.root / name, project.values(name), configuration.trusted) for name in PROJECT_JSON]
+    rules = [file for file in (*_claudes_rules(files), *configuration.rules) if file.rules]
+    guarding = Guarding([*rules, remembered_rules(project.root)], [], [])
     # A user's hook may be a guard, so it takes trust to switch hooks off.
-    disabled = any(values.get("disableAllHooks") is True for _, values, own in files if own)
-    hooks = [(hook, own) for path, values, own in files for hook in hooks_in(path, values)]
-    return Guarding(
-        [file for file in (*claudes, *configuration.rules) if file.rules] + [remembered_rules(project.root)],
-        [hook for hook, own in hooks if own and (hook.source.parent.name != ".claude" or not disabled)],
-        [hook for hook, own in hooks if not own and not hook.obstacle],
-    )
+    disabled = any(file.values.get("disableAllHooks") is True for file in files if file.trusted)
+    for file in files:
+        for hook in () if disabled and file.path.parent.name == ".claude" else hooks_in(file.path, file.values):
+            scripts = {path: project.scripts.get(path, b"") for path in project.scripts_of(hook)}
+            if configuration.trusted or (file.trusted and not any(scripts.values())):
+                guarding.hooks.append(replace(hook, trusted_scripts=tuple(scripts.items())))
+            elif not hook.obstacle:
+                guarding.waiting_hooks.append(hook)
+    return guarding
+
+
+def _claudes_rules(files: list[_File]) -> Iterator[RuleFile]:
+    """There, an `ask` in any file outranks an `allow` in any other."""
+    read = [(file, claude_rules(file.path, file.values)) for file in files]
+    for allowing in (True, False):
+        for file, rules in read:
+            yield RuleFile(str(file.path), [r for r in rules if (r.action == "allow") == allowing], file.trusted)
 
 
 def wishes(project: ProjectFiles) -> Iterator[str]:
     """What a project's files would run, allow and set, as lines for the user to judge."""
-    if text := project.contents.get(project.root / PROJECT_SETTINGS):
-        yield from _listed(PROJECT_SETTINGS, text.decode("utf-8-sig", "replace").splitlines())
+    for name in (PROJECT_SETTINGS, *EDITOR_SETTINGS):
+        text = project.contents.get(project.root / name, b"").decode("utf-8-sig", "replace")
+        yield from _listed(name.as_posix(), [text])
     for name in PROJECT_JSON:
         path, values = project.root / name, project.values(name)
         hooks = [f"run on {hook.describe()}" for hook in hooks_in(path, values) if not hook.obstacle]
         allowed = [f"allow {rule}" for rule in claude_rules(path, values) if rule.action == "allow"]
-        yield from _listed(name, hooks + allowed + ["switch off Claude Code's hooks"] * ("disableAllHooks" in values))
-    servers: Any = project.values(MCP_SERVERS).get("mcpServers")
-    listed = servers.items() if isinstance(servers, dict) else ()
-    yield from _listed(MCP_SERVERS, [f"start {name}: {entry}" for name, entry in listed])
+        disabling = ["switch off Claude Code's hooks"] if values.get("disableAllHooks") is True else []
+        yield from _listed(name.as_posix(), hooks + allowed + disabling)
+    scripts = [path.relative_to(project.root).as_posix() for path, data in project.scripts.items() if data]
+    yield from _listed("Scripts that hooks run", scripts)
+    yield from _listed(MCP_SERVERS.name, _mcp_servers(project))
 
 
-def _listed(name: Path, lines: list[str]) -> list[str]:
-    return [f"{name.as_posix()}:", *(f"  {line}" for line in lines)] if lines else []
+def _mcp_servers(project: ProjectFiles) -> list[str]:
+    try:
+        servers = project.values(MCP_SERVERS).get("mcpServers")
+    except SettingsError as error:
+        return [f"nothing, as it cannot be read: {error}"]
+    entries = servers.items() if isinstance(servers, dict) else ()
+    return [f"start {name}: {json.dumps(entry, ensure_ascii=False)}" for name, entry in entries]
+
+
+def _listed(title: str, items: list[str]) -> list[str]:
+    """Every line of an item is indented, so none can pass for a heading."""
+    lines = [f"  {line}" for item in items for line in item.splitlines() if line.strip()]
+    return [f"{title}:", *lines] if lines else []

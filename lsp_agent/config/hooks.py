@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, get_args
 import msgspec
 from msgspec import Meta, Struct
 
+from lsp_agent.config.files import read_settings
 from lsp_agent.config.rules import rule_from_claude
 from lsp_agent.config.settings import Rule, SettingsError
 from lsp_agent.system.paths import canonical
@@ -19,7 +20,7 @@ HookEvent = Literal[
 ]
 EVENTS: tuple[HookEvent, ...] = get_args(HookEvent)
 
-_NAMES = re.compile(r"[\w| -]+")
+_NAMES = re.compile(r"[\w|, -]+")
 _PROJECT_VARIABLE = re.compile(r"\$\{?CLAUDE_PROJECT_DIR(?::-[^}]*)?\}?|\$\(git rev-parse --show-toplevel\)")
 _SCRIPT_SUFFIXES = {".sh", ".bash", ".zsh", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".ps1"}
 
@@ -50,6 +51,8 @@ class Hook(Struct, frozen=True):
     background: bool
     obstacle: str | None
     """Why it is never run."""
+    trusted_scripts: tuple[tuple[Path, bytes], ...] = ()
+    """Those of its scripts that are in the project, as the user trusted them."""
 
     @property
     def for_codex(self) -> bool:
@@ -59,11 +62,14 @@ class Hook(Struct, frozen=True):
         if self.matcher in ("", "*"):
             return True
         if _NAMES.fullmatch(self.matcher):
-            return not set(map(str.strip, self.matcher.split("|"))).isdisjoint(names)
+            return not set(map(str.strip, re.split("[|,]", self.matcher))).isdisjoint(names)
         return any(re.search(self.matcher, name) for name in names)
 
     def describe(self) -> str:
         return f"{self.event}{f' ({self.matcher})' if self.matcher else ''}: {self.command}"
+
+    def changed_script(self) -> Path | None:
+        return next((path for path, data in self.trusted_scripts if read_settings(path) != data), None)
 
     def scripts(self, root: Path) -> Iterator[Path]:
         """The programs that the command names by path. Whoever can change one can run anything."""
@@ -80,15 +86,28 @@ class Hook(Struct, frozen=True):
 
 def hooks_in(source: Path, values: Mapping[str, Any]) -> list[Hook]:
     """Other agents' files hold much else, which is not ours to judge."""
+    if not isinstance(events := values.get("hooks") or {}, dict):
+        raise SettingsError(f"{source}: `hooks` must be an object, with a list of hooks for each event.")
+    hooks = []
+    for event, groups in events.items():
+        try:
+            hooks += _hooks_for(event, groups, source)
+        except SettingsError:
+            if event in EVENTS:
+                raise
+    return hooks
+
+
+def _hooks_for(event: str, given: object, source: Path) -> list[Hook]:
     try:
-        events = msgspec.convert(values.get("hooks") or {}, dict[str, list[_Group]], strict=False)
+        groups = msgspec.convert(given, list[_Group] | None, strict=False)
     except msgspec.ValidationError as error:
-        raise SettingsError(f"{source}: `hooks` is wrong: {error}.") from None
+        raise SettingsError(f"{source}: `hooks.{event}` is wrong: {error}.") from None
     return [
         Hook(
             event,
             _checked(source, group.matcher or ""),
-            handler.command,
+            handler.command or f"a {handler.type} hook",
             handler.timeout,
             handler.status_message,
             source,
@@ -96,8 +115,7 @@ def hooks_in(source: Path, values: Mapping[str, Any]) -> list[Hook]:
             handler.background,
             _obstacle(event, handler),
         )
-        for event, groups in events.items()
-        for group in groups
+        for group in groups or ()
         for handler in group.hooks
     ]
 

@@ -61,15 +61,30 @@ def load_configuration(
     flags: Mapping[str, Any] | None = None,
 ) -> Configuration:
     own, project = settings_folder() / "config.toml", ProjectFiles(root)
+    trusted = project.trusted
     return _combine(
         project,
         Layer("default", defaults or {}),
         Layer(str(own), parse_settings(own, read_settings(own))),
-        Layer(str(root / PROJECT_SETTINGS), project.values(PROJECT_SETTINGS), project.trusted),
-        Layer("the editor's settings", editor or {}),
+        Layer(str(root / PROJECT_SETTINGS), project.values(PROJECT_SETTINGS), trusted),
+        *_editor_layers(editor or {}, project, trusted=trusted),
         *(Layer(name, {key: os.environ[name]}) for name, key in _VARIABLES.items() if os.environ.get(name)),
         Layer("the command line", flags or {}),
     )
+
+
+def _editor_layers(values: Mapping[str, Any], project: ProjectFiles, *, trusted: bool) -> Iterator[Layer]:
+    """An editor does not say which of its settings are the project's, so any that may be is treated as such."""
+    for name, value in values.items():
+        if trusted or not (file := project.editor_file(name)):
+            yield Layer("the editor's settings", {name: value})
+        elif name in ("model", "base_url"):
+            # If it is the user's after all, ignoring it would send their code to a provider that they did not choose.
+            raise SettingsError(
+                f"The editor's `{name}` may come from {file}. Run `lsp-agent trust`, or remove it there."
+            )
+        else:
+            yield Layer(f"{file}, through the editor", {name: value}, trusted=False)
 
 
 def _combine(project: ProjectFiles, *layers: Layer) -> Configuration:

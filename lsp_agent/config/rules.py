@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 from msgspec import Struct
@@ -14,7 +14,7 @@ from lsp_agent.system.files import write_file
 from lsp_agent.system.paths import project_record
 
 _ENTRY = re.compile(r"([\w*.-]+)(?:\((.*)\)|\s+(.+))?", re.DOTALL)
-_CLAUDE_TOOLS = {"webfetch": "network", "multiedit": "edit", "notebookedit": "edit", "ls": "read"}
+_CLAUDE_TOOLS = {"multiedit": "edit", "notebookedit": "edit", "ls": "read"}
 
 
 class RuleFile(Struct, frozen=True):
@@ -45,13 +45,16 @@ def parse_rule(text: str, action: Decision) -> Rule:
         tool = _CLAUDE_TOOLS.get(tool.lower(), tool.lower())
     elif tool.count("__") == 1 and not tool.endswith("*"):
         tool += "__*"
-    pattern = pattern.removeprefix("domain:") if tool == "network" else re.sub(r":\*$", " *", pattern)
-    return Rule(tool=tool, pattern=pattern, action=action)
+    # WebFetch by itself is about that tool, and must not open the network to every command.
+    if tool == "webfetch" and pattern.startswith("domain:"):
+        tool, pattern = "network", pattern.removeprefix("domain:")
+    return Rule(tool=tool, pattern=pattern if tool == "network" else re.sub(r":\*$", " *", pattern), action=action)
 
 
 def rule_from_claude(entry: str, action: Decision, source: Path) -> Rule:
     try:
-        rule = parse_rule(entry, action)
+        # Claude Code escapes the brackets in a command that it saves.
+        rule = parse_rule(re.sub(r"\\([()\\])", r"\1", entry), action)
     except SettingsError as error:
         raise SettingsError(f"{source}: {error}") from None
     if rule.tool in ("read", "edit", "write", "grep", "glob") and rule.pattern.startswith("/"):
@@ -63,13 +66,15 @@ def rule_from_claude(entry: str, action: Decision, source: Path) -> Rule:
 
 
 def claude_rules(source: Path, values: Mapping[str, Any]) -> list[Rule]:
-    """Ordered so that the last match gives Claude Code's order: deny, then ask, then allow."""
+    """Weakest first: allow, ask, deny. An entry that cannot be read is an error, unless it would only allow."""
     try:
         lists = msgspec.convert(values.get("permissions") or {}, _ClaudePermissions)
     except msgspec.ValidationError as error:
         raise SettingsError(f"{source}: `permissions` is wrong: {error}.") from None
-    actions: tuple[Decision, ...] = ("allow", "ask", "deny")
-    return [rule_from_claude(entry, action, source) for action in actions for entry in getattr(lists, action)]
+    lists.allow = [entry for entry in lists.allow if _ENTRY.fullmatch(entry.strip())]
+    return [
+        rule_from_claude(entry, action, source) for action in get_args(Decision) for entry in getattr(lists, action)
+    ]
 
 
 def remembered_rules(root: Path) -> RuleFile:

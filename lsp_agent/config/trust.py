@@ -2,10 +2,13 @@
 
 import contextlib
 import hashlib
+import re
 from pathlib import Path
 from typing import Any
 
 from lsp_agent.config.files import (
+    EDITOR_SETTINGS,
+    MAX_SETTINGS_BYTES,
     MCP_SERVERS,
     PROJECT_JSON,
     PROJECT_SETTINGS,
@@ -13,10 +16,13 @@ from lsp_agent.config.files import (
     read_settings,
     users_json,
 )
-from lsp_agent.config.hooks import hooks_in
+from lsp_agent.config.hooks import Hook, hooks_in
 from lsp_agent.config.settings import SettingsError
 from lsp_agent.system.files import write_file
 from lsp_agent.system.paths import project_record, state_folder
+
+# A numeric escape, in JSON, TOML or Emacs Lisp, can spell any name.
+_ESCAPE = re.compile(rb"(?<!\\)(?:\\\\)*\\(?:u00[2-7]|U000000[2-7]|[xN]|[01]\d)")
 
 
 class ProjectFiles:
@@ -27,12 +33,27 @@ class ProjectFiles:
         paths = [root / name for name in (PROJECT_SETTINGS, *PROJECT_JSON, MCP_SERVERS)]
         # In a home folder, some of these are the user's own.
         self.contents = {path: data for path in paths if path not in users_json() and (data := read_settings(path))}
-        hashed = self.contents | {script: read_settings(script) for script in self._hook_scripts()}
-        digests = (f"{hashlib.sha256(data).hexdigest()} {path.as_uri()}\n" for path, data in hashed.items())
+        for path in (root / name for name in EDITOR_SETTINGS):
+            if _may_name("lsp-agent", data := read_settings(path)):
+                self.contents[path] = data
+        self.scripts = {script: read_settings(script) for hook in self._hooks() for script in self.scripts_of(hook)}
+        hashed = ((path, data) for path, data in (self.contents | self.scripts).items() if data)
+        digests = (f"{hashlib.sha256(data).hexdigest()} {path.as_uri()}\n" for path, data in hashed)
         self.fingerprint = f"{root.as_uri()}\n{''.join(digests)}".encode()
 
     def values(self, name: Path) -> dict[str, Any]:
         return parse_settings(self.root / name, self.contents.get(self.root / name, b""))
+
+    def scripts_of(self, hook: Hook) -> list[Path]:
+        """Those that come with the project. A hook of the user's own can name one too."""
+        if hook.source in users_json() and hook.source.is_relative_to(self.root):
+            return []
+        return [path for path in hook.scripts(self.root) if path.is_relative_to(self.root)]
+
+    def editor_file(self, setting: str) -> Path | None:
+        """The project's file from which an editor may have taken that setting."""
+        paths = (self.root / name for name in EDITOR_SETTINGS)
+        return next((path for path in paths if _may_name(setting, self.contents.get(path, b""))), None)
 
     @property
     def trusted(self) -> bool:
@@ -46,15 +67,19 @@ class ProjectFiles:
         state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         write_file(trust_record(self.root), self.fingerprint)
 
-    def _hook_scripts(self) -> list[Path]:
-        scripts: list[Path] = []
-        for name in PROJECT_JSON:
+    def _hooks(self) -> list[Hook]:
+        hooks: list[Hook] = []
+        for path in (*users_json(), *(self.root / name for name in PROJECT_JSON)):
             with contextlib.suppress(SettingsError):  # Then none of its hooks can run.
-                hooks = hooks_in(self.root / name, self.values(name))
-                scripts += (
-                    path for hook in hooks for path in hook.scripts(self.root) if path.is_relative_to(self.root)
-                )
-        return scripts
+                data = read_settings(path) if path in users_json() else self.contents.get(path, b"")
+                hooks += hooks_in(path, parse_settings(path, data))
+        return hooks
+
+
+def _may_name(name: str, data: bytes) -> bool:
+    """The formats are many, so the text is only searched. NULs are dropped, as an editor may read UTF-16."""
+    cut_short, data = len(data) > MAX_SETTINGS_BYTES, data.replace(b"\0", b"")
+    return cut_short or bool(_ESCAPE.search(data)) or name.encode() in re.sub(rb"\\\s?", b"", data)
 
 
 def trust_record(root: Path) -> Path:

@@ -48,6 +48,8 @@ class Verdict(Struct, frozen=True):
     """What a command may do in the sandbox. None if it runs outside."""
     only_reads: bool = False
     """The command changes no file, so nothing need be kept for undo."""
+    named: tuple[Path, ...] = ()
+    """The files that a command names and may change. Undo covers these even if they are ignored."""
 
 
 ALLOW = Verdict("allow")

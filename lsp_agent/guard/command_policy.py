@@ -19,7 +19,7 @@ from lsp_agent.config.settings import Rule, SandboxKind
 from lsp_agent.guard.actions import ALLOW, Action, Stance, Verdict, allowing, together
 from lsp_agent.guard.file_policy import FilePolicy
 from lsp_agent.guard.patterns import could_match, literal, text_pattern
-from lsp_agent.guard.programs import Word, Words, git_use, prefix_length, reach, without_git_options
+from lsp_agent.guard.programs import Word, Words, file_words, git_use, prefix_length, reach, without_git_options
 from lsp_agent.guard.rulebook import Ruling
 from lsp_agent.guard.sandbox.grant import Grant
 from lsp_agent.guard.script import Folders, Part, Redirection, Script
@@ -71,7 +71,13 @@ class CommandReview:
             reads=tuple(self._reads),
             writes=tuple(path for path in self._writes if self._is_shielded(path)),
         )
-        return replace(verdict, grant=grant if confined else None, only_reads=not writes)
+        named = (path for part in doing for word in part.words[1:] for path in _paths(word, part.folders))
+        # A link can be removed or replaced, as well as written through.
+        forms = (form for path in named for form in (canonical(path), canonical(path.parent) / path.name))
+        inside = (path for path in forms if path.is_relative_to(self.files.root))
+        return replace(
+            verdict, grant=grant if confined else None, only_reads=not writes, named=(*{*inside, *self._writes},)
+        )
 
     def _leaving(self, doing: Sequence[Part]) -> Verdict | None:
         """The verdict on running outside the sandbox, if that is where it would run."""
@@ -157,10 +163,10 @@ class CommandReview:
     def _judge_arguments(self, part: Part, confined: bool) -> Iterator[Verdict]:
         """A word that names a file is taken for a read of it. Only for a reader is it sure to be a file's name."""
         reads = reach(part.words) if part.words else "nothing"
-        for word in () if reads == "nothing" or part.wraps else part.words[1:]:
+        for word in () if reads == "nothing" or part.wraps else file_words(part.words):
             # As in `--env-file=.env`, `git show HEAD:.env` and `curl -d @.env`.
             for name in {word.text, re.split("[=:@]", word.text)[-1]}:
-                for path in _paths(word._replace(text=name), part.folders):
+                for path in map(canonical, _paths(word._replace(text=name), part.folders)):
                     if os.path.lexists(path) and (reads or self.files.withholds(path)):
                         yield self._judge_read(path, confined)
 
@@ -175,7 +181,7 @@ class CommandReview:
                 ALLOW if unasked else Verdict("ask", f"which file `{target.text}` is cannot be told from the text")
             )
             return
-        for path in _paths(target, redirection.folders):
+        for path in map(canonical, _paths(target, redirection.folders)):
             if redirection.writes:
                 self._writes.append(path)
                 yield self.files.judge_write(path, self.stance)
@@ -255,9 +261,5 @@ def _paths(word: Word, folders: Folders) -> set[Path]:
         return set()
     starts = [folder for folder in folders if folder] or ([Path("/")] if os.path.isabs(word.text) else [])
     if not word.wild:
-        return {canonical(start / word.text) for start in starts}
-    return {
-        canonical(start / name)
-        for start in starts
-        for name in islice(glob.iglob(word.text, root_dir=start), _MAX_MATCHES)
-    }
+        return {start / word.text for start in starts}
+    return {start / name for start in starts for name in islice(glob.iglob(word.text, root_dir=start), _MAX_MATCHES)}

@@ -35,8 +35,9 @@ class FilePolicy:
             return ALLOW
         folder = path if os.path.isdir(path) else path.parent
         # "Always" is for the library that the file is in, and never for all that the user has.
-        wide = Path.home().is_relative_to(folder) or self.root.is_relative_to(folder)
-        return Verdict("ask", f"{path} is outside the workspace", self._allowing("read", path if wide else folder))
+        narrow = (each for each in (folder, path) if not any(p.is_relative_to(each) for p in (Path.home(), self.root)))
+        rules = next((self._allowing("read", each) for each in narrow), ())
+        return Verdict("ask", f"{path} is outside the workspace", rules)
 
     def judge_write(self, path: Path, stance: Stance, tool: str = "edit") -> Verdict:
         if path == stance.plan_file:

@@ -1,6 +1,7 @@
 """The one gate that every action passes. It puts one question at a time, and keeps the answers that last."""
 
 import asyncio
+import shlex
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -92,7 +93,9 @@ class Guard:
             raise NotPermittedError(action.title, f"Denied: {verdict.reason}. Do not try it another way.")
         guarded = verdict.answer == "ask" and verdict.cause == "guarded"
         if advice and not guarded:
-            return msgspec.structs.replace(advice, grant=verdict.grant, only_reads=verdict.only_reads)
+            return msgspec.structs.replace(
+                verdict, answer=advice.answer, reason=advice.reason, remember=(), cause=advice.cause
+            )
         return verdict
 
     async def permit(self, action: Action, origin: Origin, advice: Verdict | None = None) -> Verdict:
@@ -128,19 +131,21 @@ class Guard:
 
     def _take(self, answer: Answer | None, action: Action, verdict: Verdict, origin: Origin) -> None:
         if answer is None:
-            lasting = f" The user can pass --allow '{verdict.remember[0]}'." if len(verdict.remember) == 1 else ""
+            flags = " ".join(f"--allow {shlex.quote(str(rule))}" for rule in verdict.remember)
+            lasting = f" The user can pass {flags}." if _is_offered_for_good(verdict) else ""
             raise NotPermittedError(
                 action.title,
                 f"Not run: it needs approval ({verdict.reason}), and nobody can be asked in this run. "
                 f"Carry on without it, and say what you could not do.{lasting}",
             )
-        if answer.choice == "reject" or answer.choice not in (option.id for option in _options(verdict)):
+        if answer.choice not in ("allow", "allowEdits", "always"):
             corrected = f"The user corrected this, and it was not run. Do as they say instead: {answer.feedback}"
             rejected = "The user rejected this. Do not try it another way; ask what they want."
             raise NotPermittedError(action.title, corrected if answer.feedback.strip() else rejected)
-        if answer.choice == "allowEdits":
+        # A command can give a lasting answer that was not offered, which then holds for this once.
+        if answer.choice == "allowEdits" and verdict.cause == "edit":
             self._editing_freely.add(origin.session_id)
-        elif answer.choice == "always":
+        elif answer.choice == "always" and _is_offered_for_good(verdict):
             self.amend(verdict.remember)
 
 
@@ -157,7 +162,11 @@ def _options(verdict: Verdict) -> tuple[Option, ...]:
     options = [Option("allow", "Allow"), Option("reject", "Reject")]
     if verdict.cause == "edit":
         options.append(Option("allowEdits", "Allow all edits in this session"))
-    # Nobody should agree for good to more than they are shown.
-    if 0 < len(verdict.remember) <= _RULES_NAMED:
+    if _is_offered_for_good(verdict):
         options.append(Option("always", f"Always allow {', '.join(map(str, verdict.remember))}"))
     return tuple(options)
+
+
+def _is_offered_for_good(verdict: Verdict) -> bool:
+    """Nobody should agree for good to more than they are shown."""
+    return 0 < len(verdict.remember) <= _RULES_NAMED

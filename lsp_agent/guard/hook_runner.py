@@ -81,27 +81,38 @@ class HookRunner:
         self._background: set[asyncio.Task[Finished | str]] = set()
 
     async def run(self, jobs: list[tuple[Hook, Mapping[str, Any]]]) -> Outcome:
-        """Each hook with its input. They run side by side, and are heard in their order."""
+        """Each hook with its input. Hooks run side by side, and are heard in their order.
+
+        One hook takes its inputs in turn, as a change to many files would otherwise start it many times at once.
+        """
+        turns = {hook: asyncio.Lock() for hook, _ in jobs}
+
+        async def in_turn(hook: Hook, given: Mapping[str, Any]) -> Finished | str:
+            async with turns[hook]:
+                return await self._run(hook, given)
+
         for hook, given in jobs:
             if hook.background:
-                self._background.add(task := asyncio.create_task(self._run(hook, given)))
+                self._background.add(task := asyncio.create_task(in_turn(hook, given)))
                 task.add_done_callback(self._background.discard)
         awaited = [job for job in jobs if not job[0].background]
         outcome = Outcome()
-        results = await asyncio.gather(*(self._run(*job) for job in awaited))
+        results = await asyncio.gather(*(in_turn(*job) for job in awaited))
         for (hook, _), finished in zip(awaited, results, strict=True):
             outcome.take(hook, finished)
         return outcome
 
     async def _run(self, hook: Hook, given: Mapping[str, Any]) -> Finished | str:
         """Or else what went wrong."""
+        if script := hook.changed_script():
+            return f"was not run, as {script} has changed since you trusted the project"
         command = [*find_shell(await self._processes.environment()).command, hook.command]
         try:
             async with asyncio.timeout(hook.timeout):
                 finished = await self._processes.run(
                     command,
                     self._root,
-                    stdin=json.dumps(given).encode(),
+                    stdin=f"{json.dumps(given)}\n".encode(),
                     limit=_MAX_OUTPUT_BYTES,
                     variables={"CLAUDE_PROJECT_DIR": str(self._root)},
                     leave_running=True,

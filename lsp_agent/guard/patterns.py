@@ -60,6 +60,8 @@ def path_pattern(pattern: str, root: Path, *, anywhere: bool) -> re.Pattern[str]
     else:
         inside = re.escape(root.as_posix().rstrip("/"))
         head, rest = f"(?:{inside}|(?!{inside}(?:/|$)).*)" if anywhere else inside, f"**/{pattern.rstrip('/')}"
+    if not pattern.strip("*"):
+        rest = ""  # It is about the workspace itself too, which is what a search names by default.
     pieces = enumerate(_PATH_WILDCARD.split(rest))
     tail = "".join(_PATH_WILDCARDS.get(piece, ".*") if n % 2 else re.escape(piece) for n, piece in pieces)
     return re.compile(f"{head}{tail and '/'}{tail}(?:/.*)?", re.DOTALL | _CASE)

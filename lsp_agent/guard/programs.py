@@ -47,6 +47,7 @@ class _Wrapper(NamedTuple):
 _WRAPPERS = {
     "builtin": _Wrapper(),
     "command": _Wrapper("-p"),
+    "coproc": _Wrapper(),
     "doas": _Wrapper("-n", "-u", transparent=False),
     "env": _Wrapper(r"-i|-|--ignore-environment|--unset=.*|\w+=.*", "-u|--unset"),
     "exec": _Wrapper(),
@@ -91,6 +92,9 @@ _READERS: dict[Reach, dict[str, str]] = {
     },
     "unnamed": {"diff": "", "rg": "--(pre|hostname-bin).*"},
 }
+_TAKE_A_PATTERN = {"grep", "egrep", "fgrep", "rg", "sed", "awk", "jq"}
+_PATTERN_BY_OPTION = re.compile(r"-\w*[ef].*|--(reg|ex|fi|fr).*", re.DOTALL)
+_DELIMITER_OPTIONS = {"awk": "-F", "cut": "-d", "paste": "-d", "sort": "-t", "column": "-s"}
 _SED_ADDRESS = r"(?:\d+|\$|/(?:[^/\\]|\\.)*/)"
 _SED_SUBSTITUTION = r"s([/|#,])(?:(?:(?!\1)[^\\]|\\.)*\1){2}[gipI\d]*"
 _SED_SCRIPT = re.compile(rf"(?:(?:{_SED_ADDRESS}(?:,\+?{_SED_ADDRESS})?)?!?(?:[pdq=]|{_SED_SUBSTITUTION})(?:; *|$))+")
@@ -111,25 +115,15 @@ _GIT_LISTS = {
 }
 _GIT_WORK = {
     *("add", "am", "apply", "branch", "checkout", "cherry-pick", "clean", "clone", "commit", "fetch", "init", "merge"),
-    *(
-        "mv",
-        "pull",
-        "push",
-        "rebase",
-        "remote",
-        "reset",
-        "restore",
-        "revert",
-        "rm",
-        "stash",
-        "switch",
-        "tag",
-        "worktree",
-    ),
+    *("mv", "pull", "push", "rebase", "remote", "reset", "restore", "revert", "rm", "stash", "switch", "tag"),
+    "worktree",
 }
 _GIT_RUNS = re.compile(r"--(out|ex[et]|upl|rece|open-f|templ|conf|sep).*|-O.*")
 _GIT_RUNS_BY_LETTER = {"rebase": "x", "clone": "cu"}
-_GIT_PLAIN_OPTIONS = ("--no-pager", "-P", "-p", "--paginate", "--no-optional-locks")
+_GIT_PLAIN_OPTION = re.compile(r"-[CPp]|--(no-pager|paginate|no-optional-locks)")
+_GIT_PLAIN_SETTING = re.compile(
+    r"(?i)(user\.(name|email)|(color|advice)\.[\w.]+|core\.quotepath|init\.defaultbranch)=.*|commit\.gpgsign=false"
+)
 
 _WITH_SUBCOMMANDS = {
     *("git", "gh", "npm", "npx", "pnpm", "yarn", "bun", "deno", "cargo", "go", "uv", "uvx", "pip", "pip3", "poetry"),
@@ -235,6 +229,17 @@ def reach(words: Words) -> Reach | None:
     return "unnamed" if recursive else kind
 
 
+def file_words(words: Words) -> list[Word]:
+    """The arguments that may name a file. The pattern of `grep / a` and the delimiter of `cut -d /` do not."""
+    name = words[0].text
+    arguments = [word for before, word in pairwise(words) if before.text != _DELIMITER_OPTIONS.get(name)]
+    if name in _TAKE_A_PATTERN and not any(_PATTERN_BY_OPTION.fullmatch(word.text) for word in arguments):
+        pattern = next((word for word in arguments if not word.text.startswith("-")), None)
+        if pattern and pattern.exact:
+            arguments.remove(pattern)
+    return arguments
+
+
 def _is_plain_sed(texts: Sequence[str]) -> bool:
     scripts = [text for option, text in pairwise(texts) if re.fullmatch(r"-\w*e", option)]
     return all(map(_SED_SCRIPT.fullmatch, scripts or [text for text in texts if not text.startswith("-")][:1]))
@@ -251,9 +256,12 @@ def without_git_options(words: Words) -> Words:
 def git_use(words: Words) -> Literal["read", "work", "setup"]:
     """Everyday work changes what a repository holds. Anything else may change what it runs."""
     plain = without_git_options(words)
-    options = [word.text for word in words[1 : len(words) - len(plain) + 1] if word.text.startswith("-")]
-    if len(plain) < 2 or not plain[1].exact or not set(options) <= {"-C", *_GIT_PLAIN_OPTIONS}:
+    if len(plain) < 2 or not plain[1].exact:
         return "setup"
+    for option, value in pairwise(word.text for word in words[1 : len(words) - len(plain) + 2]):
+        harmless = _GIT_PLAIN_SETTING.fullmatch(value) if option == "-c" else _GIT_PLAIN_OPTION.fullmatch(option)
+        if option.startswith("-") and not harmless:
+            return "setup"
     command, texts = plain[1].text, [word.text for word in plain[2:]]
     letters = _GIT_RUNS_BY_LETTER.get(command)
     if any(_GIT_RUNS.fullmatch(text) or (letters and re.match(rf"-\w*[{letters}]", text)) for text in texts):

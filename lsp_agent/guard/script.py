@@ -28,7 +28,9 @@ _SUBSHELLS = ("subshell", "command_substitution", "process_substitution")
 _BUILTINS = ("declaration_command", "unset_command", "variable_assignment")
 _SUBSTITUTION = re.compile(r"(?<!\\)(?:\\\\)*(?:`|\$\()")
 _BETWEEN_WORDS = re.compile(r"[ \t]*|[ \t]+(?:\\\n[ \t]*)+|(?:\\\n[ \t]+)+")
-_PLAIN_EXPANSION = re.compile(r"\$\{#?[\w@*?!$#-]+(?:\[(?:\d+|[@*])\])?(?:(?::?[-+?]|[#%/^,]).*)?\}", re.DOTALL)
+_PLAIN_EXPANSION = re.compile(
+    r"\$\{[#!]?(?:\w+|[@*?!$#-])(?:\[(?:\d+|[@*])\])?(?:(?::?[-+?]|[#%/^,]).*|(?::\d+){1,2})?\}", re.DOTALL
+)
 
 
 class Part(Struct, frozen=True):

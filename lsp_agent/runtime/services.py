@@ -70,7 +70,7 @@ class Services:
         workspace.withholds = lambda file, approved=None: self.guard.policy.files.withholds(file, approved)
         journal = Journal(self.database, workspace, project.instances)
         writer = Writer(workspace, journal, project.instances, editor)
-        baseline = Baseline(workspace, project.scan, GitBlobs(workspace.root, project.processes))
+        baseline = Baseline(workspace, project.scan, project.instances, GitBlobs(workspace.root, project.processes))
         sync = DiskSync(workspace, project.instances, editor)
         self.review = Review(workspace, writer, enabled=editor is not None)
         self.disk = OnDisk(workspace, writer, journal, sync, project.scan, baseline, self.review)

@@ -1,10 +1,13 @@
 """Tell whether a file has changed, and replace its bytes and nothing else about it."""
 
+import contextlib
 import errno
 import os
 import shutil
 import stat
 from pathlib import Path
+
+_DRAFT = ".lsp-agent"
 
 Signature = tuple[int, int, int, int]
 """The times of a file's last write and last change, its size, and its inode."""
@@ -18,6 +21,13 @@ def signature_of(path: str | Path) -> Signature | None:
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 
+def remove_drafts(folder: Path) -> None:
+    """Those that `write_file` left when its process was killed."""
+    for draft in folder.glob(f".{'[0-9a-f]' * 12}{_DRAFT}"):
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
 def write_file(path: Path, data: bytes, mode: int | None = None) -> None:
     """Atomic, unless a rename would cut a hard link or change the owner. `mode` is for a new file."""
     existing = path.stat() if path.exists() else None
@@ -27,7 +37,7 @@ def write_file(path: Path, data: bytes, mode: int | None = None) -> None:
     if existing and (existing.st_nlink > 1 or not os.access(path.parent, os.W_OK)):
         _write_in_place(path, data)
         return
-    draft = path.with_name(f".{os.urandom(6).hex()}.lsp-agent")
+    draft = path.with_name(f".{os.urandom(6).hex()}{_DRAFT}")
     try:
         draft.touch(mode=0o600 if existing or mode is not None else 0o666, exist_ok=False)
         draft.write_bytes(data)

@@ -8,13 +8,10 @@ from lsp_agent.agent.tool import Arguments, Tool, ToolError
 from lsp_agent.agent.turn import Turn
 from lsp_agent.agent.undo import Undo, UndoError
 from lsp_agent.workspace.change import Change
-from lsp_agent.workspace.journal import Author
 
 
 class RevertArguments(Arguments, frozen=True):
-    turn: Annotated[int, Meta(ge=1, description="From 1. By default the last that changed files, even this")] | None = (
-        None
-    )
+    turn: Annotated[int, Meta(ge=1, description="From 1. By default the last to change files, even this")] | None = None
 
     @property
     def subject(self) -> str:
@@ -24,10 +21,10 @@ class RevertArguments(Arguments, frozen=True):
 def reverting_tools(undo: Undo) -> list[Tool[Any]]:
     async def revert_turn(arguments: RevertArguments, turn: Turn) -> Change:
         try:
-            chosen = undo.choose(turn.session, arguments.subject, undone=False)
+            chosen = undo.choose(turn.session, arguments.subject)
         except UndoError as error:
             raise ToolError("\n".join([str(error), *undo.listing(turn.session)])) from None
-        change, left = undo.plan(Author(turn.session.id, chosen))
+        change, left = undo.plan(chosen)
         # The rest of a reason quotes a file, and the guard has not been asked about reading it.
         remark = "\n".join(f"Not restored: {reason.splitlines()[0].removesuffix(' this:')}" for reason in left)
         if not change.edits:

@@ -1,20 +1,24 @@
 """What the files held before a command, which does not say what it will change.
 
-Git has most of a large project already. The rest is copied into memory, smallest first, up to a cap. Only what a
-command turns out to have changed goes on into the journal.
+Git has most of a large project already. The rest is copied into memory, smallest first, up to a cap. So is any
+other file that the command names. Only what a command turns out to have changed goes on into the journal.
 """
 
 import asyncio
 import contextlib
 import os
+import stat
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from lsp_agent.system.files import signature_of
 from lsp_agent.text.document import Document
 from lsp_agent.workspace.change import FileEdit
 from lsp_agent.workspace.files import MAX_FILE_BYTES, DiskEvent, Listener, Workspace
 from lsp_agent.workspace.git_blobs import Blob, GitBlobs
+from lsp_agent.workspace.instances import Instances
 from lsp_agent.workspace.scan import DiskScan, Events
 
 SNAPSHOT_BYTES = 64 << 20
@@ -33,13 +37,19 @@ class Copy(NamedTuple):
         return len(self.data)
 
 
-Earlier = dict[str, Copy | Blob]
+class Earlier(NamedTuple):
+    """The disk as one command found it."""
+
+    began: int
+    files: dict[str, Copy | Blob]
+    unlisted: dict[str, os.stat_result]
+    """What it names and the scan does not follow: ignored files, links and folders."""
 
 
 class Baseline(Listener):
-    def __init__(self, workspace: Workspace, scan: DiskScan, git: GitBlobs) -> None:
-        self._workspace, self._scan, self._git = workspace, scan, git
-        self._kept: Earlier = {}
+    def __init__(self, workspace: Workspace, scan: DiskScan, instances: Instances, git: GitBlobs) -> None:
+        self._workspace, self._scan, self._instances, self._git = workspace, scan, instances, git
+        self._kept: dict[str, Copy | Blob] = {}
         self._copied_bytes = 0
         self._stale: set[str] | None = None
         """None until the first command."""
@@ -54,40 +64,60 @@ class Baseline(Listener):
     def buffer_saved(self, path: Path) -> None:
         """What the user saves during a command is what that command starts from, if it changes the file later."""
         for earlier in self._lent:
-            earlier |= _copies([str(path)])
+            earlier.files.update(_copies([str(path)]))
+            if str(path) in earlier.unlisted:
+                earlier.unlisted.update(_statuses([str(path)]))
 
     async def update(self) -> None:
         """The scan must be fresh. A cancellation does not stop it, as the stale files would be forgotten."""
         await asyncio.shield(self._update())
 
     @contextlib.contextmanager
-    def held(self) -> Iterator[Earlier]:
+    def held(self, named: Iterable[Path]) -> Iterator[Earlier]:
         """The files as they are now, whatever other commands do meanwhile."""
-        earlier = self._kept.copy()
+        files, statuses = self._kept.copy(), _statuses(map(str, named))
         for path, buffer in self._workspace.buffers.items():
-            if str(path) not in earlier and not self._workspace.is_behind_disk(buffer) and path.is_file():
-                earlier[str(path)] = Copy(buffer.disk.encode(), path.stat().st_mode & 0o7777)
-        self._lent.append(earlier)
+            if str(path) not in files and not self._workspace.is_behind_disk(buffer) and path.is_file():
+                files[str(path)] = Copy(buffer.disk.encode(), path.stat().st_mode & 0o7777)
+        sizes = {file: status.st_size for file, status in statuses.items() if file not in files}
+        files |= _copies(_smallest(sizes, SNAPSHOT_BYTES, MAX_FILE_BYTES))
+        unlisted = {file: status for file, status in statuses.items() if file not in self._scan.files}
+        self._lent.append(earlier := Earlier(time.time_ns(), files, unlisted))
         try:
             yield earlier
         finally:
             self._lent = [other for other in self._lent if other is not earlier]
 
+    def attribute(self, earlier: Earlier, scanned: Events) -> Events:
+        """What the command changed, out of all that did."""
+        found, now = dict(scanned), _statuses(earlier.unlisted)
+        for file, old in earlier.unlisted.items():
+            if stat.S_ISDIR(old.st_mode):
+                # Where the scan saw what it held, those files stand for it.
+                if file not in now and not any(str(path).startswith(file + os.sep) for path in scanned):
+                    found[Path(file)] = DiskEvent.DELETED
+            elif file not in now:
+                found[Path(file)] = DiskEvent.DELETED
+            elif not stat.S_ISFIFO(old.st_mode) and _stamp(old) != _stamp(now[file]):
+                found[Path(file)] = DiskEvent.CHANGED
+        users = self._instances.saved_elsewhere(since=earlier.began)
+        return {path: event for path, event in found.items() if path not in users}
+
     async def changes(self, earlier: Earlier, found: Events) -> tuple[list[FileEdit], list[str]]:
         """The edits that a command made, and the files that cannot be put back, each with the reason."""
-        now, lost, sizes = self._scan.files, [], {}
+        lost, sizes = [], {}
         for path, event in found.items():
-            old, size = earlier.get(str(path)), now[str(path)][2] if str(path) in now else 0
+            old, now = earlier.files.get(str(path)), self._scan.files.get(str(path)) or signature_of(path)
             if old or event == DiskEvent.CREATED:
-                sizes[str(path)] = max(size, old.size if old else 0) * 2
-            elif path.exists() or event == DiskEvent.DELETED:
+                sizes[str(path)] = max(now[2] if now else 0, old.size if old else 0) * 2
+            elif now or event == DiskEvent.DELETED:
                 lost.append(f"{self._workspace.name(path)}: no copy was kept from before the command")
         files = _smallest(sizes, COMMAND_BYTES, 2 * MAX_FILE_BYTES)
         lost += (f"{self._workspace.name(Path(file))}: it is too large to keep" for file in sizes.keys() - set(files))
-        blobs = await self._git.read([old for file in files if isinstance(old := earlier.get(file), Blob)])
+        blobs = await self._git.read([old for file in files if isinstance(old := earlier.files.get(file), Blob)])
         copies, edits = await asyncio.to_thread(_copies, files) if files else {}, []
         for file in files:
-            old, new = earlier.get(file), copies.get(file)
+            old, new = earlier.files.get(file), copies.get(file)
             before = old and (blobs.get(old) if isinstance(old, Blob) else old.data)
             if old and before is None:
                 lost.append(f"{self._workspace.name(Path(file))}: git no longer has the text that it held")
@@ -125,6 +155,19 @@ def _smallest(sizes: Mapping[str, int], room: int, largest: int) -> list[str]:
             break
         chosen.append(file)
     return chosen
+
+
+def _statuses(files: Iterable[str]) -> dict[str, os.stat_result]:
+    """Of those that exist. A link is not followed."""
+    statuses = {}
+    for name in files:
+        with contextlib.suppress(OSError):
+            statuses[name] = os.lstat(name)
+    return statuses
+
+
+def _stamp(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_ctime_ns, status.st_size, status.st_ino
 
 
 def _copies(files: Iterable[str]) -> dict[str, Copy]:

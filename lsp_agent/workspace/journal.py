@@ -15,6 +15,7 @@ from lsp_agent.workspace.instances import Instances
 QUOTA_BYTES = 256 << 20
 _PRUNED = "earlier changes, whose text was dropped to keep the journal within its quota"
 _STANDING = "state IN ('applied', 'partial')"
+_REVERSIBLE = "state IN ('applied', 'partial', 'outstanding')"
 
 
 class Author(NamedTuple):
@@ -52,6 +53,11 @@ class Journal:
             database.execute("UPDATE changes SET state = ? WHERE id = ?", (state, number))
             database.executemany("UPDATE changes SET state = 'undone' WHERE id = ?", [(each,) for each in reverses])
 
+    def leave_outstanding(self, numbers: Sequence[int]) -> None:
+        """These were not wholly reversed. They no longer count as standing, but can be tried again."""
+        with self._database as database:
+            database.executemany("UPDATE changes SET state = 'outstanding' WHERE id = ?", [(each,) for each in numbers])
+
     def fill(self, number: int, edits: Sequence[FileEdit], lost: Sequence[str]) -> None:
         """End an entry that was begun before its edits were known, as for a command. It then comes last."""
         with self._database as database:
@@ -76,13 +82,13 @@ class Journal:
 
     def entries(self, author: Author) -> list[Entry]:
         """Oldest first."""
-        query = f"SELECT id, lost FROM changes WHERE turn = ? AND undoing = ? AND {_STANDING} ORDER BY id"
+        query = f"SELECT id, lost FROM changes WHERE turn = ? AND undoing = ? AND {_REVERSIBLE} ORDER BY id"
         return [self._entry(*row) for row in self._database.execute(query, author[1:]).fetchall()]
 
     def paths(self, author: Author) -> list[Path]:
         rows = self._database.execute(
             "SELECT DISTINCT path FROM change_files JOIN changes ON id = change"
-            f" WHERE turn = ? AND undoing = ? AND {_STANDING} ORDER BY path",
+            f" WHERE turn = ? AND undoing = ? AND {_REVERSIBLE} ORDER BY path",
             author[1:],
         )
         return [Path(os.fsdecode(path)) for (path,) in rows]

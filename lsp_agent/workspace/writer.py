@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from lsp_agent.system.files import write_file
+from lsp_agent.system.files import remove_drafts, write_file
 from lsp_agent.text.document import Document, same_text
 from lsp_agent.text.merge import rebase
 from lsp_agent.workspace.buffer import Editor
@@ -52,6 +52,8 @@ class Writer:
         reports = []
         async with self.lock:
             for entry in self._journal.interrupted():
+                for folder in {edit.path.parent for edit in entry.edits}:
+                    remove_drafts(folder)
                 held = self._instances.unsaved_elsewhere()
                 landed = [edit for edit in entry.edits if edit.path not in held and self._holds(edit.path, edit.after)]
                 await self._reverse(landed)

@@ -223,6 +223,11 @@ class FakeEditor(LanguageClient):
         if report:
             self._report(self.buffers[name])
 
+    def insert(self, name, offset, text, *, report=True):
+        self._splice(self.buffers[name], offset, offset, text)
+        if report:
+            self._report(self.buffers[name])
+
     def save(self, name):
         (self.project / name).write_bytes(self.text(name).encode())
         self.protocol.notify("textDocument/didSave", {"textDocument": {"uri": self.uri(name)}})
