@@ -78,7 +78,7 @@ class PlainChat:
             {"label": label, "detail": detail, "sortText": f"{place:03}", "textEdit": {"range": span, "newText": label}}
             for place, (label, detail) in enumerate(found)
         ]
-        return {"isIncomplete": True, "items": items}
+        return {"isIncomplete": True, "items": items} if items else None
 
     def offers(self) -> list[Json]:
         """In the chat itself."""

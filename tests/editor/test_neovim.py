@@ -1,4 +1,4 @@
-"""The real Neovim, configured as the README says, with the real ty."""
+"""The real Neovim, without the plugin and configured as the docs say, with the real ty."""
 
 import json
 import os
@@ -16,7 +16,7 @@ from tests.rig.scripted_model import call
 @pytest.fixture
 def neovim(project):
     def run(file, **scenario):
-        (config,) = re.findall(r"```lua\n(.*?)```", (REPOSITORY / "README.md").read_text(), re.DOTALL)
+        (config,) = re.findall(r"```lua\n(.*?)```", (REPOSITORY / "docs" / "editors.md").read_text(), re.DOTALL)
         (project.home / "init.lua").write_text(config + Path(__file__).with_name("neovim_user.lua").read_text())
         project.write({"pyproject.toml": ""})
         report = project.home / "report.json"

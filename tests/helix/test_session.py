@@ -28,6 +28,12 @@ def choose(helix, title):
     helix.press(*["Down"] * (wanted - first), "Enter")
 
 
+def stop_inserting(helix):
+    helix.wait_for(" INS ")
+    helix.press("Escape")
+    helix.wait_for(" NOR ")
+
+
 def test_a_whole_session(project, model, helix):
     project.write({"cart.py": CART, "prices.py": PRICES})
     helix = helix("cart.py", columns=160, rows=44)
@@ -52,7 +58,8 @@ def test_a_whole_session(project, model, helix):
     helix.wait_for("# Your message")
     helix.type("iRun @pri")
     helix.wait_for("@prices.py")
-    helix.press("Tab", "Space", "M-Enter", "Escape")
+    helix.press("Tab", "Space", "M-Enter")
+    stop_inserting(helix)
     helix.wait_for("## Waiting for you", "touch ran", "The agent is waiting")
     choose(helix, "Allow (bash touch ran)")
     helix.wait_for("It ran.")
@@ -62,7 +69,7 @@ def test_a_whole_session(project, model, helix):
 
     model.script(Reply("I will go on and on", hold_at="go on"))
     helix.type("iMore.")
-    helix.press("Escape")
+    stop_inserting(helix)
     choose(helix, "Send")
     helix.wait_for("I will go on")
     helix.type(" Ak")
@@ -93,7 +100,7 @@ def test_keys_act_on_the_selection_and_typing_goes_on_during_a_turn(project, mod
     helix.type("os")
     helix.wait_for("import os", "INS")
     assert "src/cart.py:8-9" in model.requests[0].news
-    helix.press("Escape")
+    stop_inserting(helix)
     helix.type("10gg Ar")
     assert "import os" in helix.wait_gone("discount(code, 100)")
     helix.type(" Ar")
