@@ -51,7 +51,7 @@ end
 ---@param buffer integer
 ---@param version integer
 ---@return boolean
-local function is_past(buffer, version)
+function M.is_past(buffer, version)
   return vim.lsp.util.buf_versions[buffer] > version
 end
 
@@ -64,7 +64,7 @@ function M.apply(edit, encoding)
     local document = change.textDocument
     local buffer = document and document.version and M.loaded(document.uri)
     if
-      buffer and is_past(buffer, document.version --[[@as integer]])
+      buffer and M.is_past(buffer, document.version --[[@as integer]])
     then
       return { applied = false }
     elseif document then
@@ -81,7 +81,7 @@ end
 ---@return boolean saved
 function M.save(uri, version)
   local buffer = M.loaded(uri)
-  if not buffer or is_past(buffer, version) or vim.bo[buffer].readonly then
+  if not buffer or M.is_past(buffer, version) or vim.bo[buffer].readonly then
     return false
   end
   if stamps[buffer] ~= stamp(buffer) and not matches_file(buffer) then

@@ -93,7 +93,7 @@ function M.attach(project, buffer)
       vim.lsp.buf_attach_client(buffer, project.client.id)
     end
     if file then
-      marks.draw(file.uri, file.hunks)
+      marks.draw(file)
     end
   end
 end

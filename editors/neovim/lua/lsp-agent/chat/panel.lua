@@ -38,7 +38,7 @@ function Panel.of(project)
     self:watch()
     self:map_keys()
     for buffer, name in pairs({ [self.log.buffer] = 'chat', [self.draft] = 'draft' }) do
-      vim.api.nvim_buf_set_name(buffer, ('lsp-agent://%s/%s'):format(project.root, name))
+      vim.api.nvim_buf_set_name(buffer, ('lsp-agent://%d/%s'):format(buffer, name))
       vim.b[buffer].lsp_agent_root, vim.bo[buffer].filetype = project.root, 'lsp-agent-' .. name
     end
     project.panel = self

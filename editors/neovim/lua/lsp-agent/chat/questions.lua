@@ -11,6 +11,7 @@ local M = {}
 ---@field reason? string
 ---@field detail? string
 ---@field tool? string
+---@field uris? string[]
 ---@field waiting? thread The handler of the server's request.
 ---@field pages? LspAgent.Page[] As drawn in the chat.
 

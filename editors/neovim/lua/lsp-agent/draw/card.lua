@@ -5,6 +5,12 @@ local markdown = require('lsp-agent.draw.markdown')
 
 local M = {}
 
+---@param question LspAgent.Question
+---@return boolean
+local function is_edit(question)
+  return question.kind == 'permission' and question.tool ~= 'bash' and vim.startswith(question.detail, '--- ')
+end
+
 --- The diff, the command or the plan. Only a plan is Markdown: nothing may be hidden in what is to run.
 ---@param question LspAgent.Question
 ---@return LspAgent.Page
@@ -14,7 +20,7 @@ function M.detail(question)
     return page
   elseif question.kind == 'plan' then
     markdown.add(page, detail)
-  elseif question.kind == 'permission' and question.tool ~= 'bash' and vim.startswith(detail, '--- ') then
+  elseif is_edit(question) then
     diff.add(page, detail)
   else
     markdown.code(page, vim.split(detail:gsub('\n$', ''), '\n'), question.tool == 'bash' and 'sh' or nil)
@@ -26,7 +32,12 @@ end
 ---@return LspAgent.Page
 function M.choices(question)
   local page, title = Page.new(), question.title
-  if question.kind == 'permission' then
+  if is_edit(question) then
+    local names = vim.iter(question.uris):map(function(uri)
+      return vim.fn.fnamemodify(vim.uri_to_fname(uri), ':~:.')
+    end)
+    title = ('Allow this change to %s?'):format(names:join(', '))
+  elseif question.kind == 'permission' then
     title = question.tool == 'bash' and 'Run this command?' or ('Allow %s?'):format(title)
   end
   page:text(title, 'LspAgentStrong', { sign = { '?', 'LspAgentWarning' }, background = 'LspAgentQuestion' })

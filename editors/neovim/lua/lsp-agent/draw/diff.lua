@@ -12,7 +12,7 @@ local LOOKS = {
 --- Lines are told from headers by a hunk's counts, as removing `-- a/b` looks just like the start of a file.
 ---@param page LspAgent.Page
 ---@param diff string
----@param most? integer How many lines to show.
+---@param most? integer Show only changed lines, and at most this many.
 ---@return integer left How many were not shown.
 function M.add(page, diff, most)
   local lines, limit = vim.split(diff:gsub('\n$', ''), '\r?\n'), #page.lines + (most or math.huge)
@@ -28,8 +28,13 @@ function M.add(page, diff, most)
       colour()
       return #lines - index + 1
     elseif old_left + new_left > 0 and LOOKS[kind] then
-      page:line({ { line:sub(2) } }, vim.tbl_extend('error', LOOKS[kind], { target = { file = file, line = number } }))
-      table.insert(code, line:sub(2))
+      if kind ~= ' ' or not most then
+        page:line(
+          { { line:sub(2) } },
+          vim.tbl_extend('error', LOOKS[kind], { target = { file = file, line = number } })
+        )
+        table.insert(code, line:sub(2))
+      end
       old_left, new_left = old_left - (kind == '+' and 0 or 1), new_left - (kind == '-' and 0 or 1)
       number = number + (kind == '-' and 0 or 1)
     else

@@ -19,6 +19,7 @@ local M = {}
 
 ---@class LspAgent.ReviewFile
 ---@field uri string
+---@field version? integer Of the buffer, if it is open.
 ---@field state 'changed'|'created'|'deleted'
 ---@field hunks LspAgent.Hunk[]
 
@@ -27,7 +28,7 @@ local M = {}
 function M.changed(project, file)
   local was_deleted = vim.tbl_get(project.review, file.uri, 'state') == 'deleted'
   project.review[file.uri] = #file.hunks > 0 and file or nil
-  marks.draw(file.uri, file.hunks)
+  marks.draw(file)
   quickfix.update(project)
   local buffer = was_deleted and (file.state ~= 'deleted' or #file.hunks == 0) and buffers.loaded(file.uri)
   if buffer then

@@ -117,8 +117,11 @@ end
 
 --- Virtual lines above the first line are scrolled out of sight unless the window is told otherwise.
 ---@param buffer integer
----@param count integer
-local function show_top(buffer, count)
+function M.show_top(buffer)
+  local count = 0
+  for _, mark in ipairs(vim.api.nvim_buf_get_extmarks(buffer, namespace, 0, { 0, -1 }, { details = true })) do
+    count = count + (mark[4].virt_lines_above and #(mark[4].virt_lines or {}) or 0)
+  end
   for _, window in ipairs(vim.fn.win_findbuf(buffer)) do
     vim.api.nvim_win_call(window, function()
       local has_room = vim.fn.line('.') + count < vim.api.nvim_win_get_height(0)
@@ -129,11 +132,25 @@ local function show_top(buffer, count)
   end
 end
 
----@param uri string
----@param hunks LspAgent.Hunk[]
-function M.draw(uri, hunks)
-  local buffer = buffers.loaded(uri)
-  if not buffer then
+--- The marks follow typing at once, and the server's report a moment later.
+---@param file LspAgent.ReviewFile
+---@return table<string, integer> rows Where each hunk starts, by its id.
+function M.rows(file)
+  local rows, buffer = {}, buffers.loaded(file.uri)
+  for _, hunk in ipairs(file.hunks) do
+    rows[hunk.id] = hunk.line
+  end
+  for mark, hunk in pairs(drawn[buffer] or {}) do
+    rows[hunk.id] = vim.api.nvim_buf_get_extmark_by_id(assert(buffer), namespace, mark, {})[1] or rows[hunk.id]
+  end
+  return rows
+end
+
+--- A report that typing has overtaken is passed over, as another follows it.
+---@param file LspAgent.ReviewFile
+function M.draw(file)
+  local buffer, hunks = buffers.loaded(file.uri), file.hunks
+  if not buffer or (hunks[1] and file.version and buffers.is_past(buffer, file.version)) then
     return
   end
   vim.api.nvim_buf_clear_namespace(buffer, namespace, 0, -1)
@@ -142,7 +159,7 @@ function M.draw(uri, hunks)
   for _, hunk in ipairs(hunks) do
     drawn[buffer][draw_hunk(buffer, hunk)] = hunk
   end
-  show_top(buffer, hunks[1] and hunks[1].line == 0 and math.min(#hunks[1].removed, MOST_REMOVED_LINES + 1) or 0)
+  M.show_top(buffer)
   local group = vim.api.nvim_create_augroup('lsp-agent.hunks.' .. buffer, {})
   if hunks[1] then
     local events = { 'CursorMoved', 'ModeChanged', 'BufEnter' }

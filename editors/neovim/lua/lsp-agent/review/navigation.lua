@@ -11,8 +11,9 @@ local M = {}
 local function jump(project, step)
   local places = {}
   for uri, file in vim.spairs(project.review) do
+    local rows = marks.rows(file)
     for _, hunk in ipairs(file.hunks) do
-      table.insert(places, { uri = uri, line = hunk.line + 1, hunk = hunk, number = #places + 1 })
+      table.insert(places, { uri = uri, line = rows[hunk.id] + 1, id = hunk.id, number = #places + 1 })
     end
   end
   if #places == 0 then
@@ -25,10 +26,10 @@ local function jump(project, step)
     if each.uri ~= uri then
       return (each.uri > uri) == (step == 1)
     end
-    return each.hunk ~= here and (each.line - line) * step > 0
+    return each.id ~= (here and here.id) and (each.line - line) * step > 0
   end) or ordered[1]
   windows.visit(vim.uri_to_fname(place.uri), place.line)
-  marks.draw(place.uri, project.review[place.uri].hunks)
+  marks.show_top(vim.api.nvim_get_current_buf())
   message.show(('Hunk %d of %d'):format(place.number, #places))
 end
 
