@@ -1,21 +1,24 @@
 """Undo and redo turns: their changes to files and, if asked, the conversation."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from lsp_agent.agent.on_disk import uninterrupted
 from lsp_agent.agent.session import Rewound, Session
 from lsp_agent.agent.turn import own_words
-from lsp_agent.language.findings import list_names
+from lsp_agent.language.findings import count, list_names
 from lsp_agent.system.errors import ExplainedError
+from lsp_agent.workspace.change import FileEdit
 from lsp_agent.workspace.files import Workspace
 from lsp_agent.workspace.journal import Author, Journal
 from lsp_agent.workspace.reversal import Reversal, reversal
 from lsp_agent.workspace.writer import Writer
 
 _TITLE_LENGTH = 60
-_NO_FILES = "no files"
+_FILES_SHOWN = 20
 
 
 class UndoError(ExplainedError):
@@ -37,32 +40,14 @@ class Undo(Struct):
     workspace: Workspace
     journal: Journal
     writer: Writer
+    _one_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def undo(self, session: Session, turn: str | None = None, *, rewind: bool = False) -> Undone:
         """`turn` is a number or an id. Rewinding to before a turn undoes the later ones too."""
-        with session.driving():
-            if not rewind:
-                return await self._reverse(session, [self.choose(session, turn)])
-            if not (turns := list(session.turns)):
-                raise UndoError("There is no turn to rewind.")
-            first = _named(session, turn) if turn else turns[-1]
-            standing = self.journal.authors(session.id, undoing=False)
-            authors = [author for author in standing if author.turn in turns[turns.index(first) :]]
-            outcome = await self._reverse(session, authors)
-            outcome.lines.append(f"The conversation is back to before {_title(session, first)}")
-            session.add(first, Rewound(first, tuple(author.turn for author in reversed(authors))))
-            return outcome
+        return await self._whole(self._rewind if rewind else self._undo, session, turn)
 
     async def redo(self, session: Session, turn: str | None = None) -> Undone:
-        with session.driving():
-            if turn or not (rewinding := session.rewinding):
-                return await self._reverse(session, [self.choose(session, turn, undone=True)])
-            authors = [Author(session.id, each, undoing=True) for each in rewinding.undid]
-            self._refuse_if_unsaved_elsewhere(authors)
-            session.add(rewinding.before_turn or "", Rewound(None))
-            outcome = await self._reverse(session, authors)
-            outcome.lines.append("The conversation is as it was before the rewind.")
-            return outcome
+        return await self._whole(self._redo, session, turn)
 
     def choose(self, session: Session, turn: str | None, *, undone: bool = False) -> Author:
         """Without a name, the turn whose files were last changed, or last undone."""
@@ -81,15 +66,44 @@ class Undo(Struct):
 
     def listing(self, session: Session) -> list[str]:
         undone = self.undone(session)
-        return [
-            f"{_title(session, turn)} {undone.get(turn) or f'({self._files(Author(session.id, turn)) or _NO_FILES})'}"
-            for turn in session.turns
-        ]
+        files = {turn: self._files(Author(session.id, turn)) or "no files" for turn in session.turns}
+        return [f"{_title(session, turn)} {undone.get(turn) or f'({files[turn]})'}" for turn in session.turns]
 
     def undone(self, session: Session) -> dict[str, str]:
         """By turn, a remark that names the files which were put back."""
         authors = self.journal.authors(session.id, undoing=True)
         return {author.turn: f"(undone: {files})" for author in authors if (files := self._files(author))}
+
+    async def _whole(
+        self, work: Callable[[Session, str | None], Awaitable[Undone]], session: Session, turn: str | None
+    ) -> Undone:
+        async with self._one_at_a_time:
+            with session.driving():
+                return await uninterrupted(work(session, turn))
+
+    async def _undo(self, session: Session, turn: str | None) -> Undone:
+        return await self._reverse(session, [self.choose(session, turn)])
+
+    async def _rewind(self, session: Session, turn: str | None) -> Undone:
+        if not (turns := list(session.turns)):
+            raise UndoError("There is no turn to rewind.")
+        first = _named(session, turn) if turn else turns[-1]
+        standing = self.journal.authors(session.id, undoing=False)
+        authors = [author for author in standing if author.turn in turns[turns.index(first) :]]
+        outcome = await self._reverse(session, authors)
+        outcome.lines.append(f"The conversation is back to before {_title(session, first)}")
+        session.add(first, Rewound(first, tuple(author.turn for author in reversed(authors))))
+        return outcome
+
+    async def _redo(self, session: Session, turn: str | None) -> Undone:
+        if turn or not (rewinding := session.rewinding):
+            return await self._reverse(session, [self.choose(session, turn, undone=True)])
+        authors = [Author(session.id, each, undoing=True) for each in rewinding.undid]
+        self._refuse_if_unsaved_elsewhere(authors)
+        session.add(rewinding.before_turn or "", Rewound(None))
+        outcome = await self._reverse(session, authors)
+        outcome.lines.append("The conversation is as it was before the rewind.")
+        return outcome
 
     async def _reverse(self, session: Session, authors: Sequence[Author]) -> Undone:
         self._refuse_if_unsaved_elsewhere(authors)
@@ -99,15 +113,22 @@ class Undo(Struct):
             landed = await self.writer.apply(change, author._replace(undoing=not author.undoing))
             if left:
                 self.journal.leave_outstanding(change.reverses)
-            done, failed = ("Redid", "Could not redo") if author.undoing else ("Undid", "Could not undo")
-            how = done if not left else f"{done} part of" if landed.edits else failed
-            outcome.lines.append(f"{how} {_title(session, author.turn)}")
-            outcome.lines += (edit.summary(self.workspace.name(edit.path)) for edit in landed.edits)
-            outcome.lines += [f"Not restored: {reason}" for reason in left] or ["No file changed."] * (not landed.edits)
+            outcome.lines += self._report(_title(session, author.turn), landed.edits, left, redone=author.undoing)
             outcome.changed += landed.paths
             outcome.left += left
         outcome.changed = list(dict.fromkeys(outcome.changed))
         return outcome
+
+    def _report(self, title: str, edits: Sequence[FileEdit], left: list[str], *, redone: bool) -> list[str]:
+        done, failed = ("Redid", "Could not redo") if redone else ("Undid", "Could not undo")
+        if not edits and not left:
+            return [f"{done} {title}", "No file changed."]
+        return [
+            f"{done if not left else f'{done} part of' if edits else failed} {title}",
+            *(edit.summary(self.workspace.name(edit.path)) for edit in edits[:_FILES_SHOWN]),
+            *([f"...and {count(len(edits) - _FILES_SHOWN, 'more file')}."] if edits[_FILES_SHOWN:] else []),
+            *(f"Not restored: {reason}" for reason in left),
+        ]
 
     def _refuse_if_unsaved_elsewhere(self, authors: Sequence[Author]) -> None:
         self.writer.refuse_if_unsaved_elsewhere(path for author in authors for path in self.journal.paths(author))

@@ -20,6 +20,7 @@ HookEvent = Literal[
 ]
 EVENTS: tuple[HookEvent, ...] = get_args(HookEvent)
 
+_DEFAULT_SECONDS = 60
 _NAMES = re.compile(r"[\w|, -]+")
 _PROJECT_VARIABLE = re.compile(r"\$\{?CLAUDE_PROJECT_DIR(?::-[^}]*)?\}?|\$\(git rev-parse --show-toplevel\)")
 _SCRIPT_SUFFIXES = {".sh", ".bash", ".zsh", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".ps1"}
@@ -28,8 +29,8 @@ _SCRIPT_SUFFIXES = {".sh", ".bash", ".zsh", ".py", ".js", ".mjs", ".cjs", ".ts",
 class _Handler(Struct, rename="camel"):
     type: str = "command"
     command: Annotated[str, Meta(pattern=r"^[^\x00]*$")] = ""
-    timeout: Annotated[float, Meta(gt=0)] = 60
-    status_message: str = ""
+    timeout: Annotated[float, Meta(gt=0)] | None = None
+    status_message: str | None = None
     condition: str = msgspec.field(default="", name="if")
     background: bool = msgspec.field(default=False, name="async")
 
@@ -62,7 +63,7 @@ class Hook(Struct, frozen=True):
         if self.matcher in ("", "*"):
             return True
         if _NAMES.fullmatch(self.matcher):
-            return not set(map(str.strip, re.split("[|,]", self.matcher))).isdisjoint(names)
+            return not set(map(str.strip, re.split("[|,]", self.matcher.lower()))).isdisjoint(map(str.lower, names))
         return any(re.search(self.matcher, name) for name in names)
 
     def describe(self) -> str:
@@ -89,7 +90,9 @@ def hooks_in(source: Path, values: Mapping[str, Any]) -> list[Hook]:
     if not isinstance(events := values.get("hooks") or {}, dict):
         raise SettingsError(f"{source}: `hooks` must be an object, with a list of hooks for each event.")
     hooks = []
-    for event, groups in events.items():
+    for name, groups in events.items():
+        # A slip of case must not switch a guard off.
+        event = next((known for known in EVENTS if known.lower() == name.strip().lower()), name)
         try:
             hooks += _hooks_for(event, groups, source)
         except SettingsError:
@@ -103,21 +106,28 @@ def _hooks_for(event: str, given: object, source: Path) -> list[Hook]:
         groups = msgspec.convert(given, list[_Group] | None, strict=False)
     except msgspec.ValidationError as error:
         raise SettingsError(f"{source}: `hooks.{event}` is wrong: {error}.") from None
-    return [
-        Hook(
-            event,
-            _checked(source, group.matcher or ""),
-            handler.command or f"a {handler.type} hook",
-            handler.timeout,
-            handler.status_message,
-            source,
-            rule_from_claude(handler.condition, "allow", source) if handler.condition else None,
-            handler.background,
-            _obstacle(event, handler),
-        )
-        for group in groups or ()
-        for handler in group.hooks
-    ]
+    return [_hook(event, group.matcher or "", handler, source) for group in groups or () for handler in group.hooks]
+
+
+def _hook(event: str, matcher: str, handler: _Handler, source: Path) -> Hook:
+    kind, obstacle = handler.type.strip().lower(), None
+    if kind == "command" and not handler.command.strip():
+        raise SettingsError(f"{source}: a {event} hook has no `command`.")
+    if event not in EVENTS:
+        obstacle = "lsp-agent has no such event"
+    elif kind != "command":
+        obstacle = "only hooks with a command are run"
+    return Hook(
+        event,
+        _checked(source, matcher),
+        handler.command or f"a {kind} hook",
+        handler.timeout or _DEFAULT_SECONDS,
+        handler.status_message or "",
+        source,
+        rule_from_claude(handler.condition, "allow", source) if handler.condition else None,
+        handler.background,
+        obstacle,
+    )
 
 
 def _checked(source: Path, matcher: str) -> str:
@@ -126,9 +136,3 @@ def _checked(source: Path, matcher: str) -> str:
     except re.error as error:
         raise SettingsError(f"{source}: the matcher {matcher!r} is not a regular expression: {error}.") from None
     return matcher
-
-
-def _obstacle(event: str, handler: _Handler) -> str | None:
-    if event not in EVENTS:
-        return "lsp-agent has no such event"
-    return None if handler.type == "command" and handler.command else "only hooks with a command are run"

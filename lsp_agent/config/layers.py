@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from lsp_agent.config.files import PROJECT_SETTINGS, parse_settings, read_settings
-from lsp_agent.config.rules import RuleFile
+from lsp_agent.config.rules import RuleFile, checked_rules
 from lsp_agent.config.settings import MODES, SANDBOXES, Settings, SettingsError
 from lsp_agent.config.trust import ProjectFiles
 from lsp_agent.system.paths import settings_folder
@@ -95,7 +95,7 @@ def _combine(project: ProjectFiles, *layers: Layer) -> Configuration:
     for layer in layers:
         for key, value in _given(layer):
             if key == ("permissions",):
-                rules.append(RuleFile(layer.source, value, layer.trusted))
+                rules.append(RuleFile(layer.source, checked_rules(layer.source, value), layer.trusted))
                 continue
             name = ".".join(key)
             allowed = _PROJECT_MAY_SET.get(key[-1])

@@ -13,7 +13,8 @@ from lsp_agent.config.settings import Decision, Rule, SettingsError
 from lsp_agent.system.files import write_file
 from lsp_agent.system.paths import project_record
 
-_ENTRY = re.compile(r"([\w*.-]+)(?:\((.*)\)|\s+(.+))?", re.DOTALL)
+_TOOL = r"[\w*.-]+"
+_ENTRY = re.compile(rf"({_TOOL})(?:\((.*)\)|\s+(.+))?", re.DOTALL)
 _CLAUDE_TOOLS = {"multiedit": "edit", "notebookedit": "edit", "ls": "read"}
 
 
@@ -49,6 +50,14 @@ def parse_rule(text: str, action: Decision) -> Rule:
     if tool == "webfetch" and pattern.startswith("domain:"):
         tool, pattern = "network", pattern.removeprefix("domain:")
     return Rule(tool=tool, pattern=pattern if tool == "network" else re.sub(r":\*$", " *", pattern), action=action)
+
+
+def checked_rules(source: str, rules: Sequence[Rule]) -> Sequence[Rule]:
+    """A denial that can match nothing would seem to protect."""
+    for rule in rules:
+        if not re.fullmatch(_TOOL, rule.tool):
+            raise SettingsError(f"{source}: {rule.tool!r} is not a tool's name. What it acts on goes in `pattern`.")
+    return rules
 
 
 def rule_from_claude(entry: str, action: Decision, source: Path) -> Rule:

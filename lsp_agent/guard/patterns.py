@@ -10,6 +10,8 @@ from lsp_agent.system.paths import canonical
 
 _HOME = re.compile(r"(?:(?<!\S)~|\$HOME|\$\{HOME\})(?=[/\s]|$)")
 _STARS = re.compile(r"(?<!\\)\*+")
+# A rule that is pasted from a page may have no-break spaces, and must still deny.
+_SPACES = re.compile("[ \xa0]+")
 _PATH_WILDCARD = re.compile(r"(\\[*?]|\*\*/|\*+|\?)")
 _PATH_WILDCARDS = {"\\*": r"\*", "\\?": r"\?", "**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
 _ADDRESS = re.compile(r"(?:(?P<protocol>[^:/]+)://)?(?P<host>\[.*\]|[^:/]*)(?::(?P<port>[^/]+))?")
@@ -28,10 +30,12 @@ def with_home(text: str) -> str:
 @lru_cache(maxsize=4096)
 def text_pattern(pattern: str) -> re.Pattern[str]:
     """For a name or a command. `git *` also matches `git`, but not `gitk`."""
-    first, *others = (re.escape(piece.replace("\\*", "*")) for piece in _STARS.split(with_home(pattern)))
+    pattern = pattern.strip()
+    pieces = (_SPACES.split(piece.replace("\\*", "*")) for piece in _STARS.split(with_home(pattern)))
+    first, *others = (_SPACES.pattern.join(map(re.escape, words)) for words in pieces)
     # Each piece between stars takes its first match for good, so that no pattern takes exponential time.
     regex = first + "".join(f"(?>.*?{piece})" for piece in others[:-1]) + "".join(f".*{end}" for end in others[-1:])
-    bare = f"|{text_pattern(pattern[:-2]).pattern}" if pattern.endswith(" *") else ""
+    bare = f"|{text_pattern(pattern[:-1]).pattern}" if re.search(r"\s\*$", pattern) else ""
     return re.compile(regex + bare, re.DOTALL)
 
 
@@ -68,7 +72,7 @@ def path_pattern(pattern: str, root: Path, *, anywhere: bool) -> re.Pattern[str]
 
 
 def matches_path(pattern: str, path: str, root: Path, *, anywhere: bool) -> bool:
-    return bool(path_pattern(pattern, root, anywhere=anywhere).fullmatch(path.replace(os.sep, "/")))
+    return bool(path_pattern(pattern.strip(), root, anywhere=anywhere).fullmatch(path.replace(os.sep, "/")))
 
 
 def matches_host(pattern: str, protocol: str, host: str, port: int) -> bool:

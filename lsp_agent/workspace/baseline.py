@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import os
 import stat
+import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -26,6 +27,11 @@ COMMAND_BYTES = 128 << 20
 """The most that one command adds to the journal."""
 _COPIED_WITHOUT_GIT_BYTES = 4 << 20
 _COPIED_WITHOUT_GIT_FILES = 1000
+if sys.platform == "win32":
+    _PLAIN_READ = os.O_RDONLY | os.O_BINARY
+else:
+    # A command may have put a link or a pipe there, and we read with more rights than it had.
+    _PLAIN_READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
 class Copy(NamedTuple):
@@ -173,9 +179,12 @@ def _stamp(status: os.stat_result) -> tuple[int, int, int]:
 def _copies(files: Iterable[str]) -> dict[str, Copy]:
     copies = {}
     for name in files:
-        # A command may have put a link or a pipe there, and we read with more rights than it had.
         with contextlib.suppress(OSError):
-            if os.path.isfile(name) and not os.path.islink(name):
-                with open(name, "rb") as file:
-                    copies[name] = Copy(file.read(), os.fstat(file.fileno()).st_mode & 0o7777)
+            descriptor = os.open(name, _PLAIN_READ)  # A file object would take three times as long.
+            try:
+                status = os.fstat(descriptor)
+                if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_FILE_BYTES:
+                    copies[name] = Copy(os.read(descriptor, status.st_size), stat.S_IMODE(status.st_mode))
+            finally:
+                os.close(descriptor)
     return copies

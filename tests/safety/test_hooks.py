@@ -232,6 +232,11 @@ async def test_the_transcript_holds_the_whole_session_once_and_no_hook_gets_a_ke
     assert model.key not in (project / "../environment").read_text()
 
 
+def test_a_slip_of_case_or_a_null_switches_no_guard_off(calls, hooks):
+    hooks(pretooluse=hook("echo No. >&2; exit 2", "BASH, Edit", type="Command", timeout=None, statusMessage=None))
+    assert calls(bash("ls")) == ["Error: Denied by a hook: No."]
+
+
 async def test_each_hook_is_listed_with_its_source_and_why_it_is_not_run(project, hooks, editor):
     prompt = {"hooks": [{"type": "prompt", "prompt": "Is it done?"}]}
     hooks(Stop=[hook("make"), prompt], Notification=hook("beep"), _comment=["Not ours to judge."])

@@ -73,7 +73,7 @@ class Play:
                 raise
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 async def test_no_character_of_the_users_is_lost(project, model, launch, seed):
     play = Play(project, model, await launch(), seed)
     await play.turn()

@@ -183,11 +183,17 @@ def test_where_there_is_no_sandbox_that_is_said_once_and_nothing_runs_unasked(pr
     ("name", "content", "said"),
     [
         (".lsp-agent/config.toml", '[[permissions]]\ntool = "bash"\naction = "block"', "permissions[0].action"),
+        (".lsp-agent/config.toml", '[[permissions]]\ntool = "bash(rm *)"\naction = "deny"', "goes in `pattern`"),
+        (".codex/hooks.json", '{"hooks": {"Stop": [{"hooks": [{"cmd": "x"}]}]}}', "a Stop hook has no `command`"),
         (".claude/settings.json", '{"permissions": {"deny": ["Bash(rm"]}}', "'Bash(rm' is not a rule"),
         (".claude/settings.json", '{"permissions": {"deny": "Bash"}}', "`permissions` is wrong"),
         (".claude/settings.json", '{"permissions": {},}', "line 1"),
         (".codex/hooks.json", '{"hooks": {"Stop": [{"command": "x"}]}}', "`hooks.Stop` is wrong"),
-        (".codex/hooks.json", '{"hooks": {"Stop": [{"matcher": "(", "hooks": [{}]}]}}', "not a regular expression"),
+        (
+            ".codex/hooks.json",
+            '{"hooks": {"Stop": [{"matcher": "(", "hooks": [{"command": "x"}]}]}}',
+            "not a regular expression",
+        ),
     ],
 )
 def test_a_guard_that_cannot_be_read_stops_the_turn_and_is_named(project, model, name, content, said):

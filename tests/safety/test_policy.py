@@ -168,6 +168,7 @@ def test_a_command_that_names_a_secret_asks_in_every_mode(judge, command):
         ("git push", ["deny bash(git *); allow bash(git push *)"], "allow"),
         ("git push", ["deny bash(git *)", "allow bash(git push *)"], "deny"),
         ("git push", ["ask bash(git *)", "allow bash(git push *)"], "allow"),
+        ("git push x", ["deny bash( git\xa0push  * )"], "deny"),
         ("ls", ["ask bash(ls *)"], "ask"),
         ("ls", ["deny *"], "deny"),
     ],

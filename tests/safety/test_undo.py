@@ -210,6 +210,16 @@ def test_rewinding_takes_the_conversation_back_too_and_redo_restores_it_as_it_wa
     assert model.refusals == []
 
 
+async def test_undo_pressed_twice_at_once_undoes_two_turns(project, model, editor):
+    project.write({"a": LINES})
+    editor.open("a")
+    model.script(edit("a", "one", "ONE"), "Done.", edit("a", "two", "TWO"), "Done.")
+    session = {"sessionId": (await editor.chat())["sessionId"]}
+    await editor.chat(**session)
+    await asyncio.gather(editor.request("agent/undo", session), editor.request("agent/undo", session))
+    assert editor.text("a") == LINES
+
+
 def test_reverting_is_guarded_like_any_edit(project, model):
     model.script(
         call("write", file_path="a", content="x\n"), "Done.", [call("revert_turn", turn=n) for n in (1, 7)], "Done."
