@@ -47,8 +47,10 @@ class ServerSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     model: str = "deepseek/deepseek-flash"
+    small_model: Text | None = None
     base_url: Annotated[str, Meta(pattern=r"^https?://\S+$")] | None = None
     effort: Literal["off", "low", "high", "max"] | None = None
+    context_window: Annotated[int, Meta(ge=1024)] | None = None
     mode: Mode = "agent"
     permissions: list[Rule] = []
     sandbox: SandboxKind = "workspace"

@@ -33,8 +33,8 @@ class ChatRequest:
     def append(self, message: Message) -> None:
         self._open += b"," + msgspec.json.encode(self._wire(message))
 
-    def body(self) -> bytes:
-        return b"".join((self._open, b"]}"))
+    def body(self, max_output: int | None = None) -> bytes:
+        return b"".join((self._open, b'],"max_tokens":%d}' % max_output if max_output else b"]}"))
 
     def _wire(self, message: Message) -> Json:
         match message:

@@ -39,13 +39,13 @@ class Conversation:
         self._request.append(message)
         self.length += 1
 
-    async def respond(self, emit: Callable[[Delta], None]) -> Response | Failure:
-        """The usage returned includes what failed attempts were billed."""
+    async def respond(self, emit: Callable[[Delta], None], *, max_output: int | None = None) -> Response | Failure:
+        """The usage returned includes what failed attempts were billed. `max_output` counts reasoning too."""
         if problem := self._endpoint.key_problem:
             return Failure("key", problem)
         spent = Usage()
         attempt = 0
-        while isinstance(outcome := await self._attempt(emit), Failure):
+        while isinstance(outcome := await self._attempt(self._request.body(max_output), emit), Failure):
             attempt += 1
             spent += self._priced(outcome.usage) if outcome.usage.input else Usage()
             delay = outcome.retry_after
@@ -58,7 +58,7 @@ class Conversation:
         message = replace(outcome.message, usage=spent + self._priced(outcome.message.usage))
         return replace(outcome, message=message)
 
-    async def _attempt(self, emit: Callable[[Delta], None]) -> Response | Failure:
+    async def _attempt(self, body: bytes, emit: Callable[[Delta], None]) -> Response | Failure:
         endpoint, stall = self._endpoint, self._settings.stall_timeout
         headers = {"content-type": "application/json", "accept": "text/event-stream", **endpoint.headers}
         stream = ChatStream(self._tools)
@@ -66,7 +66,7 @@ class Conversation:
             url = httpx.URL(endpoint.url("/chat/completions"))
             async with (
                 asyncio.timeout(stall) as deadline,
-                self._http.client.stream("POST", url, headers=headers, content=self._request.body()) as response,
+                self._http.client.stream("POST", url, headers=headers, content=body) as response,
             ):
                 if response.status_code != 200:
                     return failure_from_response(response.status_code, response.headers, await response.aread())

@@ -89,17 +89,21 @@ def models_beside(model: str) -> list[str]:
     return list(dict.fromkeys([*(f"{name}/{each}" for each in known), model]))
 
 
-def choose_endpoint(settings: Settings) -> Endpoint:
-    name, _, model = settings.model.partition("/")
+def choose_endpoint(settings: Settings, *, small: bool = False) -> Endpoint:
+    setting, chosen = (
+        ("small_model", settings.small_model) if small and settings.small_model else ("model", settings.model)
+    )
+    name, _, model = chosen.partition("/")
     if name not in PROVIDERS or not model or not model.isprintable():
         raise SettingsError(
-            f"`model` is {settings.model!r}, but must be PROVIDER/MODEL with one of these providers: "
+            f"`{setting}` is {chosen!r}, but must be PROVIDER/MODEL with one of these providers: "
             f"{', '.join(PROVIDERS)}. For any Chat Completions endpoint, use compatible/MODEL and set base_url."
         )
     provider = PROVIDERS[name]
-    base_url = settings.base_url or provider.base_url
+    overridden = settings.model.startswith(f"{name}/")
+    base_url = (overridden and settings.base_url) or provider.base_url
     if base_url is None:
-        raise SettingsError(f"{settings.model} needs an address. Set base_url or LSP_AGENT_BASE_URL.")
-    variable = KEY_VARIABLE if os.environ.get(KEY_VARIABLE) else provider.key_variable
+        raise SettingsError(f"{chosen} needs an address. Set base_url or LSP_AGENT_BASE_URL.")
+    variable = KEY_VARIABLE if overridden and os.environ.get(KEY_VARIABLE) else provider.key_variable
     key = os.environ.get(variable, "").strip()
     return Endpoint(name, model, base_url.rstrip("/"), variable, key, provider.key_required)
