@@ -16,8 +16,7 @@ export interface Call {
 
 export type Item =
   | Call
-  | { kind: "user" | "command" | "reply" | "error"; text: string; turnId?: string }
-  | { kind: "text" | "reasoning" | "notice" | "hook"; text: string }
+  | { kind: "user" | "command" | "reply" | "error" | "text" | "reasoning" | "notice" | "hook"; text: string }
   | { kind: "check"; status: CheckStatus; text: string }
   | { kind: "ending"; turnId: string; ending: Ending };
 
@@ -28,6 +27,7 @@ export class Transcript {
   todos: Todo[] = [];
   private turnId?: string;
   private stepStart = 0;
+  private readonly halves = new Map<string, Item>();
 
   add(entry: Entry): void {
     switch (entry.type) {
@@ -78,7 +78,7 @@ export class Transcript {
       case "reply":
         return this.settle({ kind: entry.type, text: entry.text });
       case "command":
-        return this.echo(entry.turnId, entry.text);
+        return this.pair(entry.turnId, { kind: "command", text: entry.text });
       case "turnEnded":
         return this.end(entry.turnId, entry);
       case "interrupted":
@@ -120,18 +120,19 @@ export class Transcript {
     this.items.splice(waiting < 0 || call.state === "writing" ? this.items.length : waiting, 0, call);
   }
 
-  /** A command's reply can arrive before the word that it was sent. */
-  private echo(turnId: string, text: string): void {
-    const reply = this.items.findIndex((item) => "turnId" in item && item.turnId === turnId);
-    this.items.splice(reply < 0 ? this.items.length : reply, 0, { kind: "command", text });
-    this.settle();
+  /** A typed command and its reply can arrive in either order. A reply to a button's command is never shown. */
+  private pair(turnId: string, half: Item): void {
+    const other = this.halves.get(turnId);
+    if (other) this.settle(...(half.kind === "command" ? [half, other] : [other, half]));
+    else this.halves.set(turnId, half);
   }
 
   private end(turnId: string, ending: Ending): void {
-    const error: Item[] = ending.error ? [{ kind: "error", text: ending.error, turnId }] : [];
-    if (turnId !== this.turnId) return this.settle(error[0] ?? { kind: "reply", text: ending.text, turnId });
-    this.stop();
-    this.settle(...error, { kind: "ending", turnId, ending });
+    const ran = turnId === this.turnId;
+    if (ran) this.stop();
+    if (ending.error) this.settle({ kind: "error", text: ending.error });
+    if (ran) this.settle({ kind: "ending", turnId, ending });
+    else if (!ending.error) this.pair(turnId, { kind: "reply", text: ending.text });
   }
 
   private stop(): void {

@@ -22,8 +22,7 @@ export class Conversation {
   private readonly transcripts = new Map<string, Entry[]>();
   /** Each session's running turn. */
   private readonly turns = new Map<string, string>();
-  /** The turns of commands that a button sent, whose effect is answer enough. */
-  private readonly quiet = new Set<string>();
+
   private connected = false;
 
   constructor(
@@ -62,9 +61,9 @@ export class Conversation {
     else this.show(sessionId);
   }
 
+  /** For a button. Only a failure shows in the transcript, as the effect is answer enough. */
   async command(text: string, session = { sessionId: this.sessionId }): Promise<void> {
-    const { sessionId, turnId } = await this.server.request("agent/chat", { text, ...session });
-    this.quiet.add(turnId);
+    const { sessionId } = await this.server.request("agent/chat", { text, ...session });
     this.show(sessionId);
   }
 
@@ -100,7 +99,7 @@ export class Conversation {
     const { sessionId, turnId, type } = event;
     if (type === "turnStarted") this.turns.set(sessionId, turnId);
     if (type === "turnEnded" && this.turns.get(sessionId) === turnId) this.turns.delete(sessionId);
-    if (!(type === "turnEnded" && this.quiet.delete(turnId) && !event.error)) this.append(sessionId, event);
+    this.append(sessionId, event);
     if (type === "turnStarted") this.show(sessionId);
     if (type === "rewound") this.forget(sessionId);
     if (type === "turnStarted" || type === "turnEnded") this.changed.fire();

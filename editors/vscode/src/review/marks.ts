@@ -42,7 +42,8 @@ export class Marks {
   draw(): void {
     for (const editor of vscode.window.visibleTextEditors) {
       const { document } = editor;
-      const hunks = this.review.of(document.uri)?.hunks ?? [];
+      // One without a column is part of a diff or a peek, which has colours of its own.
+      const hunks = (editor.viewColumn && this.review.of(document.uri)?.hunks) || [];
       const mark = (hunk: Hunk) => ({ range: rangeOf(hunk, document), hoverMessage: removedLines(hunk) });
       editor.setDecorations(this.added, hunks.filter((hunk) => hunk.count).map(mark));
       editor.setDecorations(this.deleted, hunks.filter((hunk) => !hunk.count).map(mark));
