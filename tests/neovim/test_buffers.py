@@ -104,10 +104,14 @@ def test_each_project_has_its_own_server_and_chat(project, model, neovim):
     editor = neovim("a.py")
     editor.command("LspAgent chat first")
     editor.wait_for("About a.")
+    (project.home / "library").mkdir()
+    (project.home / "library" / "go.mod").touch()
+    editor.command(f"tabedit {project.home / 'library' / 'go.mod'}")
     editor.command(f"tabedit {other / 'b.py'}")
     editor.wait_attached()
     editor.command("LspAgent chat second")
     assert "About a." not in editor.wait_for("About b.")
+    assert editor.value('luaeval("#vim.lsp.get_clients()")') == 2
     assert f"Workspace: {other}" in model.requests[1].news
 
 

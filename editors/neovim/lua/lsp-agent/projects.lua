@@ -75,8 +75,9 @@ function M.current()
   local project = M.running()
   if not project then
     local path, cwd = buffers.path(0), vim.fs.normalize(vim.fn.getcwd())
+    local root = marked_root(path or cwd)
     local unmarked = path and not vim.fs.relpath(cwd, path) and vim.fs.dirname(path) or cwd
-    project = project_at(marked_root(path or cwd) or unmarked)
+    project = not root and containing(cwd) or project_at(root or unmarked)
   end
   server.start(project)
   return project
@@ -94,7 +95,8 @@ function M.notice(buffer)
     return server.attach(project, buffer)
   end
   local root = options.autostart and vim.fn.executable(options.cmd[1]) == 1 and marked_root(path)
-  if root then
+  -- A jump into a library must not start a server for it, so a second project has to be a repository.
+  if root and (next(M.by_root) == nil or vim.uv.fs_stat(vim.fs.joinpath(root, '.git'))) then
     server.start(project_at(root))
   end
 end

@@ -82,9 +82,15 @@ local function run(project, buffer, lines, request)
   conversation.start_turn(project, 'agent/codeAction', params, assert(request.instruction or request.action))
 end
 
+---@param project LspAgent.Project
 ---@return boolean
-local function in_a_file()
-  return buffers.path(0) ~= nil or message.warn('This buffer is not a file.') or false
+local function in_a_file(project)
+  local path = buffers.path(0)
+  if not (path and vim.fs.relpath(project.root, path)) then
+    message.warn('This buffer is not a file of the project.')
+    return false
+  end
+  return true
 end
 
 ---@param project LspAgent.Project
@@ -92,7 +98,7 @@ end
 ---@param instruction string Empty to be asked.
 function M.edit(project, lines, instruction)
   local buffer = vim.api.nvim_get_current_buf()
-  if not in_a_file() then
+  if not in_a_file(project) then
     return
   elseif instruction ~= '' then
     return run(project, buffer, lines, { instruction = instruction })
@@ -121,7 +127,7 @@ end
 ---@param lines LspAgent.Lines
 ---@param name string Empty for Neovim's menu of the agent's actions.
 function M.action(project, lines, name)
-  if not in_a_file() then
+  if not in_a_file(project) then
     return
   elseif name ~= '' then
     return run(project, vim.api.nvim_get_current_buf(), lines, { action = name })

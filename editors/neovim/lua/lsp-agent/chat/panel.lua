@@ -18,7 +18,7 @@ local windows = require('lsp-agent.chat.windows')
 local Panel = {}
 Panel.__index = Panel
 
-local DRAFT_ROWS = { least = 3, most = 12 }
+local LEAST_DRAFT_ROWS, MOST_DRAFT_SHARE = 3, 0.3
 
 --- Made on first use, and again if the user has deleted one of its buffers.
 ---@param project LspAgent.Project
@@ -38,7 +38,10 @@ function Panel.of(project)
     self:watch()
     self:map_keys()
     for buffer, name in pairs({ [self.log.buffer] = 'chat', [self.draft] = 'draft' }) do
-      vim.api.nvim_buf_set_name(buffer, ('lsp-agent://%d/%s'):format(buffer, name))
+      local address = ('lsp-agent://%d/%s'):format(buffer, name)
+      -- A restored session can have left an empty buffer of this name.
+      vim.api.nvim_buf_delete(vim.fn.bufadd(address), { force = true })
+      vim.api.nvim_buf_set_name(buffer, address)
       vim.b[buffer].lsp_agent_root, vim.bo[buffer].filetype = project.root, 'lsp-agent-' .. name
     end
     project.panel = self
@@ -76,7 +79,7 @@ function Panel:open()
   local look = { winfixwidth = true, winbar = ' ', statusline = statusline }
   local top = windows.open(self.log.buffer, { split = options.side, win = -1, width = width }, look)
   look.winfixheight, look.conceallevel = true, 0
-  windows.open(self.draft, { split = 'below', win = top, height = DRAFT_ROWS.least + 1 }, look)
+  windows.open(self.draft, { split = 'below', win = top, height = LEAST_DRAFT_ROWS + 1 }, look)
   self:draw()
   self.log:scroll_to_end()
   if self.project.client then
@@ -137,8 +140,8 @@ end
 function Panel:fit_draft()
   local window = windows.showing(self.draft)
   if window then
-    local rows = math.min(math.max(vim.api.nvim_win_text_height(window, {}).all, DRAFT_ROWS.least), DRAFT_ROWS.most)
-    vim.api.nvim_win_set_height(window, rows + 1)
+    local rows = math.min(vim.api.nvim_win_text_height(window, {}).all, math.floor(vim.o.lines * MOST_DRAFT_SHARE))
+    vim.api.nvim_win_set_height(window, math.max(rows, LEAST_DRAFT_ROWS) + 1)
   end
 end
 

@@ -10,16 +10,16 @@ local LINKS = {
 }
 
 --- A background that is mostly the editor's, so that syntax colours stay readable on it.
---- Each has the group whose colour is mixed in, how much of it, and a link for terminals with few colours.
----@type table<string, [string, number, string]>
+--- Each mixes in a share of one group's colour. `dark` and `light` are for terminals of 256 colours.
+---@type table<string, { of: string, share: number, dark: integer, light: integer }>
 local TINTS = {
-  LspAgentAdded = { 'Added', 0.13, 'DiffAdd' },
-  LspAgentAddedText = { 'Added', 0.3, 'DiffText' },
-  LspAgentRemoved = { 'Removed', 0.15, 'DiffDelete' },
-  LspAgentRemovedText = { 'Removed', 0.34, 'DiffDelete' },
-  LspAgentUser = { 'Function', 0.12, 'CursorLine' },
-  LspAgentCode = { 'Normal', 0.06, 'CursorLine' },
-  LspAgentQuestion = { 'DiagnosticWarn', 0.14, 'Visual' },
+  LspAgentAdded = { of = 'Added', share = 0.13, dark = 22, light = 194 },
+  LspAgentAddedText = { of = 'Added', share = 0.3, dark = 28, light = 157 },
+  LspAgentRemoved = { of = 'Removed', share = 0.15, dark = 52, light = 224 },
+  LspAgentRemovedText = { of = 'Removed', share = 0.34, dark = 88, light = 217 },
+  LspAgentUser = { of = 'Function', share = 0.12, dark = 237, light = 253 },
+  LspAgentCode = { of = 'Normal', share = 0.06, dark = 235, light = 255 },
+  LspAgentQuestion = { of = 'DiagnosticWarn', share = 0.14, dark = 58, light = 230 },
 }
 
 ---@param group string
@@ -53,9 +53,8 @@ function M.define()
   )
   local background = colours('Normal').bg or (vim.o.background == 'dark' and 0x181818 or 0xffffff)
   for group, tint in pairs(TINTS) do
-    local colour = vim.o.termguicolors and colours(tint[1]).fg
-    local look = colour and { bg = mix(colour, background, tint[2]) } or { link = tint[3] }
-    vim.api.nvim_set_hl(0, group, vim.tbl_extend('error', look, { default = true }))
+    local mixed = mix(colours(tint.of).fg or 0x808080, background, tint.share)
+    vim.api.nvim_set_hl(0, group, { bg = mixed, ctermbg = tint[vim.o.background], default = true })
   end
 end
 

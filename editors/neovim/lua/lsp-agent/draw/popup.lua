@@ -8,7 +8,7 @@ local windows = require('lsp-agent.chat.windows')
 
 local M = {}
 
-local MOST_COLUMNS = 72
+local MOST_COLUMNS, LEAST_DETAIL_ROWS = 72, 3
 
 ---@type { question: LspAgent.Question, window: integer, layout: string }?
 local shown
@@ -33,6 +33,7 @@ local function fill(log, window, question, most_rows)
     log:show({ cut, choices }, { still = true })
     return vim.api.nvim_win_text_height(window, {}).all - 1
   end
+  most_rows = math.max(most_rows, #choices.lines + LEAST_DETAIL_ROWS)
   local count = math.min(#detail.lines, most_rows)
   while rows_with(count) > most_rows and count > 0 do
     count = count - 1

@@ -3,7 +3,9 @@ local M = {}
 
 ---@alias LspAgent.Span { row: integer, start: integer, stop: integer, group: string, conceal?: string }
 
-local MOST_BYTES, MOST_REMEMBERED = 20000, 200
+local MOST_BYTES, MOST_REMEMBERED = 20000, 4000
+--- Most colour schemes dim inline code, which in an answer is what matters most.
+local GROUPS = { ['@markup.raw.markdown_inline'] = 'LspAgentAccent' }
 local remembered, remembered_count = {}, 0
 
 ---@param lines string[]
@@ -20,13 +22,14 @@ local function by_parser(lines, language)
     end
     for id, node, metadata in query:iter_captures(tree:root(), source) do
       local name, first, start, last, stop = query.captures[id], node:range()
+      local group = ('@%s.%s'):format(name, part:lang())
       if not (name:match('^_') or name:match('spell$')) then
         for row = first, math.min(last, #lines - 1) do
           table.insert(spans, {
             row = row,
             start = row == first and start or 0,
             stop = row == last and stop or #lines[row + 1],
-            group = ('@%s.%s'):format(name, part:lang()),
+            group = GROUPS[group] or group,
             conceal = language == 'markdown' and (metadata.conceal or vim.tbl_get(metadata, id, 'conceal')) or nil,
           })
         end
