@@ -38,7 +38,7 @@ class Hooking(Observer):
         self._continuations = 0
 
     async def session_started(self, source: str) -> Sequence[str]:
-        outcome = await self._fire(self._jobs("SessionStart", {"source": source}, source))
+        outcome = await self._fire(self._jobs("SessionStart", {"source": source}, source), tracked=False)
         for reason in outcome.blocks:
             self._turn.emit(Notice(reason))
         if outcome.abort:
@@ -58,7 +58,7 @@ class Hooking(Observer):
         return bool(self._hooks("UserPromptSubmit"))
 
     async def before_message(self, text: str) -> Sequence[str]:
-        outcome = await self._fire(self._jobs("UserPromptSubmit", {"prompt": text}))
+        outcome = await self._fire(self._jobs("UserPromptSubmit", {"prompt": text}), tracked=False)
         if outcome.abort or outcome.blocks:
             raise RefusedMessageError(outcome.abort or f"A hook rejected the message: {' '.join(outcome.blocks)}")
         return self._notes(outcome.context)
@@ -121,17 +121,17 @@ class Hooking(Observer):
             and (not hook.condition or self._guard.policy.covers(hook.condition, view.action))
         ]
         call = {"tool_use_id": use.origin.call_id}
-        outcome = await self._fire(
-            [(hook, {"tool_name": v.name, "tool_input": v.input, **call, **more(hook, v)}) for hook, v in shown]
-        )
+        jobs = [(hook, {"tool_name": v.name, "tool_input": v.input, **call, **more(hook, v)}) for hook, v in shown]
+        outcome = await self._fire(jobs, tracked=use.action.effect != "read")
         self._after_the_step += outcome.context
         self._turn.aborted = self._turn.aborted or outcome.abort
         return outcome, [view for _, view in shown]
 
-    async def _fire(self, jobs: list[Job]) -> Outcome:
+    async def _fire(self, jobs: list[Job], *, tracked: bool = True) -> Outcome:
+        """Finding what hooks change takes a snapshot, which neither a first request nor a read should wait for."""
         if not jobs:
             return Outcome()
-        async with self._one_event, self._disk.visit(self._turn) as visit:
+        async with self._one_event, self._disk.visit(self._turn, only_reads=not tracked) as visit:
             for hook in dict.fromkeys(hook for hook, _ in jobs):
                 self._turn.emit(HookStarted(hook.event, str(hook.source), hook.status_message or hook.command))
             outcome = await self._run(jobs)

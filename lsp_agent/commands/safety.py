@@ -1,10 +1,11 @@
 """The slash commands for undo, rules, hooks and trust."""
 
+from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from lsp_agent.agent.agent import Agent
 from lsp_agent.commands.host import CommandError, Host, Reply, require_idle
-from lsp_agent.config.rules import parse_rule
+from lsp_agent.config.rules import RuleFile, parse_rule
 from lsp_agent.config.settings import Decision
 from lsp_agent.guard.questions import Origin
 
@@ -38,16 +39,20 @@ async def permissions(host: Host, agent: Agent, argument: str) -> Reply:
         guard.amend([], [rule])
     elif verb:
         raise CommandError("/permissions takes allow, ask, deny or forget, and a rule such as bash(git status*).")
-    lines = [
-        f"Mode: {guard.mode}. Sandbox: {guard.policy.settings.sandbox if guard.sandbox_works else 'cannot start'}."
-    ]
-    for file in guard.policy.files.rulebook.files:
-        lines += [f"{file.source}:"] if file.rules else []
+    sandbox = guard.policy.settings.sandbox if guard.sandbox_works else "cannot start"
+    return Reply(
+        "\n".join([f"Mode: {guard.mode}. Sandbox: {sandbox}.", *_rule_lines(guard.policy.files.rulebook.files)])
+    )
+
+
+def _rule_lines(files: Sequence[RuleFile]) -> Iterator[str]:
+    by_source: dict[str, list[str]] = {}
+    for file in files:
         for rule in file.rules:
-            lines.append(
-                f"  {rule.action} {rule}{'' if file.trusted or rule.action != 'allow' else ' (waits for trust)'}"
-            )
-    return Reply("\n".join(lines))
+            waits = " (waits for trust)" if rule.action == "allow" and not file.trusted else ""
+            by_source.setdefault(file.source, []).append(f"  {rule.action} {rule}{waits}")
+    for source, lines in by_source.items():
+        yield from (f"{'Remembered in ' if source == files[-1].source else ''}{source}:", *lines)
 
 
 async def hooks(host: Host, agent: Agent, argument: str) -> Reply:

@@ -93,10 +93,9 @@ def test_whichever_tool_edits_a_hook_sees_the_edit_as_its_own_agent_makes_it(pro
     both = patch("*** Update File: b", "-one", "+two", "*** Add File: c", "+new")
     calls([call("read", file_path="a"), edit("a", "one", "two"), both, call("glob", pattern="*")])
     changed = {"old_string": "one", "new_string": "two"}
-    assert [(each["tool_name"], each["tool_input"].pop("file_path")) for each in heard(project)[:1]] == [
-        ("Read", str(project / "a"))
-    ]
-    seen = {each["tool_input"]["file_path"]: (each["tool_name"], each["tool_input"]) for each in heard(project)[1:]}
+    read, *edits = heard(project)
+    assert (read["tool_name"], read["tool_input"]["file_path"]) == ("Read", str(project / "a"))
+    seen = {each["tool_input"]["file_path"]: (each["tool_name"], each["tool_input"]) for each in edits}
     for name, tool, fields in (("a", "Edit", changed), ("b", "Edit", changed), ("c", "Write", {"content": "new\n"})):
         assert (seen[str(project / name)][0], fields.items() <= seen[str(project / name)][1].items()) == (tool, True)
     patches = [json.loads(line)["tool_input"]["command"] for line in (project.home / "codex").read_text().splitlines()]

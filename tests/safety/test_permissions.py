@@ -145,6 +145,7 @@ async def test_a_read_rule_holds_on_every_route(project, model, asking, name):
     await editor.chat(context=[{"uri": editor.uri(name)}])
     leaks = [message for message in model.requests[1].messages if "hunter2" in (message["content"] or "")]
     assert leaks == []
+    assert any("user.py:" in result for result in model.requests[1].results), "no language server answered"
 
 
 async def test_an_approved_secret_is_opened_for_that_call_alone(project, model, asking):
