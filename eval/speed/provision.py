@@ -7,6 +7,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+PADDING = "padding"
 _CHECKOUT = Path(__file__).resolve().parents[2]
 _PROGRAMS = ("node", "rg", "fd", "git")
 
@@ -24,7 +25,7 @@ def fetch_sources(folder: Path, requirement: str, padding: int) -> Path:
     for metadata in folder.glob("*.dist-info"):
         shutil.rmtree(metadata)
     for number in range(padding):
-        file = folder / "padding" / f"{number // 1000}" / f"{number // 10}" / f"{number}.txt"
+        file = folder / PADDING / f"{number // 1000}" / f"{number // 10}" / f"{number}.txt"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text("padding\n")
     # Left to itself, git would pack a large tree in the background, while it is being copied.

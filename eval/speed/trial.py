@@ -1,6 +1,7 @@
 """One run of one agent through the workload, timed from the model's side of the wire."""
 
 import json
+import os
 import shutil
 import subprocess
 import tempfile
@@ -67,7 +68,9 @@ class Bench:
         home, workspace = self.scratch / name / "home", self.scratch / name / "project"
         (home / "tmp").mkdir(parents=True, exist_ok=True)
         shutil.rmtree(workspace, ignore_errors=True)
-        shutil.copytree(self.sources, workspace)
+        shutil.copytree(self.sources, workspace, ignore=shutil.ignore_patterns(provision.PADDING))
+        if self.workload.padding:  # Nothing edits it, and links are made far sooner than copies.
+            shutil.copytree(self.sources / provision.PADDING, workspace / provision.PADDING, copy_function=os.link)
         for path, text in self.extra_files.items():
             (workspace / path).parent.mkdir(exist_ok=True)
             (workspace / path).write_text(text, encoding="utf-8")
