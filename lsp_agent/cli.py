@@ -6,6 +6,7 @@ import gc
 import io
 import logging
 import os
+import re
 import sys
 from collections.abc import Coroutine, Sequence
 from typing import Any
@@ -60,6 +61,18 @@ def _front_end(options: argparse.Namespace) -> Coroutine[Any, Any, int]:
         from lsp_agent.terminal.check import run_check
 
         return run_check(root, options.paths, options.timeout or 300)
+    if options.command == "fix":
+        from lsp_agent.terminal.fix import run_fix
+
+        return run_fix(
+            root,
+            options.paths,
+            {"model": options.model} if options.model else {},
+            write=not options.diff,
+            as_json=options.output_format != "text",
+            max_cost=options.fix_cost,
+            timeout=options.timeout or 300,
+        )
     if options.command == "doctor":
         from lsp_agent.terminal.doctor import run_doctor
 
@@ -125,8 +138,16 @@ def _parser() -> argparse.ArgumentParser:
     serve.add_argument("--stdio", action="store_true", help="talk on stdin and stdout (the default)")
     serve.add_argument("--clientProcessId", help=argparse.SUPPRESS)
     check = commands.add_parser("check", help="list errors; exits 1 if there are any, 2 if it could not tell")
-    check.add_argument("paths", nargs="*", metavar="PATH", help="files or folders; the whole project by default")
-    check.add_argument("--timeout", metavar="SECONDS", type=_seconds, default=argparse.SUPPRESS, help="300 by default")
+    fix = commands.add_parser("fix", help="fix errors, each verified by a language server; exits 1 if any remain")
+    fix.add_argument("--diff", action="store_true", help="show the fixes and write nothing")
+    fix.add_argument("--max-cost", dest="fix_cost", metavar="USD", type=_dollars, help="1 by default; 0 asks no model")
+    fix.add_argument("--model", metavar="ID", default=argparse.SUPPRESS, help="for what the servers cannot fix")
+    fix.add_argument("--output-format", choices=["text", "json"], default=argparse.SUPPRESS)
+    for command in (check, fix):
+        command.add_argument("paths", nargs="*", metavar="PATH", help="files or folders; the whole project by default")
+        command.add_argument(
+            "--timeout", metavar="SECONDS", type=_seconds, default=argparse.SUPPRESS, help="300 by default"
+        )
     doctor = commands.add_parser("doctor", help="show each setting and its source, and what is missing")
     servers = commands.add_parser("servers", help="show this project's language servers, or install one")
     installing = servers.add_subparsers(dest="action").add_parser("install", help="install one, through multilspy")
@@ -147,9 +168,15 @@ def _parser() -> argparse.ArgumentParser:
         ("list", "list the turns and the files that each changed"),
     ):
         instead.add_argument(f"--{action}", dest="action", action="store_const", const=action, help=text)
-    for command in (check, doctor, servers, trust, undo):
+    for command in (check, fix, doctor, servers, trust, undo):
         command.add_argument("--cwd", metavar="DIR", default=argparse.SUPPRESS, help="the project's folder")
     return parser
+
+
+def _dollars(text: str) -> float:
+    if not re.fullmatch(r"\d*\.?\d+", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not an amount in dollars, such as 0.50")
+    return float(text)
 
 
 def _seconds(text: str) -> float:

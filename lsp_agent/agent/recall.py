@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lsp_agent.agent import events
 from lsp_agent.agent.calls import read_call
 from lsp_agent.agent.events import Emitted, Event
-from lsp_agent.agent.session import Entry, Session, Todos
+from lsp_agent.agent.session import Aside, Entry, Session, Todos
 from lsp_agent.agent.tool import Toolbox, ToolError
 from lsp_agent.agent.turn import CANCELLED, own_words
 from lsp_agent.models.messages import AssistantMessage, ToolCall, ToolResult, Usage, UserMessage
@@ -68,6 +68,8 @@ def _start(call: ToolCall, tools: Toolbox) -> events.ToolStarted:
 
 
 def _ending(entries: Sequence[Entry]) -> events.TurnEnded:
+    if isinstance(entries[0], Aside):
+        return events.TurnEnded("completed", entries[0].title)
     responses = [entry for entry in entries if isinstance(entry, AssistantMessage)]
     answered = responses and not responses[-1].calls
     return events.TurnEnded(

@@ -42,9 +42,15 @@ class Todos(Struct, frozen=True, tag="todos"):
 
 
 class Spent(Struct, frozen=True, tag="spent"):
-    """Billed for a response that failed."""
+    """Billed for a response that failed, or for one outside the conversation."""
 
     usage: Usage
+
+
+class Aside(Struct, frozen=True, tag="aside"):
+    """A turn that changed files outside the conversation, as a fix on save does."""
+
+    title: str
 
 
 class Rewound(Struct, frozen=True, tag="rewound"):
@@ -55,7 +61,7 @@ class Rewound(Struct, frozen=True, tag="rewound"):
     """The turns whose changes were undone with it, oldest first."""
 
 
-Entry = Message | Epoch | Told | Todos | Spent | Rewound
+Entry = Message | Epoch | Told | Todos | Spent | Aside | Rewound
 History = list[tuple[str, Entry]]
 """Each entry with its turn."""
 
@@ -92,7 +98,7 @@ class Session:
     def load(cls, database: sqlite3.Connection, root: Path, session_id: str | None) -> Self:
         """Without an id, the latest in this folder."""
         if session_id is None:
-            query = "SELECT id, root FROM sessions WHERE root = ? ORDER BY updated DESC LIMIT 1"
+            query = "SELECT id, root FROM sessions WHERE root = ? ORDER BY title = '', updated DESC LIMIT 1"
         else:
             query = "SELECT id, root FROM sessions WHERE id = ?"
         row = database.execute(query, (root.as_uri() if session_id is None else displayable(session_id),)).fetchone()
@@ -190,6 +196,8 @@ class Session:
                 self.todos = entry.todos
             case UserMessage(note=False):
                 self.turns.setdefault(turn_id, entry.text)
+            case Aside():
+                self.turns[turn_id] = entry.title
             case AssistantMessage():
                 self.unanswered = list(entry.calls)
             case ToolResult():

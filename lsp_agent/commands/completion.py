@@ -8,8 +8,9 @@ from typing import NamedTuple
 from lsp_agent.commands.host import Host
 from lsp_agent.commands.mentions import DIAGNOSTICS, MENTION
 from lsp_agent.commands.places import write_place
-from lsp_agent.commands.quoting import Quoter, in_time
+from lsp_agent.commands.quoting import Quoter
 from lsp_agent.commands.slash import SLASH_COMMANDS
+from lsp_agent.language.excerpts import in_time
 from lsp_agent.language.outline import WORD
 from lsp_agent.workspace.scan import DiskScan
 

@@ -6,8 +6,9 @@ import re
 from collections.abc import Sequence
 
 from lsp_agent.commands.places import PLACE, read_place
-from lsp_agent.commands.quoting import Quoter, in_time
+from lsp_agent.commands.quoting import Quoter
 from lsp_agent.language.diagnostics import Diagnostic
+from lsp_agent.language.excerpts import in_time
 from lsp_agent.language.findings import list_errors
 from lsp_agent.workspace.files import FileError
 from lsp_agent.workspace.scan import DiskScan

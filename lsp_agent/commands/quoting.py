@@ -1,33 +1,23 @@
 """Show the model what the user points at, so that its first step need not be to look."""
 
 import asyncio
-import contextlib
-from collections.abc import Awaitable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from lsp_agent.commands.host import CommandError
 from lsp_agent.language.diagnostics import Diagnostic, in_reading_order
+from lsp_agent.language.excerpts import SECONDS, definitions_used, in_time, lines_around
 from lsp_agent.language.findings import list_errors
-from lsp_agent.language.outline import WORD
 from lsp_agent.language.pool import ServerPool
 from lsp_agent.language.survey import Survey, survey
-from lsp_agent.language.symbols import Place, Symbols
-from lsp_agent.system.errors import ExplainedError
-from lsp_agent.text.document import Position
+from lsp_agent.language.symbols import Symbols
 from lsp_agent.text.matching import numbered
 from lsp_agent.workspace.scan import DiskScan
 from lsp_agent.workspace.search import Search
 
-T = TypeVar("T")
-
-# The user is waiting, so a server that is slower than this is done without. The model can still ask it.
-_SECONDS = 1.5
 _MAX_QUOTED_CHARACTERS = 20_000
 _MAX_DEFINITION_CHARACTERS = 12_000
-_LINES_AROUND = 10
-_LONGEST_ENCLOSURE = 200
-_NAMES_FOLLOWED = 60
+_LONGEST_DECLARATION = 200
 
 
 class Quoter:
@@ -52,9 +42,10 @@ class Quoter:
     async def selection(self, path: Path, lines: range, reported: Sequence[Diagnostic], *, is_cursor: bool) -> str:
         """With its diagnostics and the definitions that it uses. A cursor stands for the declaration around it."""
         self.quote(path, lines)  # A missing file is refused before any server is started for it.
-        surveying = asyncio.create_task(self.problems([path], reported, _SECONDS))
-        shown = await self._around(path, lines.start) if is_cursor else lines
-        definitions = await in_time(self._definitions(path, shown, lines), "")
+        surveying = asyncio.create_task(self.problems([path], reported, SECONDS))
+        shown = await lines_around(self.symbols, path, lines.start, _LONGEST_DECLARATION) if is_cursor else lines
+        used = definitions_used(self.symbols, path, shown, lines.start, _MAX_DEFINITION_CHARACTERS)
+        definitions = await in_time(used, "")
         here = [problem for problem in (await surveying).diagnostics if problem.position.line in shown]
         return self.quote(
             path,
@@ -70,43 +61,3 @@ class Quoter:
         known = {(problem.path, problem.position) for problem in reported}
         ours = (problem for problem in found.diagnostics if (problem.path, problem.position) not in known)
         return found._replace(diagnostics=in_reading_order([*reported, *ours]))
-
-    async def _around(self, path: Path, line: int) -> range:
-        spans = [each.lines for each in await in_time(self.symbols.outline(path), [])]
-        holding = [span for span in spans if line in span and 1 < len(span) <= _LONGEST_ENCLOSURE]
-        return min(holding, key=len, default=range(max(line - _LINES_AROUND, 0), line + _LINES_AROUND + 1))
-
-    async def _definitions(self, path: Path, shown: range, focus: range) -> str:
-        """Those in the project, beginning with the names nearest to the cursor."""
-        lines, uses = self.workspace.read_or_empty(path).plain_lines, dict[tuple[str, str], Place]()
-        for number in sorted(shown[:_LONGEST_ENCLOSURE], key=lambda number: abs(number - focus.start)):
-            for word in WORD.finditer(lines[number]) if number < len(lines) else ():
-                # What follows a name tells a call from the same word in a comment.
-                key = word[0], lines[number][word.end() : word.end() + 1]
-                uses.setdefault(key, Place(path, Position(number, word.start()), number))
-        followed = list(uses.values())[:_NAMES_FOLLOWED]
-        answers = await asyncio.gather(*(self._defined_at(use) for use in followed))
-        room, parts = _MAX_DEFINITION_CHARACTERS, []
-        for place in dict.fromkeys(place for places in answers for place in places):
-            if place.path != path or place.start.line not in shown:
-                source = self.symbols.source(await self.symbols.with_body(place))
-                if source not in parts and len(source) <= room:
-                    room -= len(source)
-                    parts.append(source)
-        return "\n".join(parts)
-
-    async def _defined_at(self, use: Place) -> list[Place]:
-        """A module's name leads to the top of its file, which defines nothing."""
-        symbols = self.symbols
-        return [
-            place
-            for place in await in_time(symbols.follow("definition", use), [])
-            if symbols.in_project(place) and not self.workspace.withholds(place.path)
-            if any(place.start) or symbols.word_at(place) == symbols.word_at(use)
-        ]
-
-
-async def in_time(asking: Awaitable[T], otherwise: T, seconds: float = _SECONDS) -> T:
-    with contextlib.suppress(ExplainedError, TimeoutError):
-        return await asyncio.wait_for(asking, seconds)
-    return otherwise

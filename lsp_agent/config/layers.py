@@ -30,6 +30,7 @@ _PROJECT_MAY_SET: dict[str, Callable[[Any, Any], bool]] = {
     "sandbox_hidden": lambda old, new: set(new) >= set(old),
     "max_steps": lambda old, new: new <= old,
     "check_edits": lambda old, new: new or not old,
+    "fix_on_save": lambda old, new: new == "off",
     "check_timeout": lambda old, new: True,
     "proxy": lambda old, new: True,
     "enabled": lambda old, new: not new,

@@ -59,6 +59,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     proxy: bool = True
     actions: dict[Text, Text] = {}
     inline_completion: bool = False
+    fix_on_save: Literal["off", "suggest", "apply"] = "off"
     check_edits: bool = True
     check_timeout: Seconds = 10
     max_steps: Annotated[int, Meta(ge=1)] = 200

@@ -1,5 +1,7 @@
 """Have a language server work out a rename or a quick fix, as a change like any other."""
 
+import re
+from collections.abc import Callable
 from pathlib import Path
 
 from lsp_agent.language.diagnostics import WARNING, severity_of
@@ -8,15 +10,15 @@ from lsp_agent.language.outline import WORD
 from lsp_agent.language.server import LanguageServer
 from lsp_agent.language.symbols import Place, SymbolError, Symbols
 from lsp_agent.system.paths import path_of
-from lsp_agent.system.wire import Json
-from lsp_agent.text.document import Document, Encoding
+from lsp_agent.system.wire import Json, steps_of
+from lsp_agent.text.document import Document, Encoding, Position
 from lsp_agent.text.restyle import restyle
 from lsp_agent.workspace.change import Change, FileEdit
 from lsp_agent.workspace.draft import Draft
 
 _REMAINING_SHOWN = 15
 # An action that hides a problem is no fix for it.
-_SILENCING = ("ignore", "suppress", "disable", "noqa", "@ts-", "allow(")
+_SILENCING = re.compile(r"\b(ignore|suppress|disable|noqa)\b|@ts-|allow\(", re.IGNORECASE)
 
 
 async def rename(symbols: Symbols, place: Place, new_name: str) -> Change:
@@ -51,7 +53,9 @@ async def quick_fix(servers: list[LanguageServer], path: Path, line: int | None,
     """`wanted` is part of a fix's title. Without it, there must be one fix that is clearly meant."""
     by_title: dict[str, tuple[LanguageServer, Json]] = {}
     for server in servers:
-        for action in await _fixes(server, path, line):
+        for action in await offered_fixes(
+            server, path, lambda start, end: line is None or start.line <= line <= end.line
+        ):
             by_title.setdefault(action["title"], (server, action))
     fixes = list(by_title.values())
     titles = "".join(f"\n- {action['title']}" for _, action in fixes[:20])
@@ -65,27 +69,29 @@ async def quick_fix(servers: list[LanguageServer], path: Path, line: int | None,
     if len(chosen) != 1:
         raise SymbolError(f"Choose a fix by giving its title, or part of it, as symbol:{titles}")
     server, action = chosen[0]
-    with server.mirror.holding([path]):
-        if not (change := change_from(server, await _edits_of(server, action))).edits:
-            raise SymbolError(f"`{action['title']}` changes no text. Use edit.")
+    if not (change := await change_of(server, path, action)).edits:
+        raise SymbolError(f"`{action['title']}` changes no text. Use edit.")
     return change
 
 
-async def _fixes(server: LanguageServer, path: Path, line: int | None) -> list[Json]:
+async def offered_fixes(server: LanguageServer, path: Path, wanted: Callable[[Position, Position], bool]) -> list[Json]:
+    """For the problems whose start and end are wanted."""
     await server.ready()
     actions: list[Json] = []
+    document = server.workspace.read_or_empty(path)
     with server.mirror.holding([path]):
         for item in await server.reports.items(path) if server.can("codeActionProvider") else ():
             span = item["range"]
-            if severity_of(item) <= WARNING and (line is None or span["start"]["line"] <= line <= span["end"]["line"]):
+            if severity_of(item) <= WARNING and wanted(*document.edit_from_lsp(span, "", server.encoding)[:2]):
                 context = {"diagnostics": [item], "only": ["quickfix"]}
                 params = {"textDocument": {"uri": path.as_uri()}, "range": span, "context": context}
                 actions += await server.call("textDocument/codeAction", params) or ()
-    return [
-        action
-        for action in actions
-        if not action.get("disabled") and not any(word in action["title"].lower() for word in _SILENCING)
-    ]
+    return [action for action in actions if not action.get("disabled") and not _SILENCING.search(action["title"])]
+
+
+async def change_of(server: LanguageServer, path: Path, action: Json) -> Change:
+    with server.mirror.holding([path]):
+        return change_from(server, await _edits_of(server, action))
 
 
 async def _edits_of(server: LanguageServer, action: Json) -> list[Json]:
@@ -109,8 +115,7 @@ async def _edits_of(server: LanguageServer, action: Json) -> list[Json]:
 def change_from(server: LanguageServer, workspace_edits: list[Json]) -> Change:
     draft = Draft(server.workspace)
     for edit in workspace_edits:
-        plain = [{"textDocument": {"uri": uri}, "edits": edits} for uri, edits in (edit.get("changes") or {}).items()]
-        for step in edit.get("documentChanges") or plain:
+        for step in steps_of(edit):
             kind = step.get("kind")
             path = _file(step.get("oldUri") or step.get("uri") or step["textDocument"]["uri"])
             if kind == "create":

@@ -43,7 +43,7 @@ class Call(NamedTuple):
 
 class Symbols:
     def __init__(self, pool: ServerPool, search: Search, scan: DiskScan) -> None:
-        self._pool, self._search, self._scan, self._workspace = pool, search, scan, pool.workspace
+        self._pool, self._search, self._scan, self.workspace = pool, search, scan, pool.workspace
 
     async def locate(self, symbol: str, path: Path | None, line: int | None) -> Place:
         """`symbol` may be qualified, as in `Console.print`. `line`, from 0, chooses between matches."""
@@ -51,11 +51,11 @@ class Symbols:
         places = await self._declaring(names, path)
         uses = await self._uses_meaning(path, names) if path and (line is not None or not places) else []
         if not places and not uses:
-            raise SymbolError(f"`{symbol}` is not in {self._workspace.name(path) if path else 'the project'}.")
+            raise SymbolError(f"`{symbol}` is not in {self.workspace.name(path) if path else 'the project'}.")
         if path and line is not None:
             return min(places + uses, key=lambda place: abs(place.start.line - line))
         if len(places := await self._distinct(places)) > 1:
-            listed = ", ".join(f"{self._workspace.name(p.path)}:{p.start.line + 1}" for p in places[:20])
+            listed = ", ".join(f"{self.workspace.name(p.path)}:{p.start.line + 1}" for p in places[:20])
             raise SymbolError(f"`{symbol}` is declared at {listed}. Choose with file_path and line.")
         return (places or uses)[0]
 
@@ -64,12 +64,12 @@ class Symbols:
 
     def source(self, place: Place) -> str:
         first, last = place.start.line, max(place.last_line, place.start.line)
-        lines = self._workspace.read_or_empty(place.path).plain_lines[first : last + 1]
+        lines = self.workspace.read_or_empty(place.path).plain_lines[first : last + 1]
         rest = f"\n[It goes on to line {last + 1}.]" if len(lines) > _SOURCE_LINES else ""
-        return f"{self._workspace.name(place.path)}:{first + 1}\n{numbered(lines[:_SOURCE_LINES], first + 1)}{rest}"
+        return f"{self.workspace.name(place.path)}:{first + 1}\n{numbered(lines[:_SOURCE_LINES], first + 1)}{rest}"
 
     def word_at(self, place: Place) -> str:
-        name = WORD.match(self._workspace.read_or_empty(place.path).line(place.start.line), place.start.column)
+        name = WORD.match(self.workspace.read_or_empty(place.path).line(place.start.line), place.start.column)
         return name[0] if name else ""
 
     def in_project(self, place: Place) -> bool:
@@ -106,7 +106,7 @@ class Symbols:
     async def ask(self, method: str, capability: str, place: Place, **options: Json) -> tuple[LanguageServer, Json]:
         server = await self.server_for(place.path, capability)
         with server.mirror.holding([place.path]):
-            position = self._workspace.read_or_empty(place.path).to_lsp(place.start, server.encoding)
+            position = self.workspace.read_or_empty(place.path).to_lsp(place.start, server.encoding)
             params = {"textDocument": {"uri": place.path.as_uri()}, "position": position, **options}
             return server, await server.call(f"textDocument/{method}", params)
 
@@ -134,7 +134,7 @@ class Symbols:
             await server.ready()
             if server.can(capability):
                 return server
-        raise SymbolError(f"No language server can do that for {self._workspace.name(path)}. Use grep.")
+        raise SymbolError(f"No language server can do that for {self.workspace.name(path)}. Use grep.")
 
     async def everywhere(
         self, place: Place, ask: Callable[[Place], Awaitable[list[T]]], file: Callable[[T], Path]
@@ -189,7 +189,7 @@ class Symbols:
 
     async def _uses_meaning(self, path: Path, names: tuple[str, ...]) -> list[Place]:
         """A qualified name must be written so, as in `self.size`, or lead to a declaration of that name."""
-        uses, text = self._uses(path, names[-1]), self._workspace.read_or_empty(path)
+        uses, text = self._uses(path, names[-1]), self.workspace.read_or_empty(path)
         written = re.compile(rf"(?<![\w$]){re.escape(names[-2])}(\.|::|->)$") if names[1:] else None
         meant = []
         for use in uses:
@@ -223,7 +223,7 @@ class Symbols:
             uri = location.get("targetUri") or location["uri"]
             span = location.get("targetSelectionRange") or location.get("range")
             if uri not in texts and (path := path_of(uri)):
-                texts[uri] = path, self._workspace.read_or_empty(path)
+                texts[uri] = path, self.workspace.read_or_empty(path)
             if uri in texts and span:
                 path, text = texts[uri]
                 yield Place(path, text.from_lsp(span["start"], server.encoding), span["end"]["line"])
@@ -232,7 +232,7 @@ class Symbols:
         """Lines that look like comments come last."""
         word, lines = (
             re.compile(rf"(?<![\w$]){re.escape(name)}(?![\w$])"),
-            self._workspace.read_or_empty(path).plain_lines,
+            self.workspace.read_or_empty(path).plain_lines,
         )
         uses = [
             Place(path, Position(n, match.start()), n) for n, line in enumerate(lines) for match in word.finditer(line)

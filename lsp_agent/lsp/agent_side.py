@@ -10,6 +10,7 @@ from lsp_agent.agent.events import Emitted
 from lsp_agent.lsp.asking import Asker
 from lsp_agent.lsp.chat import Chat
 from lsp_agent.lsp.editor import EditorLink
+from lsp_agent.lsp.fixing import Fixing
 from lsp_agent.lsp.inline_completion import InlineCompletion
 from lsp_agent.lsp.offers import Spot, offer, wanted
 from lsp_agent.lsp.plain_chat import PlainChat
@@ -38,7 +39,8 @@ class AgentSide:
         reviewing = self._reviewing = Reviewing(editor, sessions, chat, publisher)
         self.plain_chat = PlainChat(editor, sessions, chat, asker)
         self.inline = InlineCompletion(editor, self._services, preferences)
-        self._commands = PlainCommands(editor, sessions, chat, self.plain_chat, asker, reviewing)
+        self.fixing = Fixing(editor, sessions, chat, preferences, publisher)
+        self._commands = PlainCommands(editor, sessions, chat, self.plain_chat, asker, reviewing, self.fixing)
         asker.listeners.append(lambda: self._reporter.waiting(asker.waiting and asker.waiting.origin.turn_id))
         self._requests: dict[methods.Method, Callable[[Any], Awaitable[Message | None]]] = {
             methods.CHAT: chat.chat,
@@ -70,7 +72,8 @@ class AgentSide:
     def offers(self, spot: Spot) -> tuple[list[Json], list[Json]]:
         """Those that go before all other code actions, and those that go after."""
         in_chat = spot.path == self._editor.chat_file
-        first = [*self._asker.offers(), *(self.plain_chat.offers() if in_chat else self._reviewing.offers(spot))]
+        here = self.plain_chat.offers() if in_chat else [*self.fixing.offers(spot), *self._reviewing.offers(spot)]
+        first = [*self._asker.offers(), *here]
         if self._editor.extended or not spot.invoked:
             return first, []
         if self._sessions.working:
@@ -93,6 +96,7 @@ class AgentSide:
 
     async def close(self) -> None:
         self.inline.close()
+        await self.fixing.close()
         await self._sessions.close()
         self.plain_chat.buffer.close()
 

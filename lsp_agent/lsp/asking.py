@@ -13,12 +13,11 @@ from lsp_agent.commands.host import CommandError
 from lsp_agent.guard.questions import Answer, Origin, Question
 from lsp_agent.language.diagnostics import WARNING
 from lsp_agent.lsp.editor import EditorLink
-from lsp_agent.lsp.offers import SOURCE, offer
+from lsp_agent.lsp.offers import offer
 from lsp_agent.lsp.publishing import Publisher
 from lsp_agent.protocol import commands, methods
 from lsp_agent.protocol.messages import AskOption, AskParams, AskResult
 from lsp_agent.system.wire import Json, RpcError, dig
-from lsp_agent.text.document import Position
 
 _DIFF_LINES = 20
 _REMINDER_SECONDS = 2
@@ -132,12 +131,9 @@ class Asker:
     def _marks(self, path: Path) -> list[Json]:
         if not (self.waiting and self._marked and self._marked[0] == path):
             return []
-        text = self._editor.workspace.read_or_empty(path)
-        line = min(self._marked[1], max(len(text.lines) - 1, 0))
-        span = text.lsp_range(Position(line, 0), Position(line, len(text.line(line))), self._editor.encoding)
-        question = self.waiting.question
+        question, line = self.waiting.question, self._marked[1]
         message = f"The agent is waiting. {asked(question)}\n{_detail(question)}".rstrip()
-        return [{"range": span, "severity": WARNING, "source": SOURCE, "message": message}]
+        return [self._editor.mark(self._editor.workspace.read_or_empty(path), range(line, line + 1), WARNING, message)]
 
 
 def asked(question: Question) -> str:

@@ -12,9 +12,13 @@ from lsp_agent.lsp.quirks import quirks_of
 from lsp_agent.system.paths import canonical, path_of, project_record, spelled_path
 from lsp_agent.system.rpc import Connection
 from lsp_agent.system.wire import Json, RpcError, dig, parse
-from lsp_agent.text.document import ENCODINGS, Encoding, TextEdit
+from lsp_agent.text.document import ENCODINGS, Document, Encoding, Position, TextEdit
 from lsp_agent.workspace.buffer import Buffer, State
 from lsp_agent.workspace.files import FileError, Workspace
+
+SOURCE = "lsp-agent"
+"""Of the diagnostics with which we mark hunks, questions and fixes."""
+INFORMATION = 3
 
 _SAVE_SECONDS = 5
 _LEVELS = {"error": 1, "warning": 2, "info": 3}
@@ -69,6 +73,13 @@ class EditorLink:
         message = message.strip().replace("\n", self.quirks.line_break)
         self.connection.notify("window/showMessage", {"type": _LEVELS[level], "message": message})
 
+    def mark(self, text: Document, lines: range, severity: int, message: str) -> Json:
+        """A diagnostic of our own, on whole lines."""
+        first = min(lines.start, max(len(text.lines) - 1, 0))
+        last = max(lines.stop - 1, first) if first == lines.start else first
+        span = text.lsp_range(Position(first, 0), Position(last, len(text.line(last))), self.encoding)
+        return {"range": span, "severity": severity, "source": SOURCE, "message": message}
+
     def advise(self, state: State, paths: Sequence[Path]) -> str:
         return _ADVICE[state].format(files=", ".join(map(self.workspace.name, paths)), how=self.quirks)
 
@@ -100,6 +111,9 @@ class EditorLink:
         self._holder(uri := params["textDocument"]["uri"]).close(uri)
 
     def apply(self, buffer: Buffer, edits: list[TextEdit]) -> Awaitable[bool]:
+        return _applied(self.connection.request("workspace/applyEdit", {"edit": self.workspace_edit(buffer, edits)}))
+
+    def workspace_edit(self, buffer: Buffer, edits: list[TextEdit]) -> Json:
         if buffer.uri in self._miscounted:
             name = self.workspace.name(buffer.path)
             raise FileError(
@@ -108,8 +122,7 @@ class EditorLink:
         document = {"uri": buffer.uri, "version": max(buffer.version, self.quirks.lowest_checked_version)}
         wire = [{"range": buffer.document.lsp_range(e.start, e.end, self.encoding), "newText": e.text} for e in edits]
         # Neovim takes `documentChanges` without saying so, and only they carry a version.
-        edit = {"documentChanges": [{"textDocument": document, "edits": wire}]}
-        return _applied(self.connection.request("workspace/applyEdit", {"edit": edit}))
+        return {"documentChanges": [{"textDocument": document, "edits": wire}]}
 
     async def save(self, buffer: Buffer) -> bool:
         # Imported here, so that the reply to `initialize` does not wait for pydantic.

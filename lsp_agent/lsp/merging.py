@@ -1,6 +1,6 @@
 """Make one answer of several servers', and remember whose each item is. Pure."""
 
-from lsp_agent.system.wire import Json
+from lsp_agent.system.wire import Json, steps_of
 
 _MARK = "lsp-agent"
 
@@ -42,10 +42,4 @@ def joined(answers: list[Json]) -> Json:
     if "items" in answers[0]:
         incomplete = any(answer["isIncomplete"] for answer in answers)
         return {"isIncomplete": incomplete, "items": [item for answer in answers for item in answer["items"]]}
-    steps: list[Json] = []
-    for edit in answers:
-        plain = (edit.get("changes") or {}).items()
-        steps += edit.get("documentChanges") or [
-            {"textDocument": {"uri": uri, "version": None}, "edits": edits} for uri, edits in plain
-        ]
-    return {"documentChanges": steps}
+    return {"documentChanges": [step for edit in answers for step in steps_of(edit)]}

@@ -10,15 +10,14 @@ from lsp_agent.commands.actions import all_actions, cues_in
 from lsp_agent.commands.places import write_place
 from lsp_agent.config.settings import Settings
 from lsp_agent.language.diagnostics import WARNING, severity_of
-from lsp_agent.lsp.editor import EditorLink
+from lsp_agent.lsp.editor import SOURCE, EditorLink
 from lsp_agent.protocol import commands
 from lsp_agent.system.wire import Json, RpcError, dig
 from lsp_agent.text.selection import Selection, selection_of
 
-SOURCE = "lsp-agent"
-"""Of the diagnostics with which we mark hunks and questions."""
+FIX_ALL = "source.fixAll.lsp-agent"
 
-_AUTOMATIC = 2
+AUTOMATIC = 2
 _PROBLEMS_CARRIED = 20
 
 
@@ -33,7 +32,7 @@ class Spot(NamedTuple):
 
 def spot_of(editor: EditorLink, params: Json) -> Spot | None:
     """None where we have nothing to offer. An editor that filters by kind unasked applies what it gets, as on save."""
-    buffer, invoked = editor.buffer(params["textDocument"]["uri"]), dig(params, "context.triggerKind") != _AUTOMATIC
+    buffer, invoked = editor.buffer(params["textDocument"]["uri"]), dig(params, "context.triggerKind") != AUTOMATIC
     if buffer is None or (dig(params, "context.only") and not invoked):
         return None
     return Spot(buffer.path, selection_of(params["range"]), invoked)
@@ -72,11 +71,21 @@ def standing_offers(
         for name, action in all_actions(settings.actions).items()
         if (action.cue in cues if action.cue else invoked or not is_cursor)
     ]
+    if invoked and problems and not dig(params, "context.only"):
+        offers.append(
+            offer("Apply the servers' verified fixes", commands.FIX, params["textDocument"]["uri"], kind=FIX_ALL)
+        )
     if invoked and not editor.extended:
         mention = f"@{write_place(editor.workspace.name(path), lines)} "
         offers += [] if is_cursor else [offer("Ask about this in the chat", commands.OPEN, mention)]
         offers.append(offer("Open the chat", commands.OPEN))
     return offers
+
+
+def asks_to_fix_all(params: Json, settings: Settings) -> bool:
+    """Asking every server to fix all includes us only for those who want fixes on save: it starts more servers."""
+    kinds = dig(params, "context.only") or ()
+    return FIX_ALL in kinds or ("source.fixAll" in kinds and settings.fix_on_save != "off")
 
 
 def wanted(offers: list[Json], params: Json) -> list[Json]:

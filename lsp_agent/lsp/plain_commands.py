@@ -13,6 +13,7 @@ from lsp_agent.guard.questions import Answer
 from lsp_agent.lsp.asking import Asker
 from lsp_agent.lsp.chat import Chat
 from lsp_agent.lsp.editor import EditorLink, file_of
+from lsp_agent.lsp.fixing import Fixing
 from lsp_agent.lsp.plain_chat import PlainChat
 from lsp_agent.lsp.reviewing import Reviewing
 from lsp_agent.protocol import commands
@@ -32,15 +33,17 @@ class PlainCommands:
         plain_chat: PlainChat,
         asker: Asker,
         reviewing: Reviewing,
+        fixing: Fixing,
     ) -> None:
         self._editor, self._sessions, self._chat, self._asker = editor, sessions, chat, asker
-        self._plain_chat, self._reviewing = plain_chat, reviewing
+        self._plain_chat, self._reviewing, self._fixing = plain_chat, reviewing, fixing
         self._table: dict[str, tuple[Callable[..., Awaitable[Message | None]], str]] = {
             commands.OPEN: (self._open, "nothing, or text to start the message with"),
             commands.SEND: (self._send, "nothing"),
             commands.CHAT: (self._say, "the message as one string, then optionally a file and a line"),
             commands.ACTION: (self._action, "an action's name, a file, a line, and optionally a last line"),
             commands.REVIEW: (self._review, '"accept" or "reject", then optionally a file and a line'),
+            commands.FIX: (self._fix, "a file"),
             commands.CANCEL: (self._cancel, "nothing"),
             commands.UNDO: (self._undo, "nothing"),
             commands.APPROVE: (self._approve, 'nothing, "edits" or "always"'),
@@ -81,6 +84,9 @@ class PlainCommands:
         hunks = hunks if line is None else hunks_at(hunks, range(line - 1, line))[:1]
         reply = accept_hunks(sessions, hunks) if verdict == "accept" else await reject_hunks(sessions, hunks)
         return self._reviewing.told(reply)
+
+    async def _fix(self, file: str, suggestion: str | None = None) -> None:
+        await self._fixing.apply(self._file(file), suggestion)
 
     async def _cancel(self) -> None:
         await asyncio.gather(*(agent.cancel() for agent in self._sessions.working))

@@ -9,21 +9,19 @@ from lsp_agent.commands.host import Reply
 from lsp_agent.commands.places import write_place
 from lsp_agent.commands.reviewing import accept_hunks, comment_context, hunks_at, reject_hunks, require, size_of
 from lsp_agent.lsp.chat import Chat
-from lsp_agent.lsp.editor import EditorLink, file_of
-from lsp_agent.lsp.offers import SOURCE, Spot, offer
+from lsp_agent.lsp.editor import INFORMATION, EditorLink, file_of
+from lsp_agent.lsp.offers import Spot, offer
 from lsp_agent.lsp.publishing import Publisher
 from lsp_agent.protocol import commands, messages, methods
 from lsp_agent.protocol.messages import HunkChoice, Text
 from lsp_agent.runtime.sessions import Sessions
 from lsp_agent.system.wire import Json
-from lsp_agent.text.document import Position
 from lsp_agent.workspace.review import Pending
 
 # Editors move their own marks as the user types, so ours need not follow each key.
 _TYPING_SECONDS = 0.1
 _LINES_SHOWN = 8
 _MARKS_SHOWN = 200
-_INFORMATION = 3
 
 
 class Reviewing:
@@ -128,9 +126,6 @@ class Reviewing:
     def _mark(self, hunk: Pending) -> Json:
         path, mark = hunk
         text, state = self._editor.workspace.read_or_empty(path), self._review.state(path)
-        first = min(mark.start, max(len(text.lines) - 1, 0))
-        last = max(mark.end - 1, first)
         was = [f"- {line}" for line in mark.removed.plain_lines[:_LINES_SHOWN]]
         lines = [f"The agent {state} this {size_of(hunk)}", *was, *["..."] * (len(mark.removed.lines) > len(was))]
-        span = text.lsp_range(Position(first, 0), Position(last, len(text.line(last))), self._editor.encoding)
-        return {"range": span, "severity": _INFORMATION, "source": SOURCE, "message": "\n".join(lines)}
+        return self._editor.mark(text, range(mark.start, mark.end), INFORMATION, "\n".join(lines))

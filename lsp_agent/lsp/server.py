@@ -11,11 +11,12 @@ from lsp_agent import __version__, protocol
 from lsp_agent.config.settings import SettingsError
 from lsp_agent.lsp.editor import EditorLink
 from lsp_agent.lsp.features import FEATURES, FOLLOW_UPS, offered_capabilities
-from lsp_agent.lsp.offers import between, offer, spot_of, standing_offers, wanted
+from lsp_agent.lsp.offers import AUTOMATIC, asks_to_fix_all, between, offer, spot_of, standing_offers, wanted
 from lsp_agent.lsp.preferences import SECTION, Preferences
 from lsp_agent.lsp.proxy import Proxy
 from lsp_agent.lsp.publishing import Publisher
 from lsp_agent.lsp.relay import Relay
+from lsp_agent.lsp.saving import Save, Saves
 from lsp_agent.protocol import commands
 from lsp_agent.runtime.project import Project
 from lsp_agent.system.errors import ExplainedError
@@ -29,8 +30,10 @@ if TYPE_CHECKING:
 _SETTINGS_SECONDS = 2
 # Our own code actions are not kept waiting for a server that is still starting.
 _STARTING_SECONDS = 0.3
+# How long `source.fixAll` may hold up a save.
+_SAVE_SECONDS = 2
 # We watch the disk and keep the documents ourselves.
-_NOT_PASSED_ON = ("workspace/didChangeWatchedFiles", "workspace/didChangeWorkspaceFolders", "textDocument/willSave")
+_NOT_PASSED_ON = ("workspace/didChangeWatchedFiles", "workspace/didChangeWorkspaceFolders")
 
 
 class Server:
@@ -51,11 +54,13 @@ class Server:
         self._agent: AgentSide | None = None
         self._loading = asyncio.Lock()
         self._closed = False
+        self._after_saves: set[asyncio.Task[None]] = set()
         self._handlers: dict[str, Handler] = {
             "initialized": lambda _: self._configure(None),
             "workspace/didChangeConfiguration": lambda params: self._configure(params.get("settings") or {}),
             "textDocument/didOpen": editor.did_open,
             "textDocument/didChange": editor.did_change,
+            "textDocument/willSave": Saves(editor, self._saved).will_save,
             "textDocument/didSave": editor.did_save,
             "textDocument/didClose": editor.did_close,
             "textDocument/codeAction": self._code_actions,
@@ -69,7 +74,7 @@ class Server:
         settings, editor = self._preferences.settings, self._editor
         capabilities: dict[str, Json] = {
             "positionEncoding": editor.encoding,
-            "textDocumentSync": {"openClose": True, "change": 2, "save": {"includeText": False}},
+            "textDocumentSync": {"openClose": True, "change": 2, "willSave": True, "save": {"includeText": False}},
             "codeActionProvider": True,
             "executeCommandProvider": {"commands": commands.COMMANDS},
             "experimental": {"agent": protocol.VERSION},
@@ -149,6 +154,8 @@ class Server:
         if spot and spot.path == editor.chat_file:
             return self._with_agent(lambda agent: agent.chat_offers(spot, params))
         theirs = self._forward(partial(self._proxy.request, "textDocument/codeAction", params))
+        if asks_to_fix_all(params, self._preferences.settings):
+            return self._fix_all(params, theirs)
         if spot is None:
             return theirs
         editor.attend(params["textDocument"]["uri"], spot.selection.lines.start)
@@ -161,6 +168,25 @@ class Server:
         first, last = wanted(first, params), wanted(last, params)
         starting = not self._configured.is_set() or any(server.state == "starting" for server in servers)
         return between(first, theirs, last, _STARTING_SECONDS if starting else None) if first or last else theirs
+
+    async def _fix_all(self, params: Json, theirs: Awaitable[Json] | None) -> Json:
+        buffer = self._editor.workspace.by_uri.get(params["textDocument"]["uri"])
+        seconds = (
+            _SAVE_SECONDS
+            if params["context"].get("triggerKind") == AUTOMATIC
+            else self._preferences.settings.check_timeout
+        )
+        ours = await self._with_agent(lambda agent: agent.fixing.fix_all(buffer, seconds)) if buffer else []
+        return await between(ours, theirs, [], None)
+
+    def _saved(self, save: Save) -> None:
+        async def fix() -> None:
+            with contextlib.suppress(ExplainedError):
+                (await self._load_agent()).fixing.saved(save)
+
+        if self._preferences.settings.fix_on_save != "off":
+            self._after_saves.add(task := asyncio.create_task(fix()))
+            task.add_done_callback(self._after_saves.discard)
 
     def _complete(self, params: Json) -> Awaitable[Json] | None:
         if params["textDocument"]["uri"] in self._editor.chats.by_uri:

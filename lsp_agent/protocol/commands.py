@@ -5,6 +5,7 @@ SEND = "lsp-agent.send"
 CHAT = "lsp-agent.chat"
 ACTION = "lsp-agent.action"
 REVIEW = "lsp-agent.review"
+FIX = "lsp-agent.fix"
 CANCEL = "lsp-agent.cancel"
 UNDO = "lsp-agent.undo"
 APPROVE = "lsp-agent.approve"
@@ -17,4 +18,4 @@ REQUEST = "lsp-agent.request"
 RUN = "lsp-agent.run"
 """Carries a child server's command, as an editor runs only those that it was told of at the start."""
 
-COMMANDS = (OPEN, SEND, CHAT, ACTION, REVIEW, CANCEL, UNDO, APPROVE, REJECT, ANSWER, CHOOSE, REQUEST, RUN)
+COMMANDS = (OPEN, SEND, CHAT, ACTION, REVIEW, FIX, CANCEL, UNDO, APPROVE, REJECT, ANSWER, CHOOSE, REQUEST, RUN)

@@ -27,7 +27,8 @@ class Project:
         self.search = Search(workspace, self.processes)
         self.scan = DiskScan(workspace, self.search)
         self.instances = Instances(workspace)
-        self.pool = ServerPool(workspace, self.processes, client or Client())
+        self.client = client or Client()
+        self.pool = ServerPool(workspace, self.processes, self.client)
 
     async def configure(self, settings: Settings) -> None:
         await self.pool.configure(settings)

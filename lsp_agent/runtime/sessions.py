@@ -71,11 +71,13 @@ class Sessions:
         if agent.session.messages is not messages:
             self._announce(agent, Rewound())
 
-    def report(self, agent: Agent, reply: Reply) -> tuple[Agent, str]:
+    def report(self, agent: Agent, reply: Reply, turn_id: str | None = None) -> tuple[Agent, str]:
         """A command's turn is little more than its end."""
         agent, names = reply.agent or agent, sorted(map(self.services.project.workspace.name, reply.changed))
         advice = map(Notice, self.services.advice(reply.changed))
-        return agent, self._announce(agent, *advice, TurnEnded("completed", reply.text, changed_files=names))
+        return agent, self._announce(
+            agent, *advice, TurnEnded("completed", reply.text, changed_files=names), turn_id=turn_id
+        )
 
     def ask(self, agent: Agent, text: str, context: Sequence[str] = (), approved: Collection[Path] = ()) -> str:
         """Send text to the model, whatever it starts with. Returns the turn's id."""
@@ -97,9 +99,9 @@ class Sessions:
     def _adopt(self, session: Session, source: str) -> Agent:
         return self._agents.setdefault(session.id, Agent(session, self.services, source))
 
-    def _announce(self, agent: Agent, *events: Event) -> str:
+    def _announce(self, agent: Agent, *events: Event, turn_id: str | None = None) -> str:
         """After the caller has heard the turn's id."""
-        turn_id = new_id()
+        turn_id = turn_id or new_id()
         for event in events:
             asyncio.get_running_loop().call_soon(self.services.sink, Emitted(agent.session.id, turn_id, event))
         return turn_id

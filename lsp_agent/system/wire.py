@@ -37,3 +37,10 @@ def dig(value: Json, path: str) -> Json:
     for key in filter(None, path.split(".")):
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def steps_of(workspace_edit: Json) -> list[Json]:
+    """Its `documentChanges`, in whichever of the two forms it came."""
+    plain = (workspace_edit.get("changes") or {}).items()
+    steps = workspace_edit.get("documentChanges")
+    return list(steps or ({"textDocument": {"uri": uri, "version": None}, "edits": edits} for uri, edits in plain))

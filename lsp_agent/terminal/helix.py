@@ -13,7 +13,7 @@ from tomlkit.exceptions import TOMLKitError
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.files import write_file
 from lsp_agent.system.paths import canonical
-from lsp_agent.terminal.output import confirm, say
+from lsp_agent.terminal.output import confirm, say, say_diff
 from lsp_agent.text.document import Document
 from lsp_agent.text.restyle import restyle
 from lsp_agent.workspace.change import Change, FileEdit
@@ -43,7 +43,7 @@ async def run_setup_helix(*, yes: bool) -> int:
             text = _merged(before.plain, text, path, remarks)
         after = restyle(before or Document(), Document(text).plain_lines)
         edits += [] if before and (name in _QUERIES or before.reads_as(after)) else [FileEdit(path, before, after)]
-    say("\n".join(filter(None, [Change(tuple(edits)).diff(folder.name), *remarks])))
+    say_diff("\n".join(filter(None, [Change(tuple(edits)).diff(folder.name), *remarks])))
     if not edits:
         say("Helix is set up already.")
         return 0
@@ -52,6 +52,7 @@ async def run_setup_helix(*, yes: bool) -> int:
     for edit in edits:
         write_file(edit.path, edit.after.encode() if edit.after else b"")
     say("Done. Restart Helix. Space-a lists what the agent can do, and Space-A has keys for it.")
+    say('For verified fixes as you save, put fix_on_save = "suggest" or "apply" in lsp-agent\'s config.toml.')
     return 0
 
 

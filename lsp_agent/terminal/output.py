@@ -10,6 +10,7 @@ from lsp_agent.system.errors import ExplainedError
 Row = tuple[str, ...]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_DIFF_STYLES = {"--- ": 1, "+++ ": 1, "@@": 36, "-": 31, "+": 32}
 
 
 def say(text: str) -> None:
@@ -26,9 +27,20 @@ def section(title: str, rows: list[Row]) -> None:
     say("\n".join([title, *lines, ""]))
 
 
-def _write(stream: TextIO, text: str) -> None:
+def say_diff(diff: str) -> None:
+    coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    for line in diff.split("\n") if diff else ():
+        style = next((code for start, code in _DIFF_STYLES.items() if coloured and line.startswith(start)), None)
+        _write(sys.stdout, f"{line}\n", style)
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def _write(stream: TextIO, text: str, style: int | None = None) -> None:
     if stream.isatty():
-        text = _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+        text = f"\x1b[{style}m{printable(text)}\x1b[0m" if style else printable(text)
     try:
         stream.write(text)
         stream.flush()

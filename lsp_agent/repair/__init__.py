@@ -1,0 +1,1 @@
+"""Fixes that a language server has confirmed before the user sees them."""

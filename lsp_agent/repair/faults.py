@@ -1,0 +1,34 @@
+"""What kind of error a diagnostic is, in any server's words. Pure."""
+
+import re
+
+from lsp_agent.language.diagnostics import Diagnostic
+from lsp_agent.language.outline import WORD
+
+_UNUSED = re.compile(r"(?i)\bunused\b|\b(and|but( is)?|is) (not|never) (used|read|accessed)\b")
+# TypeScript numbers its syntax errors from 1000 to 1199. Pyright and gopls give theirs no code.
+_SYNTAX_CODE = re.compile(r"invalid-syntax|syntax-error|expected_\w+|1[01]\d\d")
+_SYNTAX_MESSAGE = re.compile(r"(?i)expected (?!\d)|.*(not closed|unterminated|not terminated|unexpected|missing ',')")
+_SURPLUS = re.compile(r"(?i)too.many|unknown.argument|no parameter named|expected \d.* but got")
+
+
+def cause_of(error: Diagnostic) -> tuple[str, str]:
+    return error.code, error.message
+
+
+def name_at(error: Diagnostic) -> str:
+    word = WORD.match(error.document.line(error.position.line), error.position.column)
+    return word[0] if word else ""
+
+
+def is_about_unused_code(error: Diagnostic) -> bool:
+    """Its only fix is a deletion, and the user may be about to use what they have just written."""
+    return "await" not in error.code and bool(_UNUSED.search(f"{error.code} {error.message}"))
+
+
+def is_syntax_error(error: Diagnostic) -> bool:
+    return bool(_SYNTAX_CODE.fullmatch(error.code) if error.code else _SYNTAX_MESSAGE.match(error.message))
+
+
+def is_about_surplus_argument(error: Diagnostic) -> bool:
+    return bool(_SURPLUS.search(f"{error.code} {error.message}"))

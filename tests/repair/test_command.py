@@ -1,0 +1,152 @@
+"""`lsp-agent fix`, with the real servers."""
+
+import json
+
+import pytest
+
+from tests.rig.scripted_model import Raw
+from tests.rig.toolchains import TOOLCHAINS
+
+PRICES = "def total(cents: int, tax: int) -> int:\n    return cents + tax\n"
+CHECKOUT = "from prices import total\n\n\ndef pay(cents: int) -> int:\n    # In cents.\n    return total(cents)\n"
+
+
+def block(*lines):
+    return "\n".join(
+        ["```python", "def pay(cents: int) -> int:", "    # In cents.", *(f"    {x}" for x in lines), "```"]
+    )
+
+
+GOOD = block("return total(cents, 0)")
+
+
+@pytest.fixture
+def fix(project):
+    def run(*arguments):
+        finished = project.run("fix", "--output-format", "json", *arguments)
+        assert finished.stdout, finished.stderr
+        return json.loads(finished.stdout) | {"code": finished.returncode}
+
+    return run
+
+
+@pytest.fixture
+def shop(project):
+    project.write({"prices.py": PRICES, "checkout.py": CHECKOUT})
+
+
+def test_without_a_key_the_servers_fixes_are_made_and_can_be_undone(project, shop):
+    del project.environment["LSP_AGENT_API_KEY"]
+    original = b"\xef\xbb\xbf# caf\xe9\r\nimport os\r\n\r\n\r\n@dataclass\r\nclass A: ...\r\n@dataclass\r\nclass B: ..."
+    project.write({"a.py": original})
+    finished = project.run("fix")
+    assert finished.returncode == 1
+    assert "+from dataclasses import dataclass" in finished.stdout
+    assert "Fixed 2 errors: 2 by the language servers and 0 by the model. 1 left." in finished.stderr
+    assert "A model would try 1 of those, verified the same way. No API key" in finished.stderr
+    assert (project / "a.py").read_bytes().replace(b"from dataclasses import dataclass\r\n", b"") == original
+    project.run("undo")
+    assert (project / "a.py").read_bytes() == original
+
+
+def test_diff_writes_nothing_and_its_answer_is_not_paid_for_again(project, model, shop, fix):
+    model.script(GOOD)
+    shown = fix("--diff")
+    assert (shown["code"], shown["requests"], project.read("checkout.py")) == (1, 1, CHECKOUT)
+    assert "def total(cents: int, tax: int)" in model.requests[0].news
+    assert not model.requests[0].body.get("tools")
+    made = fix("checkout.py")
+    assert (made["code"], made["requests"], made["diff"]) == (0, 0, shown["diff"])
+    assert [(each["tier"], each["errors"][0]["line"]) for each in made["fixed"]] == [("model", 6)]
+    assert project.read("checkout.py") == CHECKOUT.replace("(cents)", "(cents, 0)")
+    assert project.run("fix").stderr == "No errors.\n"
+
+
+def test_a_rejected_fix_is_retried_twice_with_the_reason_and_then_never(project, model, shop, fix):
+    model.script(block("return total(cents)  # type: ignore"), block("return total(cents, 'x')"), "No idea.")
+    first, again = fix(), fix()
+    assert first["rejected"] == [
+        "it silences the checker with a comment",
+        "it adds a problem",
+        "it holds no usable block of code",
+    ]
+    assert "rejected, as it silences" in model.requests[1].news
+    assert 'Literal["x"]' in model.requests[2].news
+    assert (first["code"], again["requests"], again["left"]) == (1, 0, first["left"])
+    assert project.read("checkout.py") == CHECKOUT
+
+
+def test_a_fix_that_breaks_a_file_that_was_not_named_is_rejected(project, model, fix):
+    project.write({"a.py": "def size() -> int:\n    return 'big'\n", "b.py": "from a import size\n\nn: int = size()\n"})
+    model.script("```\ndef size() -> str:\n    return 'big'\n```", "```\ndef size() -> int:\n    return 3\n```")
+    assert fix("a.py")["rejected"] == ["it breaks another file"]
+    assert "b.py:3" in model.requests[1].news
+    assert project.read("a.py").endswith("return 3\n")
+
+
+def test_the_models_fix_gets_its_import_and_its_indentation(project, model, fix):
+    project.write({"a.py": "class A:\n    def day(self) -> object:\n        return timedleta(1)\n"})
+    model.script("Here:\n```py\ndef day(self) -> object:\n    return timedelta(1)\n```\nDone.")
+    assert fix()["code"] == 0
+    assert project.read("a.py").startswith("from datetime import timedelta\nclass A:\n    def day(")
+
+
+@pytest.mark.parametrize(
+    ("other", "imported"),
+    [("from zipfile import (\n    Path,\n)\n", "zipfile"), ("from pathlib import PurePath\n", "pathlib"), ("", None)],
+)
+def test_of_two_imports_that_verify_the_projects_own_is_taken(project, model, fix, other, imported):
+    project.write({"a.py": (text := "print(Path('x').name)\n"), "b.py": other})
+    report = fix()
+    assert project.read("a.py") == (f"from {imported} import Path\n" if imported else "") + text
+    assert imported or {"import pathlib.Path", "import zipfile.Path"} <= set(report["left"][0]["choices"])
+    assert model.refusals == []
+
+
+def test_a_missing_variable_is_not_taken_for_a_module(project, fix):
+    project.write({"a.py": (text := "print(token)\n")})
+    assert fix("--max-cost", "0")["fixed"] == []
+    assert project.read("a.py") == text
+
+
+def test_the_spending_cap_stops_the_model(project, model, fix):
+    functions = (f"def f{number}(cents: int) -> int:\n    return cent{number}\n" for number in range(3))
+    project.write({"a.py": "\n\n".join(functions)})
+    model.script("```\ndef f0(cents: int) -> int:\n    return cents\n```")
+    report = fix("--max-cost", "0.0000001")
+    assert (report["requests"], len(report["fixed"])) == (1, 1)
+    assert [each["reason"] for each in report["left"]] == ["the spending cap of $1e-07 is reached"] * 2
+
+
+def test_a_refused_key_is_reported_and_not_remembered(project, model, shop, fix):
+    model.script(Raw(b'{"error": "bad key"}', 401), GOOD)
+    assert "refused the key" in fix()["left"][0]["reason"]
+    assert fix()["code"] == 0
+
+
+def test_what_the_rules_guard_is_neither_sent_nor_written(project, model, shop, fix):
+    project.configure('[[permissions]]\ntool = "read"\npattern = "checkout.py"\naction = "deny"\n')
+    assert "Denied" in fix()["left"][0]["reason"]
+    assert (model.requests, model.refusals) == ([], [])
+
+
+def test_a_server_that_cannot_answer_verifies_nothing(project, shop, fix):
+    project.configure('[servers.ty]\ncommand = ["false"]\n')
+    project.write({"a.py": (text := "@dataclass\nclass A: ...\n")})
+    report = fix("a.py")
+    assert (report["fixed"], "ty" in report["left"][0]["reason"], project.read("a.py")) == ([], True, text)
+
+
+@pytest.mark.parametrize("server", ["typescript", "typescript-language-server", "gopls"])
+def test_other_languages(project, model, fix, server):
+    family = TOOLCHAINS[server].set_up(project)
+    lines = project.read(family.caller).splitlines(keepends=True)
+    project.write({family.caller: "".join(line for line in lines if "import " not in line)})
+    report = fix()
+    assert (report["code"], [each["tier"] for each in report["fixed"]]) == (0, ["server"])
+    assert "prices" in report["diff"]
+
+    mended = project.read(family.library)
+    project.write({family.library: mended.replace("cents + 1", "cnets + 1")})
+    model.script(f"```\n{mended[max(mended.find('func '), 0) :]}```")
+    assert (fix()["code"], project.read(family.library)) == (0, mended)

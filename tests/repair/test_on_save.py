@@ -1,0 +1,167 @@
+"""Fixes after a save, with the real ty."""
+
+import asyncio
+import os
+import subprocess
+
+import pytest
+
+from tests.rig.scripted_model import Reply
+from tests.rig.waiting import held
+
+TEXT = "import os\n\n\ndef size(name: str) -> int:\n    return len(name)\n\n\nOLD = defaultdict(int)\n"
+IMPORT = "from pathlib import Path\n"
+SPELT = "```\ndef size(name: str) -> int:\n    return len(name)\n```"
+
+
+@pytest.fixture
+async def start(project, launch):
+    project.write({"a.py": TEXT, "b.py": IMPORT, "probe.py": ""})
+
+    async def start(mode, **options):
+        editor = await launch(options={"mode": "agent", "fix_on_save": mode} | options)
+        editor.open("a.py")
+        editor.open("probe.py")
+        return editor
+
+    return start
+
+
+def save(editor, old, new, *, automatic=False):
+    editor.type("a.py", old, new)
+    editor.protocol.notify(
+        "textDocument/willSave", {"textDocument": {"uri": editor.uri("a.py")}, "reason": 1 + automatic}
+    )
+    editor.save("a.py")
+
+
+async def settle(editor):
+    """The private servers are used in turns, so this takes its own after whatever a save began."""
+    for _ in range(6):
+        await editor.menu("probe.py", "", only=["source.fixAll.lsp-agent"])
+
+
+def ready(marks):
+    return [
+        mark["message"].removeprefix("A verified fix is ready: ") for mark in marks if mark["source"] == "lsp-agent"
+    ]
+
+
+async def test_a_new_error_is_fixed_and_the_backlog_and_unused_code_are_not(project, model, start):
+    editor = await start("apply")
+    save(editor, "len(name)", "len(Path(name).name)")
+    text = await editor.shows("a.py", IMPORT)
+    assert text.replace(IMPORT, "") == project.read("a.py")
+    assert text.startswith((IMPORT + "import os", "import os\n" + IMPORT))
+    ended = await editor.until("agent/event", lambda event: event["type"] == "turnEnded")
+    assert ended["text"] == "Fixed on save in a.py: import pathlib.Path"
+    assert editor.all("agent/review/changed")[0]["hunks"][0]["turnId"] == ended["turnId"]
+    editor.save("a.py")
+    await settle(editor)
+    assert (len(editor.all("workspace/applyEdit")), model.refusals) == (1, [])
+    assert "Fixed on save" in (await editor.request("agent/undo", {"sessionId": ended["sessionId"]}))["text"]
+    assert IMPORT not in editor.text("a.py")
+
+
+async def test_a_rejected_fix_does_not_come_back(model, start):
+    editor = await start("apply")
+    save(editor, "len(name)", "len(Path(name).name)")
+    await editor.until("agent/review/changed")
+    await editor.request("agent/review/reject", {})
+    save(editor, "OLD =", "HERE = Path()\nWAIT = timedelta()\nOLD =")
+    assert IMPORT not in await editor.shows("a.py", "import timedelta")
+
+
+async def test_a_suggestion_is_unseen_by_the_editors_servers_and_applies_at_once(model, start):
+    editor = await start("suggest")
+    model.script(SPELT)
+    save(editor, "len(name)", "len(nmae)")
+    marks = await editor.problems("a.py", ready)
+    assert ready(marks) == ["return len(name)"]
+    published = [
+        each["diagnostics"]
+        for each in editor.all("textDocument/publishDiagnostics")
+        if each["uri"] == editor.uri("a.py")
+    ]
+    broken = [any("nmae" in mark["message"] for mark in marks) for marks in published]
+    assert broken == sorted(broken)
+    editor.type("a.py", "import os\n", "import os\nimport sys\n")
+    await editor.choose("Verified fix: return len(name)", "a.py", "nmae")
+    assert editor.text("a.py") == TEXT.replace("os\n", "os\nimport sys\n")
+    assert len(model.requests) == 1
+    assert (await editor.request("agent/status"))["usage"]["input"] == model.requests[0].prompt_tokens
+
+
+async def test_where_two_imports_verify_both_are_offered_and_neither_applied(project, start):
+    project.write({"b.py": ""})
+    editor = await start("apply")
+    save(editor, "len(name)", "len(Path(name).name)")
+    assert {"import pathlib.Path", "import zipfile.Path"} <= set(ready(await editor.problems("a.py", ready)))
+    await editor.choose("Verified fix: import zipfile.Path", "a.py", "Path(")
+    assert "from zipfile import Path" in editor.text("a.py")
+    await editor.problems("a.py", lambda marks: not ready(marks))
+
+
+async def test_a_fix_that_is_typed_over_is_dropped_and_not_paid_for_twice(model, start):
+    editor = await start("apply")
+    model.script(thinking := Reply(SPELT, hold_at="```"))
+    save(editor, "len(name)", "len(nmae)")
+    await held(thinking)
+    editor.type("a.py", "len(nmae)", "0")
+    await editor.request("agent/status")
+    thinking.release.set()
+    while not (await editor.request("agent/status"))["usage"]["input"]:
+        await settle(editor)
+    assert editor.all("workspace/applyEdit") == []
+    save(editor, "return 0", "return len(nmae)")
+    assert (await editor.shows("a.py", "len(name)"), len(model.requests)) == (TEXT, 1)
+
+
+@pytest.mark.parametrize(("typed", "automatic"), [("len(Path(name).name)", True), ("len(Path(name).name", False)])
+async def test_half_typed_code_is_left_alone(model, start, typed, automatic):
+    editor = await start("apply")
+    save(editor, "len(name)", typed, automatic=automatic)
+    await settle(editor)
+    assert (editor.all("workspace/applyEdit"), model.refusals) == ([], [])
+    editor.type("a.py", typed + "\n", "len(Path(name).name)\n")
+    save(editor, "OLD", "NEW", automatic=True)
+    await editor.shows("a.py", IMPORT)
+
+
+async def test_it_pauses_during_a_turn_and_a_switch_of_branch(project, model, start):
+    subprocess.run(["git", "init", "-q"], cwd=project.root, env=project.environment, check=True)
+    os.utime(project / ".git/HEAD", (0, 0))
+    editor = await start("apply")
+    model.script(thinking := Reply("Done.", hold_at="Do"))
+    turn = await editor.request("agent/chat", {"text": "Go."})
+    await held(thinking)
+    save(editor, "len(name)", "len(Path(name).name)")
+    await settle(editor)
+    thinking.release.set()
+    await editor.turn_end(turn)
+    (project / ".git/rebase-merge").mkdir()
+    editor.save("a.py")
+    await settle(editor)
+    assert editor.all("workspace/applyEdit") == []
+    (project / ".git/rebase-merge").rmdir()
+    editor.save("a.py")
+    await editor.shows("a.py", IMPORT)
+
+
+async def test_saving_cannot_run_up_a_bill(model, start):
+    editor = await start("suggest")
+    model.script(*["No idea."] * 40)
+    for number in range(11):
+        save(editor, editor.text("a.py").splitlines()[4], f"    return missing_{number}")
+        await asyncio.to_thread(model.wait_for_requests, min(3 * number + 3, 30))
+    await settle(editor)
+    assert len(model.requests) == 30
+
+
+async def test_fix_all_needs_no_setting_and_asks_no_model(model, start):
+    editor = await start("off", proxy=False)
+    editor.type("a.py", "len(name)", "len(Path(nmae).name)")
+    assert await editor.menu("a.py", "def", only=["source.fixAll"]) == {}
+    (action,) = (await editor.menu("a.py", "def", only=["source.fixAll.lsp-agent"])).values()
+    editor.answers["workspace/applyEdit"]({"edit": action["edit"]})
+    assert (IMPORT in editor.text("a.py"), model.refusals) == (True, [])
