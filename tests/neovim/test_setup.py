@@ -83,3 +83,27 @@ def test_a_repository_of_dotfiles_does_not_make_the_home_folder_a_project(projec
     editor.wait_attached()
     roots = editor.value("""luaeval("vim.tbl_map(function(c) return c.root_dir end, vim.lsp.get_clients())")""")
     assert roots == [str(project.home / "tool")]
+
+
+def test_fix_on_save_is_offered_once_and_remembered(project, model, neovim):
+    project.write(
+        {"other.py": "from pathlib import Path\n\nHOME = Path.home()\n", "a.py": "x = 1\n", "b.py": "y = 1\n"}
+    )
+
+    def save_a_fault(editor):
+        editor.type('otext = Path("x").read_text()')
+        editor.command("write")
+        screen = editor.wait_for("from pathlib import Path", "1 hunk")
+        assert ("lsp-agent:" in screen, editor.value("winnr('$')"), model.requests) == (False, 1, [])
+
+    first = neovim("a.py")
+    first.wait_for("run :LspAgent fix-on-save")
+    first.command("LspAgent fix-on-save")
+    first.choose("apply")
+    first.wait_for("On saving: fix new errors")
+    save_a_fault(first)
+
+    second = neovim("b.py")
+    second.wait_attached()
+    save_a_fault(second)
+    assert "fix-on-save" not in second.value("execute('messages')")

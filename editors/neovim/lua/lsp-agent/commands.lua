@@ -2,6 +2,7 @@
 local Panel = require('lsp-agent.chat.panel')
 local buffers = require('lsp-agent.buffers')
 local conversation = require('lsp-agent.chat.conversation')
+local fixing = require('lsp-agent.fixing')
 local hunks = require('lsp-agent.review.hunks')
 local inline = require('lsp-agent.chat.inline')
 local message = require('lsp-agent.message')
@@ -95,6 +96,13 @@ M.by_name = {
     end,
     run = function(project, words)
       pickers.switch(project, 'model', words)
+    end,
+  },
+  ['fix-on-save'] = {
+    choices = fixing.CHOICES,
+    strict = true,
+    run = function(_, words)
+      pickers.fix_on_save(words)
     end,
   },
 

@@ -11,6 +11,7 @@ local M = {}
 ---@field client? vim.lsp.Client
 ---@field held fun()[] Requests that wait for the server to start.
 ---@field outbox fun()[] Messages that wait for the one before them to be answered.
+---@field unanswered_commands integer Slash commands whose result has yet to come.
 ---@field session? string
 ---@field status table The last answer to `agent/status`.
 ---@field transcript LspAgent.Transcript
@@ -25,7 +26,15 @@ M.by_root = {}
 ---@return LspAgent.Project
 local function project_at(root)
   M.by_root[root] = M.by_root[root]
-    or { root = root, held = {}, outbox = {}, status = {}, review = {}, transcript = Transcript.new() }
+    or {
+      root = root,
+      held = {},
+      outbox = {},
+      unanswered_commands = 0,
+      status = {},
+      review = {},
+      transcript = Transcript.new(),
+    }
   return M.by_root[root]
 end
 

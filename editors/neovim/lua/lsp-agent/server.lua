@@ -2,6 +2,7 @@
 local buffers = require('lsp-agent.buffers')
 local config = require('lsp-agent.config')
 local diagnostics = require('lsp-agent.diagnostics')
+local fixing = require('lsp-agent.fixing')
 local marks = require('lsp-agent.review.marks')
 local screen = require('lsp-agent.draw.screen')
 
@@ -60,11 +61,13 @@ local function client_config(project)
       return handler(project, without_nulls(params))
     end
   end, handlers.by_method)
+  local settings = config.server_settings()
+  settings.fix_on_save = fixing.chosen()
   return {
     name = 'lsp-agent',
     cmd = config.get().cmd,
     root_dir = project.root,
-    init_options = config.server_settings(),
+    init_options = settings,
     capabilities = { experimental = { agent = true } },
     -- An edit is for one version of a buffer. While changes are held back, the server never learns the present one.
     flags = { debounce_text_changes = 0 },
@@ -73,6 +76,7 @@ local function client_config(project)
     on_init = vim.schedule_wrap(function(client)
       diagnostics.add_to_code_actions(project, client)
       release_held(project)
+      fixing.offer_once()
     end),
     on_exit = vim.schedule_wrap(function(_, _, id)
       if project.client and project.client.id == id then

@@ -76,7 +76,11 @@ function M.hear(project, event)
   local is_command = event.turnId ~= project.transcript.turn
   project.transcript:apply(event)
   if event.type == 'turnEnded' then
-    announce(project, event, is_command)
+    -- A fix on save ends like a slash command, but nobody waits for it: its hunk is all that shows.
+    if not is_command or project.unanswered_commands > 0 then
+      announce(project, event, is_command)
+    end
+    project.unanswered_commands = math.max(project.unanswered_commands - (is_command and 1 or 0), 0)
     M.settle_buffers(project)
   end
   if event.type == 'rewound' then
@@ -110,6 +114,7 @@ function M.start_turn(project, method, params, words, on_failure)
   local function send()
     local running, is_command = project.transcript.turn, method == 'agent/chat' and M.is_command(words)
     if is_command then
+      project.unanswered_commands = project.unanswered_commands + 1
       project.transcript:note('user', words)
     end
     -- A comment goes to the session that made the hunk.
@@ -121,6 +126,7 @@ function M.start_turn(project, method, params, words, on_failure)
       end
       proceed()
     end, function(failure)
+      project.unanswered_commands = project.unanswered_commands - (is_command and 1 or 0)
       if on_failure then
         on_failure()
       elseif not is_command then

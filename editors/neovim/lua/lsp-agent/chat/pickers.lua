@@ -1,5 +1,6 @@
---- Choose a mode, a model or an earlier session, with whichever picker the user has behind `vim.ui.select`.
+--- Choose a mode, a model, a session or what a save does, with the user's own `vim.ui.select`.
 local conversation = require('lsp-agent.chat.conversation')
+local fixing = require('lsp-agent.fixing')
 local message = require('lsp-agent.message')
 local screen = require('lsp-agent.draw.screen')
 local server = require('lsp-agent.server')
@@ -43,6 +44,16 @@ function M.switch(project, setting, name)
       return item .. meaning .. (item == status[setting] and ' (current)' or '')
     end, switch_to)
   end)
+end
+
+---@param choice string Empty to be asked.
+function M.fix_on_save(choice)
+  if choice ~= '' then
+    return fixing.choose(choice)
+  end
+  pick('On saving', fixing.CHOICES, function(item)
+    return ('%s: %s%s'):format(item, fixing.MEANINGS[item], item == fixing.chosen() and ' (current)' or '')
+  end, fixing.choose)
 end
 
 ---@param project LspAgent.Project

@@ -2,6 +2,7 @@
 local Page = require('lsp-agent.draw.page')
 local card = require('lsp-agent.draw.card')
 local diff = require('lsp-agent.draw.diff')
+local fixing = require('lsp-agent.fixing')
 local keys = require('lsp-agent.draw.keys')
 local markdown = require('lsp-agent.draw.markdown')
 local message = require('lsp-agent.message')
@@ -140,6 +141,9 @@ local function welcome(project)
     { 'g?', 'see all keys' },
   }) do
     page:line({ { ('%-8s'):format(tip[1]), 'LspAgentAccent' }, { tip[2], 'LspAgentDim' } })
+  end
+  if not fixing.chosen() then
+    page:line({}):text('To fix errors as you save, run\n:LspAgent fix-on-save', 'LspAgentDim')
   end
   if project.status.problem then
     page:line({}):text(project.status.problem, 'LspAgentError', { sign = SIGNS.failed })
