@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from eval.proxy import checks, features, startup, turns
+from eval.proxy import checks, features, fixes, startup, turns
 from eval.proxy.report import Line, markdown
 from eval.proxy.stage import PYRIGHT_PROGRAM, Stage
 from eval.speed import provision
@@ -40,6 +40,7 @@ _GROUPS = {
     "keystroke": Group(features.keystrokes),
     "initialize": Group(startup.initialize),
     "turns": Group(turns.latencies),
+    "save": Group(fixes.save_to_fix),
     "check-pyright": Group(checks.warm_check, needs_pyright=True),
 }
 
