@@ -4,6 +4,7 @@ import * as vscode from "vscode";
 import { drawAttention } from "./chat/attention";
 import { chatCommands } from "./chat/commands";
 import { Conversation } from "./chat/conversation";
+import { FirstRun } from "./chat/first-run";
 import { Panel, VIEW } from "./chat/panel";
 import { Questions } from "./chat/questions";
 import { registerCommands } from "./commands";
@@ -22,8 +23,6 @@ import { Keys } from "./server/keys";
 import { Program } from "./server/program";
 import { Server } from "./server/server";
 
-const GREETED = "greeted";
-
 let stop = async () => {};
 
 export function activate(context: vscode.ExtensionContext): void {
@@ -34,7 +33,8 @@ export function activate(context: vscode.ExtensionContext): void {
   const server = new Server(program, keys, (ask, withdrawn) => questions.ask(ask, withdrawn));
   const conversation = new Conversation(server, context.workspaceState);
   const review = new Review(server);
-  const panel = new Panel(context.extensionUri, server, conversation, questions, review);
+  const firstRun = new FirstRun(context.globalState);
+  const panel = new Panel(context.extensionUri, server, conversation, questions, review, firstRun);
   const activity = new Activity(server);
   const progress = new LiveProgress(activity, questions);
   const prompt = new InlinePrompt();
@@ -59,10 +59,11 @@ export function activate(context: vscode.ExtensionContext): void {
     window.onDidChangeTextEditorVisibleRanges(() => (progress.draw(), panel.update())),
     window.onDidChangeTextEditorSelection(() => panel.update()),
     ...registerCommands({
-      ...setupCommands(server, program, keys, conversation),
+      ...setupCommands(server, program, keys),
       ...chatCommands(server, conversation, panel),
       ...reviewCommands(server, review, originals, prompt),
       inlineChat: () => inlineChat(server, conversation, prompt, progress),
+      answerFixOnSave: (choice?: "suggest" | "apply") => firstRun.answerFixOnSave(choice),
       closeInline: () => prompt.close(),
       submitInline: (reply: vscode.CommentReply) => prompt.send(reply),
     }),
@@ -70,10 +71,7 @@ export function activate(context: vscode.ExtensionContext): void {
 
   stop = () => server.stop();
   void server.restart();
-  if (!context.globalState.get(GREETED)) {
-    void context.globalState.update(GREETED, true);
-    void panel.reveal();
-  }
+  void firstRun.greet(() => panel.reveal());
 }
 
 export function deactivate(): Promise<void> {

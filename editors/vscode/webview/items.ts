@@ -26,6 +26,7 @@ export class Transcript {
   queued: string[] = [];
   todos: Todo[] = [];
   private turnId?: string;
+  private heardEarly?: string;
   private stepStart = 0;
   private readonly halves = new Map<string, Item>();
 
@@ -36,10 +37,12 @@ export class Transcript {
         if (this.todos.every(({ status }) => status === "completed")) this.todos = [];
         return this.settle({ kind: "user", text: entry.text });
       case "queued":
-        if (entry.turnId === this.turnId) this.queued.push(entry.text);
+        // The model can have heard it before the server's receipt arrives.
+        if (entry.turnId === this.turnId && entry.text !== this.heardEarly) this.queued.push(entry.text);
+        this.heardEarly = undefined;
         return;
       case "steered":
-        this.queued.shift();
+        if (this.queued.shift() === undefined) this.heardEarly = entry.text;
         return this.settle({ kind: "user", text: entry.text });
       case "answered":
         return this.settle({ kind: "user", text: entry.text });
@@ -50,7 +53,10 @@ export class Transcript {
         return this.settle();
       case "retrying":
         this.items.length = this.stepStart;
-        return this.settle({ kind: "notice", text: `${entry.reason} Trying again in ${Math.ceil(entry.delay)} s.` });
+        return this.settle({
+          kind: "notice",
+          text: `Trying again in ${Math.ceil(entry.delay)} s, after: ${entry.reason}`,
+        });
       case "patch": {
         const { name, added, removed } = entry;
         return this.amend(entry.callId, (call) => ({
@@ -120,10 +126,11 @@ export class Transcript {
     this.items.splice(waiting < 0 || call.state === "writing" ? this.items.length : waiting, 0, call);
   }
 
-  /** A typed command and its reply can arrive in either order. A reply to a button's command is never shown. */
-  private pair(turnId: string, half: Item): void {
+  /** A typed command and its reply can arrive in either order. A lone reply is shown only if it has news. */
+  private pair(turnId: string, half: Item, hasNews = false): void {
     const other = this.halves.get(turnId);
     if (other) this.settle(...(half.kind === "command" ? [half, other] : [other, half]));
+    else if (hasNews) this.settle(half);
     else this.halves.set(turnId, half);
   }
 
@@ -132,7 +139,7 @@ export class Transcript {
     if (ran) this.stop();
     if (ending.error) this.settle({ kind: "error", text: ending.error });
     if (ran) this.settle({ kind: "ending", turnId, ending });
-    else if (!ending.error) this.pair(turnId, { kind: "reply", text: ending.text });
+    else if (!ending.error) this.pair(turnId, { kind: "reply", text: ending.text }, ending.changedFiles.length > 0);
   }
 
   private stop(): void {

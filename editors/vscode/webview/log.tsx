@@ -9,6 +9,7 @@ import { Markdown } from "./markdown";
 import { TurnFooter } from "./turn-footer";
 
 const NEAR_END_PIXELS = 24;
+const ERRORS_SHOWN_UNASKED = 4;
 const CHECK_ICONS = { clean: "pass", errors: "error", pending: "watch", unavailable: "circle-slash" };
 
 export function Log({ transcript: { items, queued }, state }: { transcript: Transcript; state: PanelState }) {
@@ -135,7 +136,11 @@ function Check({ status, text }: Item & { kind: "check" }) {
     </>
   );
   return (
-    <Fold class={`step check ${status}`} heading={heading}>
+    <Fold
+      class={`step check ${status}`}
+      heading={heading}
+      open={status === "errors" && rest.length <= ERRORS_SHOWN_UNASKED}
+    >
       {rest.length > 0 && <pre class="scroller">{rest.join("\n")}</pre>}
     </Fold>
   );

@@ -5,7 +5,7 @@ import "./styles/code.css";
 import "./styles/dock.css";
 
 import { render } from "preact";
-import { useLayoutEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { PanelState } from "../src/chat/bridge";
 import { Composer } from "./composer";
 import { post, useMessage } from "./host";
@@ -16,19 +16,26 @@ import { Setup } from "./setup";
 import { Changes, Todos } from "./trays";
 import { Welcome } from "./welcome";
 
+/** Entries are taken in as they come, but drawn once a frame, so that a slow machine cannot fall behind. */
+function useTranscript() {
+  const latest = useRef({ transcript: new Transcript(), generation: 0 });
+  const frame = useRef(0);
+  const [, drawnAt] = useState(0);
+  useMessage("entries", ({ entries, replace }) => {
+    if (replace) latest.current = { transcript: new Transcript(), generation: latest.current.generation + 1 };
+    for (const entry of entries) latest.current.transcript.add(entry);
+    cancelAnimationFrame(frame.current);
+    frame.current = requestAnimationFrame(drawnAt);
+  });
+  return latest.current;
+}
+
 function Chat() {
   const [state, setState] = useState<PanelState>({ availability: { state: "starting" }, working: false, changes: [] });
-  const [{ transcript, drawing }, setShown] = useState({ transcript: new Transcript(), drawing: 0 });
+  const { transcript, generation } = useTranscript();
   const { question, changes } = state;
 
   useMessage("state", (message) => setState(message.state));
-  useMessage("entries", ({ entries, replace }) => {
-    setShown((shown) => {
-      const next = replace ? { transcript: new Transcript(), drawing: shown.drawing + 1 } : { ...shown };
-      for (const entry of entries) next.transcript.add(entry);
-      return next;
-    });
-  });
   useLayoutEffect(() => post({ type: "loaded" }), []);
   // An answered question takes its focus with it.
   useLayoutEffect(() => {
@@ -40,9 +47,9 @@ function Chat() {
   const said = transcript.items.flatMap((item) => (item.kind === "user" || item.kind === "command" ? [item.text] : []));
   return (
     <>
-      {transcript.items.length ? <Log key={drawing} transcript={transcript} state={state} /> : <Welcome />}
+      {transcript.items.length ? <Log key={generation} transcript={transcript} state={state} /> : <Welcome />}
       <div class="dock">
-        <Setup state={state} />
+        <Setup state={state} idle={!transcript.items.length} />
         {transcript.todos.length > 0 && <Todos todos={transcript.todos} open={state.working && !question} />}
         {changes.length > 0 && <Changes files={changes} open={!question} />}
         {question && <QuestionCard key={question.id} question={question} />}

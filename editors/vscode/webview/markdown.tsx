@@ -1,6 +1,7 @@
 /** A model's Markdown. It can hold no HTML and no image, and link only to the web or to a file. */
 
-import MarkdownIt from "markdown-it";
+import MarkdownIt, { type Token } from "markdown-it";
+import { useMemo } from "preact/hooks";
 import { highlight, isSourceExtension } from "./highlight";
 import { run } from "./host";
 
@@ -50,12 +51,31 @@ function activate({ target }: Event): void {
 }
 
 export function Markdown({ text }: { text: string }) {
+  const lines = text.split(/\r\n?|\n/);
   return (
     <div
       class="markdown"
       onClick={activate}
       onKeyDown={(event) => event.key === "Enter" && event.target instanceof HTMLAnchorElement && activate(event)}
-      dangerouslySetInnerHTML={{ __html: markdown.render(text) }}
-    />
+    >
+      {blocksOf(text).map((tokens) => (
+        <Block tokens={tokens} source={lines.slice(...(tokens[0]?.map ?? [])).join("\n")} />
+      ))}
+    </div>
   );
+}
+
+/** While an answer streams only its last block is drawn again, which is quick and leaves a selection alone. */
+function Block({ tokens, source }: { tokens: Token[]; source: string }) {
+  const html = useMemo(() => markdown.renderer.render(tokens, markdown.options, {}), [source]);
+  return <div dangerouslySetInnerHTML={{ __html: html }} />;
+}
+
+function blocksOf(text: string): Token[][] {
+  const blocks: Token[][] = [];
+  for (const token of markdown.parse(text, {})) {
+    if (token.level === 0 && token.nesting >= 0) blocks.push([]);
+    blocks.at(-1)?.push(token);
+  }
+  return blocks;
 }

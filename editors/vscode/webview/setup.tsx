@@ -2,6 +2,7 @@
 
 import type { Availability, PanelState } from "../src/chat/bridge";
 import { Icon, Spinner } from "./controls";
+import { FixOffer } from "./fix-offer";
 import { run } from "./host";
 
 interface Obstacle {
@@ -49,9 +50,9 @@ function obstacleOf({ availability, status, fault }: PanelState): Obstacle | und
   return { title: "The model needs setting up", detail: status.problem, remedies };
 }
 
-export function Setup({ state }: { state: PanelState }) {
+export function Setup({ state, idle }: { state: PanelState; idle: boolean }) {
   const obstacle = obstacleOf(state);
-  if (!obstacle) return null;
+  if (!obstacle) return state.offersFixOnSave && state.status && idle ? <FixOffer /> : null;
   const { title, detail, remedies } = obstacle;
   return (
     <section class="setup" role="status">

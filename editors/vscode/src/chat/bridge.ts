@@ -40,6 +40,7 @@ export interface PanelState {
   changes: ChangedFile[];
   /** What the user is looking at in the editor. */
   inView?: Attachment;
+  offersFixOnSave?: boolean;
 }
 
 export type ToPage =

@@ -3,7 +3,15 @@
 import * as vscode from "vscode";
 import { editorDiagnostics } from "../editor/diagnostics";
 import { messageOf, showFailure } from "../notices";
-import { MODES, type AgentEvent, type Place, type Status, type UndoOptions } from "../protocol";
+import {
+  MODES,
+  type AgentEvent,
+  type Place,
+  type Requests,
+  type Status,
+  type Turn,
+  type UndoOptions,
+} from "../protocol";
 import type { Server } from "../server/server";
 import type { Entry } from "./bridge";
 
@@ -17,13 +25,14 @@ export class Conversation {
   sessionId?: string;
   status?: Status;
   fault?: string;
-  /** Settled once the last session is back after a start of the server. */
-  resumed = Promise.resolve();
+
   private readonly transcripts = new Map<string, Entry[]>();
   /** Each session's running turn. */
   private readonly turns = new Map<string, string>();
 
   private connected = false;
+  private switchedModel = false;
+  private resumed = Promise.resolve();
 
   constructor(
     private readonly server: Server,
@@ -50,9 +59,10 @@ export class Conversation {
   }
 
   async send(text: string, context: Place[]): Promise<void> {
+    await this.resumed;
     const running = this.turns.get(this.sessionId ?? "");
-    const params = { text, context, sessionId: this.sessionId, diagnostics: editorDiagnostics(this.server) };
-    const { sessionId, turnId } = await this.server.request("agent/chat", params);
+    const diagnostics = editorDiagnostics(this.server);
+    const { sessionId, turnId } = await this.chat({ text, context, sessionId: this.sessionId, diagnostics });
     const isCommand = SLASH_COMMAND.test(text);
     if (isCommand || turnId === running)
       this.append(sessionId, { type: isCommand ? "command" : "queued", turnId, text });
@@ -63,7 +73,7 @@ export class Conversation {
 
   /** For a button. Only a failure shows in the transcript, as the effect is answer enough. */
   async command(text: string, session = { sessionId: this.sessionId }): Promise<void> {
-    const { sessionId } = await this.server.request("agent/chat", { text, ...session });
+    const { sessionId } = await this.chat({ text, ...session });
     this.show(sessionId);
   }
 
@@ -93,6 +103,11 @@ export class Conversation {
     const { text } = await this.server.request("agent/undo", { sessionId, ...options });
 
     this.append(sessionId, { type: "reply", text });
+  }
+
+  private chat(params: Requests["agent/chat"][0]): Promise<Turn> {
+    this.switchedModel ||= /^\/model\s+\S/.test(params.text);
+    return this.server.request("agent/chat", params);
   }
 
   private hear(event: AgentEvent): void {
@@ -158,14 +173,15 @@ export class Conversation {
   }
 
   private async resume(): Promise<void> {
-    const [before, last] = [this.status?.mode, this.memory.get<string>(LAST_SESSION)];
+    const last = this.memory.get<string>(LAST_SESSION);
+    const before = this.status;
     // A session in which nothing was said is not stored.
     if (last) await this.open(last).catch(() => this.show(undefined));
     await this.refresh();
-    // A restart must not loosen the mode that the user switched to.
+    if (!before || !this.status) return;
+    // A new server knows of no switch. That must not loosen the mode, or send code to another provider.
     const order = Object.keys(MODES);
-    if (before && this.status && order.indexOf(before) < order.indexOf(this.status.mode)) {
-      await this.command(`/mode ${before}`);
-    }
+    if (order.indexOf(before.mode) < order.indexOf(this.status.mode)) await this.command(`/mode ${before.mode}`);
+    if (this.switchedModel && before.model !== this.status.model) await this.command(`/model ${before.model}`);
   }
 }

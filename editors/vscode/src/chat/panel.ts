@@ -9,6 +9,7 @@ import type { Review } from "../review/review";
 import type { Server } from "../server/server";
 import type { Entry, FromPage, ToPage } from "./bridge";
 import type { Conversation } from "./conversation";
+import type { FirstRun } from "./first-run";
 import { loadPage } from "./page";
 import type { Questions } from "./questions";
 
@@ -29,6 +30,7 @@ export class Panel implements vscode.WebviewViewProvider {
     private readonly conversation: Conversation,
     private readonly questions: Questions,
     private readonly review: Review,
+    private readonly firstRun: FirstRun,
   ) {
     conversation.appended.event((entry) => {
       if (this.unsent !== "all") this.unsent.push(entry);
@@ -38,7 +40,7 @@ export class Panel implements vscode.WebviewViewProvider {
       this.unsent = "all";
       this.update();
     });
-    for (const part of [server, conversation, questions, review]) part.changed.event(() => this.update());
+    for (const part of [server, conversation, questions, review, firstRun]) part.changed.event(() => this.update());
   }
 
   get visible(): boolean {
@@ -90,6 +92,7 @@ export class Panel implements vscode.WebviewViewProvider {
       question,
       changes: this.review.summary,
       inView: attachmentInView(),
+      offersFixOnSave: this.firstRun.offersFixOnSave,
     };
     const serialised = JSON.stringify(state);
     if (serialised === this.sentState) return;

@@ -12,7 +12,8 @@ export class Keys {
   }
 
   /** False if the user gave none. */
-  async ask({ model, keyVariable }: Status): Promise<boolean> {
+  async ask({ model, keyVariable, problem }: Status): Promise<boolean> {
+    if (!keyVariable) throw new Error(problem ?? `${model} takes no key.`);
     const key = await vscode.window.showInputBox({
       title: `API key for ${inert(model)}`,
       prompt: "It is kept in VS Code's secret storage.",
@@ -22,7 +23,7 @@ export class Keys {
         /^[!-~]*$/.test(text.trim()) ? null : "A key has only ASCII characters, and no spaces.",
     });
     if (!key?.trim()) return false;
-    await this.secrets.store(keyVariable ?? "LSP_AGENT_API_KEY", key.trim());
+    await this.secrets.store(keyVariable, key.trim());
     return true;
   }
 

@@ -7,7 +7,7 @@ import * as path from "node:path";
 import { promisify } from "node:util";
 import * as vscode from "vscode";
 import which from "which";
-import { SECTION, userSetting } from "./settings";
+import { SECTION, setUserSetting, userSetting } from "./settings";
 
 const PYTHONS = ["python3", "python", "py", "python3.14", "python3.13", "python3.12", "python3.11"];
 
@@ -31,7 +31,7 @@ export class Program {
 
   async locate(): Promise<void> {
     const [file] = (await vscode.window.showOpenDialog({ title: "Choose the lsp-agent program" })) ?? [];
-    if (file) await choose(file.fsPath);
+    if (file) await setUserSetting("path", file.fsPath);
   }
 
   async install(): Promise<void> {
@@ -40,7 +40,7 @@ export class Program {
     await mkdir(this.storage, { recursive: true });
     await this.run("Create an environment", await findPython(), ["-m", "venv", "--clear", this.environment]);
     await this.run("Install the server", path.join(this.scripts, "python"), ["-m", "pip", "install", ...wheelFiles]);
-    await choose(undefined);
+    await setUserSetting("path", undefined);
   }
 
   /** As a task, so that the user sees the output. It runs outside the project, whose modules Python would import. */
@@ -58,10 +58,6 @@ export class Program {
       listener.dispose();
     }
   }
-}
-
-function choose(program: string | undefined): Thenable<void> {
-  return vscode.workspace.getConfiguration(SECTION).update("path", program, vscode.ConfigurationTarget.Global);
 }
 
 /** Only in folders named by an absolute path: any other could lead into the project. */

@@ -93,7 +93,9 @@ export class Server {
         this.become({ state: "failed", detail: "It stopped unexpectedly." });
       }
     });
-    await client.start();
+    await client.start().catch((error) => {
+      throw new Error(`${program} did not start: ${messageOf(error)}`);
+    });
     if (client.initializeResult?.capabilities.experimental?.agent === PROTOCOL_VERSION) return { state: "ready" };
     await this.stop();
     return { state: "missing", detail: `${program} is not a version that this extension can talk to.` };

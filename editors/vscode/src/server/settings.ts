@@ -3,12 +3,22 @@
 import * as vscode from "vscode";
 
 export const SECTION = "lspAgent";
-const SERVER_KEYS = { model: "model", baseUrl: "base_url", mode: "mode", inlineCompletion: "inline_completion" };
+const SERVER_KEYS = {
+  model: "model",
+  baseUrl: "base_url",
+  mode: "mode",
+  fixOnSave: "fix_on_save",
+  inlineCompletion: "inline_completion",
+};
 const READ_AT_START = ["path", "inlineCompletion", "settings"];
 
 /** Undefined unless the user set it, as a default would override their config.toml. */
 export function userSetting<T>(name: string): T | undefined {
   return vscode.workspace.getConfiguration(SECTION).inspect<T>(name)?.globalValue;
+}
+
+export function setUserSetting(name: string, value: unknown): Thenable<void> {
+  return vscode.workspace.getConfiguration(SECTION).update(name, value, vscode.ConfigurationTarget.Global);
 }
 
 export function serverSettings(): object {
