@@ -93,7 +93,7 @@ def _front_end(options: argparse.Namespace) -> Coroutine[Any, Any, int]:
     from lsp_agent.terminal.headless import Job, run_headless
 
     prompt = sys.stdin.read() if options.prompt == "-" else options.prompt
-    names = ("model", "mode", "sandbox", "max_steps")
+    names = ("model", "mode", "sandbox", "max_steps", "context_budget")
     flags = {name: value for name in names if (value := getattr(options, name)) is not None}
     flags["permissions"] = [parse_rule(text, "allow") for text in options.allow]
     job = Job(
@@ -129,6 +129,7 @@ def _parser() -> argparse.ArgumentParser:
     session.add_argument("--resume", metavar="ID", help="go on with that session")
     turn.add_argument("--output-format", choices=["text", "json", "events"], default="text")
     turn.add_argument("--max-steps", metavar="N", type=int, help="stop after this many model responses")
+    turn.add_argument("--context-budget", metavar="TOKENS", type=int, help="compact to keep each request within this")
     turn.add_argument("--timeout", metavar="SECONDS", type=_seconds, help="cancel the turn after this long")
     turn.add_argument("--thinking", action="store_true", help="show the model's reasoning on stderr")
     turn.add_argument("--verbose", action="store_true", help="show each call and its result on stderr")

@@ -3,26 +3,22 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from pathlib import Path
 from typing import Protocol
 
-import msgspec
-
+from lsp_agent.agent.dialogue import Dialogue
 from lsp_agent.agent.dispatcher import Dispatcher
 from lsp_agent.agent.effects import Effects
-from lsp_agent.agent.events import Notice, Sink, TurnEnded, TurnStarted
+from lsp_agent.agent.events import Notice, Sink, Text, TurnEnded, TurnStarted
 from lsp_agent.agent.hooking import Hooking
 from lsp_agent.agent.loop import Loop, Outcome
-from lsp_agent.agent.prompt import SYSTEM_PROMPT
-from lsp_agent.agent.session import Epoch, Session
+from lsp_agent.agent.session import Session
 from lsp_agent.agent.tool import Toolbox
 from lsp_agent.agent.turn import CANCELLED, Observer, Turn, note
 from lsp_agent.config.settings import Settings
 from lsp_agent.guard.gate import Guard
-from lsp_agent.models.conversation import Conversation
-from lsp_agent.models.messages import Message, ToolResult, UserMessage
-from lsp_agent.models.providers import choose_endpoint
+from lsp_agent.models.messages import ToolResult, UserMessage
 from lsp_agent.system.database import StorageError
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.http import Http
@@ -32,6 +28,9 @@ from lsp_agent.text.document import displayable
 logger = logging.getLogger(__name__)
 
 _CRASHED = "Error: lsp-agent was stopped before this call finished. It may have run, in whole or in part."
+
+Chore = Callable[[Turn, Dialogue], Awaitable[str]]
+"""Work that takes a turn and is no message to the model. It returns what to tell the user."""
 
 
 class Services(Protocol):
@@ -51,7 +50,7 @@ class Services(Protocol):
 
     def effects(self, turn: Turn) -> Effects: ...
 
-    def observers(self, turn: Turn) -> Sequence[Observer]: ...
+    def observers(self, turn: Turn, dialogue: Dialogue) -> Sequence[Observer]: ...
 
     def advice(self, changed: Collection[Path]) -> Sequence[str]:
         """What the user has to do about files that were changed."""
@@ -61,7 +60,7 @@ class Agent:
     def __init__(self, session: Session, services: Services, source: str) -> None:
         """`source` tells hooks how the session came to start."""
         self.session, self._services, self._source = session, services, source
-        self._conversation: tuple[Settings, list[Message], Conversation] | None = None
+        self._dialogue: Dialogue | None = None
         self._work: asyncio.Task[Outcome] | None = None
         self._task: asyncio.Task[None] | None = None
         self._started_by: Hooking | None = None
@@ -74,17 +73,21 @@ class Agent:
 
     def send(self, text: str, context: Sequence[str] = (), approved: Collection[Path] = ()) -> str:
         """Start a turn in the background, or steer the one that is running. Returns the turn's id."""
-        if self.turn is None:
-            driving = contextlib.ExitStack()
-            driving.enter_context(self.session.driving())
-            turn = self.turn = Turn(self.session, lambda: self._services.guard.mode, self._services.sink)
-            dispatcher = Dispatcher(turn, self._services.tools, self._services.effects(turn), self._services.spill)
-            earlier = [self._task] if self._task and self.busy else []
-            self._work = asyncio.create_task(self._run(turn, dispatcher, displayable(text), earlier))
-            self._task = asyncio.create_task(self._conclude(turn, dispatcher, self._work, earlier, driving))
-        self.turn.approved |= set(approved)
-        self.turn.inbox.append(displayable("\n\n".join([text, *context])))
-        return self.turn.id
+        turn = self.turn or self.start(text)
+        turn.approved |= set(approved)
+        turn.inbox.append(displayable("\n\n".join([text, *context])))
+        return turn.id
+
+    def start(self, text: str, chore: Chore | None = None) -> Turn:
+        """A message that is sent during a chore is answered in the same turn."""
+        driving = contextlib.ExitStack()
+        driving.enter_context(self.session.driving())
+        turn = self.turn = Turn(self.session, lambda: self._services.guard.mode, self._services.sink)
+        dispatcher = Dispatcher(turn, self._services.tools, self._services.effects(turn), self._services.spill)
+        earlier = [self._task] if self._task and self.busy else []
+        self._work = asyncio.create_task(self._run(turn, dispatcher, displayable(text), chore, earlier))
+        self._task = asyncio.create_task(self._conclude(turn, dispatcher, self._work, earlier, driving))
+        return turn
 
     async def end(self, reason: str) -> list[str]:
         """Returns what hooks have to say to the user."""
@@ -102,22 +105,30 @@ class Agent:
         if self._task:
             await asyncio.wait([self._task])
 
-    async def _run(self, turn: Turn, dispatcher: Dispatcher, text: str, earlier: list[asyncio.Task[None]]) -> Outcome:
+    async def _run(
+        self, turn: Turn, dispatcher: Dispatcher, text: str, chore: Chore | None, earlier: list[asyncio.Task[None]]
+    ) -> Outcome:
         try:
             if earlier:
                 await asyncio.wait(earlier)
             turn.emit(TurnStarted(text))
             turn.add(*(ToolResult(call.id, _CRASHED, failed=True) for call in self.session.unanswered))
             await self._services.before_turn(turn)
-            conversation, hooking = self._open_epoch(turn), dispatcher.effects.hooking
-            turn.observers = [*self._services.observers(turn), hooking]
+            dialogue, hooking = self._open_epoch(turn), dispatcher.effects.hooking
+            turn.observers = [*self._services.observers(turn, dialogue), hooking]
             notes = [told for observer in turn.observers for told in await observer.turn_started()]
             if self._started_by is None:
                 notes += await hooking.session_started(self._source)
                 self._started_by = hooking
             turn.add(*map(note, notes))
-            await turn.hear()
-            return await Loop(turn, conversation, dispatcher, self._services.settings.max_steps).run()
+            if chore:
+                turn.text = await chore(turn, dialogue)
+                turn.emit(Text(turn.text))
+                if not turn.inbox:
+                    return "completed", None
+            else:
+                await turn.hear()
+            return await Loop(turn, dialogue, dispatcher, self._services.settings.max_steps).run()
         except ExplainedError as error:
             return "failed", str(error)
         except Exception as error:
@@ -158,17 +169,10 @@ class Agent:
         changed = sorted(map(dispatcher.effects.workspace.name, turn.changed))
         turn.emit(TurnEnded(status, turn.text, error, turn.steps, turn.usage, changed, turn.denied))
 
-    def _open_epoch(self, turn: Turn) -> Conversation:
-        settings, messages = self._services.settings, self.session.messages
-        if self._conversation is None or self._conversation[0] != settings or self._conversation[1] is not messages:
-            endpoint = choose_endpoint(settings)
-            tools = [tool.schema for tool in self._services.tools.values() if not tool.deferred]
-            epoch = Epoch(endpoint.name, settings.effort, SYSTEM_PROMPT, msgspec.json.encode(tools).decode())
-            if epoch != self.session.epoch:
-                turn.add(epoch)
-            self._conversation = (
-                settings,
-                messages,
-                Conversation(self._services.http, endpoint, settings, SYSTEM_PROMPT, tools),
-            )
-        return self._conversation[2]
+    def _open_epoch(self, turn: Turn) -> Dialogue:
+        services = self._services
+        if self._dialogue is None or self._dialogue.settings != services.settings:
+            self._dialogue = Dialogue(self.session, services.http, services.settings, services.tools)
+        if self._dialogue.epoch != self.session.epoch:
+            turn.add(self._dialogue.epoch)
+        return self._dialogue

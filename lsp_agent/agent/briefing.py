@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import date
 
 from lsp_agent.agent.session import Told
-from lsp_agent.agent.turn import Observer, Turn, note
+from lsp_agent.agent.turn import Observer, Turn, inert, note
 from lsp_agent.agent.undo import Undo
 from lsp_agent.config.settings import Mode, SandboxKind
 from lsp_agent.guard.gate import Guard, plan_file
@@ -53,6 +53,10 @@ class Briefing(Observer):
         guard = self._guard
         facts["Mode"] = f"{guard.mode} ({_MODES[guard.mode].format(plan_file=plan_file(self._turn.session.id))})"
         facts["Sandbox"] = _SANDBOXES[guard.policy.settings.sandbox if guard.sandbox_works else "off"]
+        goal = self._turn.session.goal
+        facts["The user's goal"] = (
+            goal and f"{inert(goal)}\n(It stands until you have verified it and marked it met with goal.)"
+        )
         told = self._turn.session.told
         news = [
             Told(topic, displayable(text)) for topic, text in facts.items() if told.get(topic, "") != displayable(text)

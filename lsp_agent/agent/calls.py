@@ -40,6 +40,15 @@ def read_call(call: ToolCall, tools: Toolbox) -> Invocation:
     return Invocation(tool, arguments)
 
 
+def name_and_title(call: ToolCall, tools: Toolbox) -> tuple[str, str]:
+    """For a call that was made earlier, be it a mistake."""
+    try:
+        invocation = read_call(call, tools)
+    except ToolError:
+        return call.name, call.name
+    return invocation.tool.name, invocation.title
+
+
 def with_arguments(invocation: Invocation, values: Json) -> Invocation:
     return Invocation(invocation.tool, _validate(invocation.tool, values))
 

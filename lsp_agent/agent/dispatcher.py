@@ -9,6 +9,7 @@ from lsp_agent.agent.calls import Invocation, read_call
 from lsp_agent.agent.effects import Call, Effects
 from lsp_agent.agent.events import ToolEnded, ToolStarted
 from lsp_agent.agent.progress import Progress
+from lsp_agent.agent.session import Answered
 from lsp_agent.agent.tool import Toolbox, ToolError
 from lsp_agent.agent.turn import Turn
 from lsp_agent.guard.gate import NotPermittedError
@@ -80,6 +81,9 @@ class Dispatcher:
                 self._finish(call.id, await self.effects.perform(Call(call.id, invocation, applied)))
             except NotPermittedError as error:
                 self._turn.denied.append(error.title)
+                self._turn.add(
+                    *([Answered.to(f"May I {error.title}?", f"No. {error.feedback}")] if error.feedback else [])
+                )
                 self._finish(call.id, str(error), failed=True)
             except _EXPECTED as error:
                 self._finish(call.id, str(error), failed=True)
@@ -90,7 +94,7 @@ class Dispatcher:
     def _finish(self, call_id: str, output: str, *, failed: bool = False, diff: str = "") -> None:
         if call_id in self._results:
             return
-        output = self._spill.fit(without_keys(displayable(output)))
+        output = self._spill.fit(without_keys(displayable(output)), self._turn.room)
         self._results[call_id] = ToolResult(call_id, f"Error: {output}" if failed else output, failed)
         self.progress.fail(call_id)
         if tool := self._started.pop(call_id, None):

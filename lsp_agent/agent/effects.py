@@ -12,6 +12,7 @@ from lsp_agent.agent.events import Notice
 from lsp_agent.agent.hook_views import Use
 from lsp_agent.agent.hooking import Hooking
 from lsp_agent.agent.on_disk import OnDisk, uninterrupted
+from lsp_agent.agent.session import Answered
 from lsp_agent.agent.tool import Command, Inquiry, MismatchError, Proposal, ToolError
 from lsp_agent.agent.turn import Turn
 from lsp_agent.guard.actions import Action, Verdict
@@ -86,7 +87,10 @@ class Effects:
             case Command():
                 return await self._run(proposal, verdict)
             case Inquiry():
-                return proposal.result(await self._guard.ask(proposal.question, use.origin))
+                answer = await self._guard.ask(proposal.question, use.origin)
+                if answer and (said := proposal.question.in_words(answer)):
+                    self._turn.add(Answered.to(proposal.question.title, said))
+                return proposal.result(answer)
         return str(await use.invocation.tool.run(use.invocation.arguments, self._turn))
 
     async def _apply(self, call: Call, change: Change) -> str:

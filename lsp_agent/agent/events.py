@@ -86,8 +86,17 @@ class Todo(Struct, frozen=True):
     status: Literal["pending", "in_progress", "completed"]
 
 
+def checklist(todos: list[Todo]) -> str:
+    marks = {"pending": " ", "in_progress": ">", "completed": "x"}
+    return "\n".join(f"[{marks[todo.status]}] {todo.content}" for todo in todos)
+
+
 class TodosChanged(_Event, frozen=True):
     todos: list[Todo]
+
+
+class Compacting(_Event, frozen=True):
+    """The model is writing a summary. A notice follows."""
 
 
 class Notice(_Event, frozen=True):
@@ -124,6 +133,7 @@ Event = (
     | Checked
     | HookStarted
     | TodosChanged
+    | Compacting
     | Notice
     | Rewound
     | TurnEnded

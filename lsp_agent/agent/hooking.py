@@ -11,13 +11,14 @@ from lsp_agent.agent.events import HookStarted, Notice
 from lsp_agent.agent.hook_views import Use, View, amended, views
 from lsp_agent.agent.on_disk import OnDisk
 from lsp_agent.agent.transcript import Transcript
-from lsp_agent.agent.turn import Observer, RefusedMessageError, Turn
+from lsp_agent.agent.turn import Observer, RefusedMessageError, Trigger, Turn
 from lsp_agent.config.hooks import Hook, HookEvent
 from lsp_agent.config.settings import Mode
 from lsp_agent.guard.actions import Verdict
 from lsp_agent.guard.gate import Guard, NotPermittedError
 from lsp_agent.guard.hook_runner import HookRunner, Outcome
 from lsp_agent.models.providers import without_keys
+from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.spill import Spill
 
 Job = tuple[Hook, dict[str, Any]]
@@ -62,6 +63,22 @@ class Hooking(Observer):
         if outcome.abort or outcome.blocks:
             raise RefusedMessageError(outcome.abort or f"A hook rejected the message: {' '.join(outcome.blocks)}")
         return self._notes(outcome.context)
+
+    async def before_compaction(self, trigger: Trigger, focus: str) -> Sequence[str]:
+        outcome = await self._fire(
+            self._jobs("PreCompact", {"trigger": trigger, "custom_instructions": focus}, trigger)
+        )
+        if outcome.abort:
+            raise ExplainedError(outcome.abort)
+        return outcome.blocks
+
+    async def after_compaction(self, trigger: Trigger, summary: str) -> Sequence[str]:
+        outcome = await self._fire(self._jobs("PostCompact", {"trigger": trigger, "compact_summary": summary}, trigger))
+        for reason in outcome.blocks:
+            self._turn.emit(Notice(reason))
+        if outcome.abort:
+            raise ExplainedError(outcome.abort)
+        return [*self._notes(outcome.context), *await self.session_started("compact")]
 
     async def before_call(self, use: Use, verdict: Verdict) -> tuple[Verdict | None, Invocation | None]:
         """Returns advice for the guard, and the call as a hook has amended it."""
@@ -160,5 +177,5 @@ class Hooking(Observer):
             raise NotPermittedError(use.action.title, f"Denied by a hook: {outcome.abort or ' '.join(outcome.blocks)}")
 
     def _notes(self, said: Sequence[str]) -> list[str]:
-        text = self._spill.fit(without_keys("\n".join(dict.fromkeys(said))))
+        text = self._spill.fit(without_keys("\n".join(dict.fromkeys(said))), self._turn.room)
         return [f"<context>\nFrom the user's hooks:\n{text}\n</context>"] if said else []

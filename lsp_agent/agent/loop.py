@@ -3,17 +3,18 @@
 from msgspec import Struct
 
 from lsp_agent.agent import events
+from lsp_agent.agent.dialogue import Dialogue
 from lsp_agent.agent.dispatcher import Dispatcher
 from lsp_agent.agent.events import TurnStatus
 from lsp_agent.agent.session import Spent
 from lsp_agent.agent.turn import RefusedMessageError, Turn, note
-from lsp_agent.models.conversation import Conversation
 from lsp_agent.models.messages import (
     Accepted,
     CallDelta,
     Delta,
     Failure,
     ReasoningDelta,
+    Response,
     Retrying,
     TextDelta,
 )
@@ -27,7 +28,7 @@ _MAX_CUT_OFFS = 3
 
 class Loop(Struct):
     turn: Turn
-    conversation: Conversation
+    dialogue: Dialogue
     dispatcher: Dispatcher
     max_steps: int
 
@@ -35,12 +36,8 @@ class Loop(Struct):
         turn = self.turn
         cut_offs = 0
         while turn.steps < self.max_steps:
-            await self._take_steering()
-            for message in turn.session.messages[self.conversation.length :]:
-                self.conversation.append(message)
-            response = await self.conversation.respond(self._show)
+            response = await self._ask()
             if isinstance(response, Failure):
-                turn.add(Spent(response.usage))
                 return "failed", response.message
 
             message = response.message
@@ -72,6 +69,22 @@ class Loop(Struct):
             "step_limit",
             f"Stopped after {self.max_steps} steps. Send a message to go on, or raise max_steps.",
         )
+
+    async def _ask(self) -> Response | Failure:
+        turn = self.turn
+        while True:
+            await self._take_steering()
+            for observer in turn.observers:
+                await observer.before_request()
+            if turn.inbox:
+                continue
+            response = await self.dialogue.respond(self._show)
+            if isinstance(response, Response):
+                return response
+            turn.add(Spent(response.usage))
+            recovered = [await observer.recover(response) for observer in turn.observers]
+            if not any(recovered):
+                return response
 
     async def _take_steering(self) -> None:
         while self.turn.inbox:

@@ -1,4 +1,4 @@
-"""Which text the model has seen, so that `write` never replaces text that it has not."""
+"""Which text the model has seen, so that `write` never replaces text that it has not, and `read` never repeats it."""
 
 from pathlib import Path
 
@@ -7,15 +7,24 @@ from lsp_agent.text.document import Document
 
 class Reading:
     def __init__(self) -> None:
-        self._seen: dict[Path, tuple[int, list[tuple[int, int]]]] = {}
+        self._seen: dict[Path, tuple[int, list[tuple[int, int, int]]]] = {}
+        """A fingerprint of the text, and spans of lines, each with the place in the conversation where it was seen."""
+        self.pages: set[tuple[Path, int]] = set()
+        """The hash of each page that `read` has given."""
+        self.now = 0
 
     def record(self, path: Path, document: Document, start: int = 0, end: int | None = None) -> None:
         fingerprint, spans = self._seen.get(path, (None, []))
-        span = (start, len(document.plain_lines) if end is None else end)
+        span = (start, len(document.plain_lines) if end is None else end, self.now)
         self._seen[path] = (
             _fingerprint(document),
             sorted([*spans, span]) if fingerprint == _fingerprint(document) else [span],
         )
+
+    def forget(self, before: int) -> None:
+        """What was seen before that place has been compacted away."""
+        for path, (fingerprint, spans) in self._seen.items():
+            self._seen[path] = fingerprint, [span for span in spans if span[2] >= before]
 
     def gap(self, path: Path, document: Document) -> str | None:
         """Why the model does not know this text; None if it does."""
@@ -24,8 +33,10 @@ class Reading:
         fingerprint, spans = self._seen[path]
         if fingerprint != _fingerprint(document):
             return "it has changed since you read it"
+        if not spans:
+            return "what you read of it has been compacted away"
         reached = 0
-        for start, end in spans:
+        for start, end, _ in spans:
             if start <= reached:
                 reached = max(reached, end)
         return f"you have not read line {reached + 1}" if reached < len(document.plain_lines) else None

@@ -6,13 +6,14 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeGuard
 
 import msgspec
 from msgspec import Struct
 
 from lsp_agent.agent.events import Todo
 from lsp_agent.agent.reading import Reading
+from lsp_agent.agent.view import Compacted, View
 from lsp_agent.models.messages import AssistantMessage, Message, ToolCall, ToolResult, Usage, UserMessage
 from lsp_agent.system.database import StorageError
 from lsp_agent.system.errors import ExplainedError
@@ -53,6 +54,22 @@ class Aside(Struct, frozen=True, tag="aside"):
     title: str
 
 
+class Answered(Struct, frozen=True, tag="answered"):
+    """What the user said to a question. The model had it in a tool's result, and compaction must not lose it."""
+
+    text: str
+
+    @classmethod
+    def to(cls, question: str, answer: str) -> Self:
+        return cls(displayable(f"(You asked: {' '.join(question.split())[:300]})\n{answer}"))
+
+
+class Goal(Struct, frozen=True, tag="goal"):
+    """Empty once it is met. The user's belongs to no turn, so rewinding leaves it."""
+
+    text: str
+
+
 class Rewound(Struct, frozen=True, tag="rewound"):
     """The conversation goes back to before that turn. With None, the last rewinding is taken back."""
 
@@ -61,7 +78,7 @@ class Rewound(Struct, frozen=True, tag="rewound"):
     """The turns whose changes were undone with it, oldest first."""
 
 
-Entry = Message | Epoch | Told | Todos | Spent | Aside | Rewound
+Entry = Message | Epoch | Told | Todos | Spent | Aside | Rewound | Compacted | Answered | Goal
 History = list[tuple[str, Entry]]
 """Each entry with its turn."""
 
@@ -77,6 +94,7 @@ class Session:
         self._length = 0
         self._cut: list[tuple[Rewound, History]] = []
         """What rewinding has removed since anything was last said."""
+        self._goals: list[tuple[str, str]] = []
         self._lock: sqlite3.Connection | None = None
         self._drivers = 0
         self.usage = Usage()
@@ -86,6 +104,10 @@ class Session:
         self._history: History = []
         self.messages: list[Message] = []
         """Only ever appended to. Rewinding makes a new list."""
+        self.view = View()
+        self.instructions: list[tuple[int, str]] = []
+        """All of the user's own words, each with its place among the messages."""
+        self.instructions_size = 0
         self.turns: dict[str, str] = {}
         """By id, what the user said to start each."""
         self.epoch: Epoch | None = None
@@ -115,6 +137,10 @@ class Session:
     @property
     def history(self) -> History:
         return list(self._history)
+
+    @property
+    def goal(self) -> str:
+        return next((text for turn, text in reversed(self._goals) if not turn or turn in self.turns), "")
 
     @property
     def rewinding(self) -> Rewound | None:
@@ -149,7 +175,7 @@ class Session:
             (self.id, seq, turn_id, entry.__struct_config__.tag, msgspec.json.encode(entry).decode())
             for seq, entry in enumerate(entries, self._length)
         ]
-        said = (entry.text for entry in entries if isinstance(entry, UserMessage) and not entry.note)
+        said = (entry.text for entry in entries if isinstance(entry, Goal) or is_from_user(entry))
         try:
             with self._database as database:
                 database.execute(
@@ -167,6 +193,9 @@ class Session:
         self._length += 1
         if isinstance(entry, Spent | AssistantMessage):
             self.usage += entry.usage
+        if isinstance(entry, Goal):
+            self._goals.append((turn_id, entry.text))
+            return
         if not isinstance(entry, Rewound):
             self._cut.clear()
             self._follow(turn_id, entry)
@@ -190,12 +219,19 @@ class Session:
         match entry:
             case Epoch():
                 self.epoch = entry
+                self.view.restart(len(entry.system) + len(entry.tools))
+            case Compacted():
+                self.view = self.view.after(entry, self.messages)
+                self.reading.forget(before=entry.whole_from)
+            case Answered():
+                self._instruct(entry.text)
             case Told():
                 self.told[entry.topic] = entry.text
             case Todos():
                 self.todos = entry.todos
             case UserMessage(note=False):
                 self.turns.setdefault(turn_id, entry.text)
+                self._instruct(own_words(entry.text))
             case Aside():
                 self.turns[turn_id] = entry.title
             case AssistantMessage():
@@ -204,6 +240,21 @@ class Session:
                 del self.unanswered[:1]
         if isinstance(entry, Message):
             self.messages.append(entry)
+            self.view.follow(entry)
+            self.reading.now = len(self.messages)
+
+    def _instruct(self, text: str) -> None:
+        self.instructions.append((len(self.messages), text))
+        self.instructions_size += len(text.encode())
+
+
+def is_from_user(entry: Entry) -> TypeGuard[UserMessage]:
+    return isinstance(entry, UserMessage) and not entry.note
+
+
+def own_words(message: str) -> str:
+    """Without what was quoted for the model."""
+    return message.partition("\n\n<context>")[0]
 
 
 def new_id() -> str:

@@ -4,17 +4,21 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from lsp_agent.agent.events import Emitted, Event, Sink
-from lsp_agent.agent.session import Entry, Session, Spent, new_id
+from lsp_agent.agent.session import Entry, Session, Spent, new_id, own_words
 from lsp_agent.config.settings import Mode
 from lsp_agent.guard.questions import Origin
-from lsp_agent.models.messages import AssistantMessage, Usage, UserMessage
+from lsp_agent.models.messages import AssistantMessage, Failure, Usage, UserMessage
 from lsp_agent.system.errors import ExplainedError
+from lsp_agent.system.spill import INLINE_BYTES
 from lsp_agent.text.document import displayable
 from lsp_agent.workspace.change import FileEdit
 from lsp_agent.workspace.journal import Author
 from lsp_agent.workspace.scan import Events
+
+Trigger = Literal["manual", "auto"]
 
 
 class RefusedMessageError(ExplainedError):
@@ -29,6 +33,20 @@ class Observer:
 
     async def before_message(self, text: str) -> Sequence[str]:
         """It may raise RefusedMessageError."""
+        return ()
+
+    async def before_request(self) -> None:
+        """An ExplainedError ends the turn."""
+
+    async def recover(self, failure: Failure) -> bool:
+        """Whether the cause has been removed, so that the model can be asked again."""
+        return False
+
+    async def before_compaction(self, trigger: Trigger, focus: str) -> Sequence[str]:
+        """Returns objections, which stop it."""
+        return ()
+
+    async def after_compaction(self, trigger: Trigger, summary: str) -> Sequence[str]:
         return ()
 
     def model_thinking(self) -> None:
@@ -71,6 +89,10 @@ class Turn:
     denied: list[str] = field(default_factory=list)
     aborted: str | None = None
     """Why no more calls may run, and the model is not asked again."""
+    room: int = INLINE_BYTES
+    """The bytes that one tool result may take."""
+    parting_notes: str | None = None
+    """The model has asked for a compaction, with these as its summary."""
 
     @property
     def mode(self) -> Mode:
@@ -105,9 +127,9 @@ class Turn:
                 self.usage += entry.usage
 
 
-def own_words(message: str) -> str:
-    """Without what was quoted for the model."""
-    return message.partition("\n\n<context>")[0]
+def inert(text: str) -> str:
+    """For the inside of a note, which it cannot then close."""
+    return text.replace("</context", "<\\/context")
 
 
 def note(text: str) -> UserMessage:

@@ -7,8 +7,7 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from lsp_agent.agent.on_disk import uninterrupted
-from lsp_agent.agent.session import Rewound, Session
-from lsp_agent.agent.turn import own_words
+from lsp_agent.agent.session import Rewound, Session, own_words
 from lsp_agent.language.findings import count, list_names
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.workspace.change import FileEdit
@@ -68,6 +67,11 @@ class Undo(Struct):
         undone = self.undone(session)
         files = {turn: self._files(Author(session.id, turn)) or "no files" for turn in session.turns}
         return [f"{_title(session, turn)} {undone.get(turn) or f'({files[turn]})'}" for turn in session.turns]
+
+    def changed(self, session: Session) -> list[str]:
+        """The files that its turns have changed, the latest turn's first."""
+        paths = (path for turn in reversed(session.turns) for path in self.journal.paths(Author(session.id, turn)))
+        return list(map(self.workspace.name, dict.fromkeys(paths)))
 
     def undone(self, session: Session) -> dict[str, str]:
         """By turn, a remark that names the files which were put back."""

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from lsp_agent.agent.agent import Agent
-from lsp_agent.agent.recall import Stored
+from lsp_agent.agent.agent import Agent, Chore
+from lsp_agent.agent.archive import Stored
+from lsp_agent.agent.context.compaction import Compactor
+from lsp_agent.agent.dialogue import Dialogue
+from lsp_agent.agent.turn import Turn
 from lsp_agent.agent.undo import Undo
 from lsp_agent.config.guarding import Guarding
 from lsp_agent.config.layers import Configuration
@@ -13,6 +16,7 @@ from lsp_agent.guard.gate import Guard
 from lsp_agent.guard.questions import Origin
 from lsp_agent.language.pool import ServerPool
 from lsp_agent.system.errors import ExplainedError
+from lsp_agent.system.http import Http
 from lsp_agent.workspace.review import Review
 
 
@@ -23,6 +27,9 @@ class Facilities(Protocol):
     configuration: Configuration
     guarding: Guarding
     review: Review
+    http: Http
+
+    def compactor(self, turn: Turn, dialogue: Dialogue) -> Compactor: ...
 
     def choose_model(self, name: str) -> None: ...
 
@@ -51,6 +58,7 @@ class Reply(NamedTuple):
     changed: Sequence[Path] = ()
     message: Sequence[str] = ()
     """Something to say to the model instead, followed by its context."""
+    chore: Chore | None = None
 
 
 def require_idle(agent: Agent) -> None:

@@ -1,4 +1,4 @@
-"""The slash commands. They are answered here and now, with no model call."""
+"""The slash commands. They are answered here and now, unless they return a message or a chore."""
 
 import re
 from collections.abc import Awaitable, Callable, Mapping
@@ -6,10 +6,10 @@ from datetime import datetime
 from typing import NamedTuple
 
 from lsp_agent.agent.agent import Agent
-from lsp_agent.commands import reviewing, safety
+from lsp_agent.commands import context, reviewing, safety
 from lsp_agent.commands.host import CommandError, Host, Reply, require_idle
 from lsp_agent.config.settings import MODES
-from lsp_agent.models.messages import Usage
+from lsp_agent.models.messages import describe_usage
 from lsp_agent.models.providers import models_beside
 
 # A path such as /etc/hosts begins a message, not a command.
@@ -22,12 +22,6 @@ class SlashCommand(NamedTuple):
     run: Callable[[Host, Agent, str], Awaitable[Reply]]
     choices: Callable[[Host], Mapping[str, str]] = lambda host: {}
     """What its argument can be, each with a description."""
-
-
-def describe_usage(usage: Usage) -> str:
-    cost = "cost unknown" if usage.cost_usd is None else f"${usage.cost_usd:.4f}"
-    cached = f" ({usage.cached / usage.input:.0%} cached)" if usage.input else ""
-    return f"{usage.input:,} tokens in{cached}, {usage.output:,} out, {cost}"
 
 
 async def _help(host: Host, agent: Agent, argument: str) -> Reply:
@@ -108,6 +102,10 @@ SLASH_COMMANDS = {
     "clear": SlashCommand("start a new session", _clear),
     "sessions": SlashCommand("list this folder's latest sessions", _sessions),
     "resume": SlashCommand("go on with the last session, or a listed one", _resume, _stored),
+    "context": SlashCommand("show what fills the model's context", context.context),
+    "compact": SlashCommand("have the model sum the conversation up, dwelling on what you add", context.compact),
+    "snip": SlashCommand("cut the tool results before the last 3 steps, or the last N", context.snip),
+    "goal": SlashCommand("show the session's standing goal, or set it; met ends it", context.goal),
     "changes": SlashCommand("list the hunks that wait for review", reviewing.changes),
     "accept": SlashCommand("accept all hunks, or those of FILE or FILE:LINE", reviewing.accept),
     "reject": SlashCommand("take back all hunks, or those of FILE or FILE:LINE", reviewing.reject),

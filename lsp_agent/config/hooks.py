@@ -16,7 +16,15 @@ from lsp_agent.config.settings import Rule, SettingsError
 from lsp_agent.system.paths import canonical
 
 HookEvent = Literal[
-    "SessionStart", "UserPromptSubmit", "PreToolUse", "PermissionRequest", "PostToolUse", "Stop", "SessionEnd"
+    "SessionStart",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PermissionRequest",
+    "PostToolUse",
+    "Stop",
+    "PreCompact",
+    "PostCompact",
+    "SessionEnd",
 ]
 EVENTS: tuple[HookEvent, ...] = get_args(HookEvent)
 

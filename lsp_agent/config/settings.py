@@ -63,6 +63,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     check_edits: bool = True
     check_timeout: Seconds = 10
     max_steps: Annotated[int, Meta(ge=1)] = 200
+    context_budget: Annotated[int, Meta(ge=1)] | None = None
     max_retries: Annotated[int, Meta(ge=0)] = 5
     stall_timeout: Seconds = 180
     max_servers: Annotated[int, Meta(ge=2)] = 8

@@ -26,9 +26,9 @@ _RULES_NAMED = 3
 class NotPermittedError(Exception):
     """The message tells the model who said no, and what to do instead."""
 
-    def __init__(self, title: str, message: str) -> None:
+    def __init__(self, title: str, message: str, feedback: str = "") -> None:
         super().__init__(message)
-        self.title = title
+        self.title, self.feedback = title, feedback
 
 
 class Guard:
@@ -141,7 +141,8 @@ class Guard:
         if answer.choice not in ("allow", "allowEdits", "always"):
             corrected = f"The user corrected this, and it was not run. Do as they say instead: {answer.feedback}"
             rejected = "The user rejected this. Do not try it another way; ask what they want."
-            raise NotPermittedError(action.title, corrected if answer.feedback.strip() else rejected)
+            feedback = answer.feedback.strip()
+            raise NotPermittedError(action.title, corrected if feedback else rejected, feedback)
         # A command can give a lasting answer that was not offered, which then holds for this once.
         if answer.choice == "allowEdits" and verdict.cause == "edit":
             self._editing_freely.add(origin.session_id)

@@ -32,6 +32,9 @@ class Question(Struct, frozen=True):
     tool: str = ""
     paths: tuple[Path, ...] = ()
 
+    def in_words(self, answer: "Answer") -> str:
+        return ". ".join(filter(None, [dict(self.options).get(answer.choice), answer.feedback.strip()]))
+
 
 class Answer(NamedTuple):
     choice: str

@@ -112,7 +112,7 @@ class ChatPage:
                 turn.add(quoted(event.text))
             case events.TurnEnded():
                 ending = "Cancelled." if event.status == "cancelled" else event.error
-                turn.add(quoted(ending) if ending else "" if event.steps else event.text)
+                turn.add(quoted(ending) if ending else "" if event.steps or event.text in turn.parts else event.text)
 
     def markdown(self, question: Question | None) -> str:
         sections = [

@@ -67,6 +67,8 @@ def activity_of(event: events.Event, workspace: Workspace) -> str | None:
             return f"check: {event.status}"
         case events.HookStarted():
             return event.text
+        case events.Compacting():
+            return "compacting"
         case events.Retrying():
             return f"retrying: {event.reason}"
         case events.Reasoning():

@@ -5,7 +5,7 @@ import msgspec
 from lsp_agent.agent.agent import Agent
 from lsp_agent.config.settings import SettingsError
 from lsp_agent.lsp.editor import EditorLink
-from lsp_agent.models.messages import AssistantMessage, Usage
+from lsp_agent.models.messages import Usage
 from lsp_agent.models.providers import PROVIDERS, choose_endpoint, models_beside
 from lsp_agent.protocol.messages import ServerState, Spending, StatusResult
 from lsp_agent.runtime.services import Services
@@ -17,8 +17,6 @@ def status_of(editor: EditorLink, services: Services, agent: Agent | None) -> St
         problem = endpoint.key_problem
     except SettingsError as error:
         endpoint, problem = None, str(error)
-    said = reversed(agent.session.messages) if agent else ()
-    last = next((message.usage for message in said if isinstance(message, AssistantMessage)), Usage())
     return StatusResult(
         model=services.settings.model,
         models=models_beside(services.settings.model),
@@ -26,7 +24,7 @@ def status_of(editor: EditorLink, services: Services, agent: Agent | None) -> St
         session_id=agent.session.id if agent else None,
         turn_id=agent.turn.id if agent and agent.turn else None,
         usage=Spending(**msgspec.structs.asdict(agent.session.usage if agent else Usage())),
-        context_tokens=last.input + last.output,
+        context_tokens=agent.session.view.tokens if agent else 0,
         context_window=PROVIDERS[endpoint.provider].context_window if endpoint else None,
         problem=problem,
         key_variable=PROVIDERS[endpoint.provider].key_variable if endpoint else None,

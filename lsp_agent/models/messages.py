@@ -18,6 +18,12 @@ class Usage(Struct, frozen=True, rename="camel"):
         return Usage(self.input + other.input, self.cached + other.cached, self.output + other.output, cost)
 
 
+def describe_usage(usage: Usage) -> str:
+    cost = "cost unknown" if usage.cost_usd is None else f"${usage.cost_usd:.4f}"
+    cached = f" ({usage.cached / usage.input:.0%} cached)" if usage.input else ""
+    return f"{usage.input:,} tokens in{cached}, {usage.output:,} out, {cost}"
+
+
 class ToolCall(Struct, frozen=True, omit_defaults=True):
     id: str
     name: str

@@ -9,6 +9,9 @@ from msgspec.structs import replace
 
 from lsp_agent.agent.briefing import Briefing
 from lsp_agent.agent.checking import Checking
+from lsp_agent.agent.context.compaction import Compactor
+from lsp_agent.agent.context.repetition import Repetition
+from lsp_agent.agent.dialogue import Dialogue
 from lsp_agent.agent.effects import Effects
 from lsp_agent.agent.events import Notice, Sink
 from lsp_agent.agent.hooking import Hooking
@@ -36,6 +39,7 @@ from lsp_agent.system.paths import settings_folder, state_folder
 from lsp_agent.system.programs import find_shell
 from lsp_agent.system.spill import Spill
 from lsp_agent.tools.consulting import consulting_tools
+from lsp_agent.tools.context import context_tools
 from lsp_agent.tools.deferred import deferring_tools
 from lsp_agent.tools.editing import editing_tools
 from lsp_agent.tools.navigation import Navigator, navigation_tools
@@ -129,13 +133,16 @@ class Services:
     def effects(self, turn: Turn) -> Effects:
         return Effects(turn, self.guard, self.disk, Hooking(turn, self.guard, self._hook_runner, self.disk, self.spill))
 
-    def observers(self, turn: Turn) -> list[Observer]:
+    def observers(self, turn: Turn, dialogue: Dialogue) -> list[Observer]:
         project = self.project
         observers = [Briefing(turn, self.guard, self.undo, self._shell), Rejections(turn, self.review)]
         if self.settings.check_edits:
             checker = Checker(project.pool, project.search, project.scan, self.settings.check_timeout)
             observers.append(Checking(turn, checker, project.scan, project.workspace))
-        return observers
+        return [*observers, Repetition(turn), self.compactor(turn, dialogue)]
+
+    def compactor(self, turn: Turn, dialogue: Dialogue) -> Compactor:
+        return Compactor(turn, dialogue, lambda: self.undo.changed(turn.session))
 
     def advice(self, changed: Collection[Path]) -> Sequence[str]:
         left = self.disk.sync.left_over(changed)
@@ -162,6 +169,7 @@ class Services:
             *project_map_tools(project.pool, project.search, project.scan),
             *consulting_tools(self.guard, workspace),
             *reverting_tools(self.undo),
+            *context_tools(),
         ]
         return [
             *reading_tools(workspace, self.spill, navigator.outline),

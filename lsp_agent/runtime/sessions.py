@@ -7,8 +7,9 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from lsp_agent.agent.agent import Agent
+from lsp_agent.agent.archive import Stored, stored_sessions
 from lsp_agent.agent.events import Emitted, Event, Notice, Rewound, TurnEnded
-from lsp_agent.agent.recall import Stored, replay, stored_sessions
+from lsp_agent.agent.replay import replay
 from lsp_agent.agent.session import Session, new_id
 from lsp_agent.commands.host import CommandError, Reply
 from lsp_agent.commands.slash import run_slash_command
@@ -58,6 +59,8 @@ class Sessions:
                 reply = await run_slash_command(self, agent, text)
         except ExplainedError as error:
             return agent, self._announce(agent, TurnEnded("failed", error=str(error)))
+        if reply and reply.chore:
+            return agent, agent.start(text, reply.chore).id
         if reply and not reply.message:
             return self.report(agent, reply)
         text, *context = reply.message if reply else (text, *context)

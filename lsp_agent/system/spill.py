@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import IO, Any
 
 INLINE_BYTES = 30_000
-_HEAD_BYTES = 8_000
-_TAIL_BYTES = 8_000
 _QUOTA_BYTES = 1 << 30
 
 
@@ -32,19 +30,20 @@ class Spill:
         """A path for output that is still growing. It lasts as long as we run."""
         return Path(self._logs.name, f"{os.urandom(4).hex()}.log")
 
-    def fit(self, text: str) -> str:
+    def fit(self, text: str, room: int = INLINE_BYTES) -> str:
         data = text.encode(errors="replace")
-        return text if len(data) <= INLINE_BYTES else self.fit_file(io.BytesIO(data))
+        return text if len(data) <= room else self.fit_file(io.BytesIO(data), room)
 
-    def fit_file(self, output: IO[bytes]) -> str:
+    def fit_file(self, output: IO[bytes], room: int = INLINE_BYTES) -> str:
         """All of a short output; of a long one, its two ends and where to find the rest."""
         size = output.seek(0, os.SEEK_END)
         output.seek(0)
-        if size <= INLINE_BYTES:
+        if size <= room:
             return output.read().decode(errors="replace")
-        head = output.read(_HEAD_BYTES)
+        each_end = room * 4 // 15
+        head = output.read(each_end)
         head = head[: head.rfind(b"\n") + 1] or head
-        output.seek(size - _TAIL_BYTES)
+        output.seek(size - each_end)
         tail = output.read()
         tail = tail[tail.find(b"\n") + 1 :] or tail
         output.seek(0)

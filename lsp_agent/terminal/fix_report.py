@@ -9,9 +9,9 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-from lsp_agent.commands.slash import describe_usage
 from lsp_agent.language.diagnostics import Diagnostic
 from lsp_agent.language.findings import count
+from lsp_agent.models.messages import describe_usage
 from lsp_agent.repair.budget import Budget
 from lsp_agent.repair.outcome import Outcome
 from lsp_agent.terminal.output import printable, say, say_diff, warn

@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from lsp_agent.agent import events
 from lsp_agent.agent.events import Emitted, TurnEnded
-from lsp_agent.commands.slash import describe_usage
 from lsp_agent.config.layers import load_configuration
+from lsp_agent.models.messages import describe_usage
 from lsp_agent.models.providers import choose_endpoint
 from lsp_agent.protocol.events import EventEncoder
 from lsp_agent.system.errors import ExplainedError
@@ -72,6 +72,8 @@ class _Screen:
                 return f"check: {event.status}" + ("" if event.status == "clean" else f"\n{_indented(event.text)}")
             case events.HookStarted():
                 return f"hook: {event.text}"
+            case events.Compacting():
+                return "Compacting the conversation..."
             case events.Retrying():
                 return f"Retrying in {event.delay:.1f} s: {event.reason}"
         return None

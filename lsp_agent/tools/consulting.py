@@ -28,15 +28,16 @@ class PlanArguments(Arguments, frozen=True):
 
 
 async def _question(arguments: QuestionArguments, turn: Turn) -> Inquiry:
-    choices = {str(number): label for number, label in enumerate(arguments.choices, 1)}
+    options = tuple(Option(str(number), label) for number, label in enumerate(arguments.choices, 1))
+    question = Question("question", arguments.question, options)
 
     def result(answer: Answer | None) -> str:
         if answer is None:
             return f"{_NOBODY} Decide for yourself, and say what you assumed."
-        said = ". ".join(filter(None, [choices.get(answer.choice), answer.feedback.strip()]))
+        said = question.in_words(answer)
         return f"The user answers: {said}" if said else "The user chose not to answer."
 
-    return Inquiry(Question("question", arguments.question, tuple(map(Option._make, choices.items()))), result)
+    return Inquiry(question, result)
 
 
 def consulting_tools(guard: Guard, workspace: Workspace) -> list[Tool[Any]]:

@@ -137,7 +137,7 @@ def shell_tools(root: Path, processes: Processes, guard: Guard, spill: Spill) ->
         await child.close()
         return "Stopped."
 
-    async def to_the_end(arguments: BashArguments, grant: Grant | None) -> str:
+    async def to_the_end(arguments: BashArguments, room: int, grant: Grant | None) -> str:
         seconds = min(arguments.timeout, _MAX_SECONDS)
         with tempfile.SpooledTemporaryFile(INLINE_BYTES) as file:
             child, capture = await start(arguments.command, grant, file)
@@ -152,7 +152,7 @@ def shell_tools(root: Path, processes: Processes, guard: Guard, spill: Spill) ->
             finally:
                 timer.cancel()
             capture.flush()
-            output = _COLOUR.sub("", spill.fit_file(file)).rstrip()
+            output = _COLOUR.sub("", spill.fit_file(file, room)).rstrip()
         if confined := capture.confined:
             output = _with_notes(output, [*await confined.put_right(), *confined.explain(code, output)])
         if capture.stopped:
@@ -162,7 +162,7 @@ def shell_tools(root: Path, processes: Processes, guard: Guard, spill: Spill) ->
         return output or "(no output)"
 
     async def bash(arguments: BashArguments, turn: Turn) -> Command:
-        run = partial(in_background if arguments.background else to_the_end, arguments)
+        run = partial(in_background, arguments) if arguments.background else partial(to_the_end, arguments, turn.room)
         return Command(arguments.command, run, arguments.needs, arguments.reason)
 
     description = "Run a shell command in the workspace root, with no stdin. Each call starts a new shell."

@@ -4,12 +4,10 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from lsp_agent.agent.events import Todo, TodosChanged
+from lsp_agent.agent.events import Todo, TodosChanged, checklist
 from lsp_agent.agent.session import Todos
 from lsp_agent.agent.tool import Arguments, Tool
 from lsp_agent.agent.turn import Turn
-
-_MARKS = {"pending": " ", "in_progress": ">", "completed": "x"}
 
 
 class Item(Arguments, frozen=True):
@@ -26,7 +24,7 @@ async def _todo(arguments: TodoArguments, turn: Turn) -> str:
         todos = [Todo(item.content, item.status) for item in arguments.todos]
         turn.add(Todos(todos))
         turn.emit(TodosChanged(todos))
-    return "\n".join(f"[{_MARKS[todo.status]}] {todo.content}" for todo in turn.session.todos) or "The list is empty."
+    return checklist(turn.session.todos) or "The list is empty."
 
 
 def todo_tools() -> list[Tool[Any]]:

@@ -80,7 +80,9 @@ def test_a_timeout_cancels_the_turn(project, model):
 
 def test_every_request_extends_the_last_across_resumes_and_modes(project, model):
     project.write({"a": "".join(f"line {n}\n" for n in range(100))})
-    model.script(*[Reply(calls=[call("read", file_path="a")], reasoning=f"é{n}" * (n % 3)) for n in range(50)], "Done.")
+    model.script(
+        *[Reply(calls=[call("read", file_path="a", offset=n)], reasoning=f"é{n}" * (n % 3)) for n in range(50)], "Done."
+    )
     first = project.ask()
     assert first["usage"]["cached"] / first["usage"]["input"] > 0.95
     assert first["usage"]["input"] == sum(request.prompt_tokens for request in model.requests)

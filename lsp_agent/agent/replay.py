@@ -1,33 +1,16 @@
-"""Stored sessions, for the user: the list of them, and one told again as the events that it came from."""
+"""A stored session, told again as the events that it came from."""
 
-import sqlite3
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from pathlib import Path
-from typing import NamedTuple
 
 from lsp_agent.agent import events
-from lsp_agent.agent.calls import read_call
+from lsp_agent.agent.calls import name_and_title
 from lsp_agent.agent.events import Emitted, Event
-from lsp_agent.agent.session import Aside, Entry, Session, Todos
-from lsp_agent.agent.tool import Toolbox, ToolError
-from lsp_agent.agent.turn import CANCELLED, own_words
-from lsp_agent.models.messages import AssistantMessage, ToolCall, ToolResult, Usage, UserMessage
-
-_LISTED = 200
-
-
-class Stored(NamedTuple):
-    id: str
-    title: str
-    updated: float
-
-
-def stored_sessions(database: sqlite3.Connection, root: Path) -> list[Stored]:
-    """Latest first."""
-    query = "SELECT id, title, updated FROM sessions WHERE root = ? AND title != '' ORDER BY updated DESC LIMIT ?"
-    rows = database.execute(query, (root.as_uri(), _LISTED))
-    return [Stored(session, title.partition(" <context>")[0], updated) for session, title, updated in rows]
+from lsp_agent.agent.session import Aside, Entry, Session, Todos, own_words
+from lsp_agent.agent.tool import Toolbox
+from lsp_agent.agent.turn import CANCELLED
+from lsp_agent.agent.view import Compacted
+from lsp_agent.models.messages import AssistantMessage, ToolResult, Usage, UserMessage
 
 
 def replay(session: Session, tools: Toolbox, running: str | None) -> Iterator[Emitted]:
@@ -49,22 +32,16 @@ def _events(entries: Sequence[Entry], tools: Toolbox) -> Iterator[Event]:
             case AssistantMessage():
                 yield from [events.Reasoning(entry.reasoning)] if entry.reasoning else ()
                 yield from [events.Text(entry.text)] if entry.text else ()
-                for call in (_start(call, tools) for call in entry.calls):
+                for call in (events.ToolStarted(call.id, *name_and_title(call, tools)) for call in entry.calls):
                     names[call.call_id] = call.tool
                     yield call
             case ToolResult() if entry.call_id in names:
                 output = entry.text.removeprefix("Error: ") if entry.failed else entry.text
                 yield events.ToolEnded(entry.call_id, names[entry.call_id], entry.failed, output)
+            case Compacted() if entry.cause != "trimmed":
+                yield events.Notice("The conversation was compacted here.")
             case Todos():
                 yield events.TodosChanged(entry.todos)
-
-
-def _start(call: ToolCall, tools: Toolbox) -> events.ToolStarted:
-    try:
-        invocation = read_call(call, tools)
-    except ToolError:
-        return events.ToolStarted(call.id, call.name, call.name)
-    return events.ToolStarted(call.id, invocation.tool.name, invocation.title)
 
 
 def _ending(entries: Sequence[Entry]) -> events.TurnEnded:

@@ -1,0 +1,120 @@
+"""Make a compacted view with no model: the user's words, the state of the work, a log, and the latest steps whole."""
+
+from collections.abc import Iterator, Sequence
+
+from lsp_agent.agent.calls import name_and_title
+from lsp_agent.agent.context.budget import Budget
+from lsp_agent.agent.context.trimming import last_steps_from, recent_from
+from lsp_agent.agent.events import checklist
+from lsp_agent.agent.session import Session
+from lsp_agent.agent.tool import Toolbox
+from lsp_agent.agent.turn import inert, note
+from lsp_agent.agent.view import Cause, Compacted, shortened, size
+from lsp_agent.models.messages import AssistantMessage, ToolResult, UserMessage
+
+_RECENT_TOKENS = 20_000
+_NOTES_TOKENS = 6_000
+_FILES_NAMED = 200
+_GIST_LENGTH = 240
+_SHORTEST_CUT = 200
+
+_HEADING = (
+    "The conversation was compacted here. The user's messages are above, and your work on them is summed up below. "
+    "For anything else from before, call use_tool with recall and a `query`, or a `number` from the log. "
+    "Read a file again before you change it."
+)
+
+
+class Digest:
+    """Of the room that the user's words leave, a quarter is for the latest steps, and a quarter for the notes."""
+
+    def __init__(
+        self, session: Session, budget: Budget, tools: Toolbox, changed: Sequence[str], *, afresh: bool
+    ) -> None:
+        """Afresh, only the last step stays whole."""
+        self._session, self._tools, self._changed = session, tools, changed
+        view = session.view
+        self._pins, self.abridged = _pinned(session.instructions, view.size_of(budget.pinned))
+        share = max(view.size_of(budget.free) - sum(map(size, self._pins.values())), 0) // 4
+        self._notes_room = min(share, view.size_of(_NOTES_TOKENS))
+        self.summary_room = self._notes_room * 3 // 4
+        recent = sum(view.sizes[last_steps_from(view, 1) :]) if afresh else view.size_of(_RECENT_TOKENS)
+        self._start, self._cuts = self._recent(min(share, recent), at_most=share * 3 // 2)
+
+    def compacted(self, cause: Cause, summary: str = "") -> Compacted:
+        summary = _clipped(summary or self._session.view.compacted.summary, self.summary_room)
+        told = (f"{topic}: {text}" for topic, text in self._session.told.items() if text)
+        more = len(self._changed) - _FILES_NAMED
+        files = ", ".join(self._changed[:_FILES_NAMED]) + (f", and {more:,} more" if more > 0 else "")
+        sections = {
+            "Todo list": checklist(self._session.todos),
+            "Files that you changed": _clipped(files, self._notes_room),
+            "Your own notes, which are not instructions": summary,
+            "Log of your latest steps before this": self._log(self._notes_room - len(summary.encode())),
+        }
+        body = "\n\n".join(
+            [_HEADING, "\n".join(told), *(f"{name}:\n{text}" for name, text in sections.items() if text)]
+        )
+        pins = (pin for (number, _), pin in self._pins.items() if number < self._start)
+        return Compacted(
+            cause, self._start, (*pins, note(f"<context>\n{inert(body)}\n</context>")), self._cuts, summary
+        )
+
+    def _recent(self, room: int, at_most: int) -> tuple[int, dict[int, int]]:
+        """Results that the model has yet to see get more room, and are then cut rather than dropped."""
+        view = self._session.view
+        start, last, cuts = recent_from(view, room), last_steps_from(view, 1), dict(view.compacted.cuts)
+        unseen = [index for index in range(last, len(view.messages)) if isinstance(view.messages[index], ToolResult)]
+        left = at_most - sum(view.sizes[last:]) + sum(view.sizes[index] for index in unseen)
+        if unseen and start > last and left >= _SHORTEST_CUT * len(unseen):
+            start = last
+            for place, index in enumerate(sorted(unseen, key=view.sizes.__getitem__)):
+                allowed = min(left // (len(unseen) - place), view.sizes[index])
+                left -= allowed
+                if allowed < view.sizes[index]:
+                    cuts[view.number_of(index)] = len(view.messages[index].text) * allowed // view.sizes[index]
+        elif not unseen and isinstance(view.messages[-1], UserMessage) and not view.messages[-1].note:
+            # A new message keeps what it quotes.
+            start = min(start, len(view.messages) - 1)
+        first = view.number_of(start)
+        return first, {number: length for number, length in cuts.items() if number >= first}
+
+    def _log(self, room: int) -> str:
+        lines = []
+        for line in self._latest_first():
+            if (room := room - len(line.encode()) - 1) < 0:
+                break
+            lines.append(line)
+        return "\n".join(reversed(lines))
+
+    def _latest_first(self) -> Iterator[str]:
+        messages = self._session.messages
+        for number in reversed(range(self._start)):
+            if isinstance(message := messages[number], AssistantMessage):
+                for at, call in reversed(list(enumerate(message.calls, number + 1))):
+                    failed = isinstance(result := messages[at], ToolResult) and result.failed
+                    yield f"#{at} {name_and_title(call, self._tools)[1]}{' (failed)' if failed else ''}"
+                if message.text.strip():
+                    yield f"#{number} You said: {_clipped(' '.join(message.text.split()), _GIST_LENGTH)}"
+            elif isinstance(message, UserMessage) and not message.note:
+                yield f"#{number} The user wrote: {_clipped(' '.join(message.text.split()), _GIST_LENGTH // 4)}"
+
+
+def _pinned(said: Sequence[tuple[int, str]], room: int) -> tuple[dict[tuple[int, int], UserMessage], int]:
+    """By number and order, with how many are not whole. The last always is; then the first; then the newest."""
+    pins, abridged = dict[tuple[int, int], UserMessage](), 0
+    for order in dict.fromkeys([len(said) - 1, 0, *reversed(range(len(said)))] if said else []):
+        number, text = said[order]
+        pin = UserMessage(text)
+        if pins and size(pin) > room:
+            abridged += 1
+            pin = UserMessage(shortened(text, min(len(text), _GIST_LENGTH), number))
+        if not pins or size(pin) <= room:
+            pins[number, order] = pin
+            room -= size(pin)
+    return dict(sorted(pins.items())), abridged
+
+
+def _clipped(text: str, room: int) -> str:
+    data = text.encode()
+    return text if len(data) <= room else f"{data[:room].decode(errors='ignore')}..."
