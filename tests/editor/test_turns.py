@@ -277,7 +277,8 @@ async def test_plan_mode_holds_in_a_new_session_and_for_a_question_already_asked
     turn = await editor.request("agent/chat", {"text": "Go."})
     await editor.until("agent/ask")
     await editor.chat("/mode plan")
-    answer.set_result({"answer": "allow"})
+    if not answer.done():  # The question is withdrawn, and the answer may cross that.
+        answer.set_result({"answer": "allow"})
     await editor.turn_end(turn)
     await editor.chat()
     assert [model.requests[n].results[0][:13] for n in (1, 3)] == ["Error: Denied"] * 2
