@@ -13,8 +13,8 @@ from lsp_agent.agent.session import Answered
 from lsp_agent.agent.tool import Toolbox, ToolError
 from lsp_agent.agent.turn import Turn
 from lsp_agent.guard.gate import NotPermittedError
+from lsp_agent.models.keys import without_keys
 from lsp_agent.models.messages import ToolCall, ToolResult
-from lsp_agent.models.providers import without_keys
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.spill import Spill
 from lsp_agent.text.document import displayable

@@ -17,7 +17,7 @@ from lsp_agent.config.settings import Mode
 from lsp_agent.guard.actions import Verdict
 from lsp_agent.guard.gate import Guard, NotPermittedError
 from lsp_agent.guard.hook_runner import HookRunner, Outcome
-from lsp_agent.models.providers import without_keys
+from lsp_agent.models.keys import without_keys
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.spill import Spill
 

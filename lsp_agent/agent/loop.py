@@ -41,7 +41,7 @@ class Loop(Struct):
                 return "failed", response.message
 
             message = response.message
-            turn.add(message)
+            turn.add(*([Spent(response.wasted)] if response.wasted.input else []), message)
             turn.steps += 1
             turn.text = turn.text + message.text if cut_offs else message.text
             turn.emit(events.Responded(turn.steps, message.usage))

@@ -5,12 +5,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from lsp_agent.models.messages import AssistantMessage, Message, ToolResult, UserMessage
+from lsp_agent.models.messages import AssistantMessage, Message, ToolResult, UserMessage, size
 
 Cause = Literal["threshold", "overflow", "asked", "manual", "trimmed"]
 """With `trimmed`, only tool results were cut."""
 
-_FRAMING_BYTES = 20
 _USUAL_DENSITY = 1 / 4
 _DENSITIES = (1 / 8, 1.0)
 
@@ -91,13 +90,6 @@ class View:
         self._size += self.sizes[-1]
         if isinstance(message, ToolResult):
             self._results.add(hash(message.text))
-
-
-def size(message: Message) -> int:
-    texts = [message.text]
-    if isinstance(message, AssistantMessage):
-        texts += [message.reasoning, *(call.name + call.arguments for call in message.calls)]
-    return sum(len(text.encode(errors="replace")) + _FRAMING_BYTES for text in texts)
 
 
 def shortened(text: str, length: int, number: int) -> str:

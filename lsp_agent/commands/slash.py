@@ -10,7 +10,7 @@ from lsp_agent.commands import context, reviewing, safety
 from lsp_agent.commands.host import CommandError, Host, Reply, require_idle
 from lsp_agent.config.settings import MODES
 from lsp_agent.models.messages import describe_usage
-from lsp_agent.models.providers import models_beside
+from lsp_agent.models.providers import models_on_offer
 
 # A path such as /etc/hosts begins a message, not a command.
 _COMMAND = re.compile(r"/([a-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
@@ -65,7 +65,7 @@ async def _model(host: Host, agent: Agent, argument: str) -> Reply:
 
 
 def _models(host: Host) -> dict[str, str]:
-    return dict.fromkeys(models_beside(host.services.configuration.settings.model), "")
+    return dict.fromkeys(models_on_offer(host.services.configuration.settings), "")
 
 
 async def _sessions(host: Host, agent: Agent, argument: str) -> Reply:

@@ -20,6 +20,7 @@ from lsp_agent.system.paths import settings_folder
 from lsp_agent.system.validation import InvalidError, validate
 
 _VARIABLES = {"LSP_AGENT_MODEL": "model", "LSP_AGENT_BASE_URL": "base_url"}
+TABLES = ("servers", "providers")
 
 Key = tuple[str, ...]
 
@@ -79,7 +80,7 @@ def _editor_layers(values: Mapping[str, Any], project: ProjectFiles, *, trusted:
     for name, value in values.items():
         if trusted or not (file := project.editor_file(name)):
             yield Layer("the editor's settings", {name: value})
-        elif name in ("model", "base_url"):
+        elif name in ("model", "base_url", "providers"):
             # If it is the user's after all, ignoring it would send their code to a provider that they did not choose.
             raise SettingsError(
                 f"The editor's `{name}` may come from {file}. Run `lsp-agent trust`, or remove it there."
@@ -94,7 +95,10 @@ def _combine(project: ProjectFiles, *layers: Layer) -> Configuration:
     warnings: list[str] = []
     rules: list[RuleFile] = []
     for layer in layers:
-        for key, value in _given(layer):
+        given = dict(_given(layer))
+        if layer.trusted and ("model",) in given:
+            _leave_address_behind(values, sources, given["model",])
+        for key, value in given.items():
             if key == ("permissions",):
                 rules.append(RuleFile(layer.source, checked_rules(layer.source, value), layer.trusted))
                 continue
@@ -115,14 +119,23 @@ def _combine(project: ProjectFiles, *layers: Layer) -> Configuration:
     return Configuration(validate(values, Settings), sources, warnings, rules, project, trusted)
 
 
+def _leave_address_behind(values: dict[str, Any], sources: dict[str, str], model: str) -> None:
+    """A source that gives a model and an address means them together. Another provider's key must not go there."""
+    provider = values["model"].partition("/")[0]
+    if values["base_url"] and sources["base_url"] == sources.get("model") and not model.startswith(f"{provider}/"):
+        values["providers"].setdefault(provider, {})["base_url"], values["base_url"] = values["base_url"], None
+        sources[f"providers.{provider}.base_url"] = sources.pop("base_url")
+
+
 def _given(layer: Layer) -> Iterator[tuple[Key, Any]]:
-    """Servers merge field by field across layers; every other setting is replaced whole."""
+    """Servers and providers merge field by field across layers; every other setting is replaced whole."""
     try:
         settings = validate(layer.values, Settings)
     except InvalidError as error:
         raise SettingsError(f"{layer.source}: {error}.") from error
-    for name in layer.values.keys() - {"servers"}:
+    for name in layer.values.keys() - {*TABLES}:
         yield (name,), getattr(settings, name)
-    for server, fields in layer.values.get("servers", {}).items():
-        for name in fields:
-            yield ("servers", server, name), getattr(settings.servers[server], name)
+    for table in TABLES:
+        for row, fields in layer.values.get(table, {}).items():
+            for name in fields:
+                yield (table, row, name), getattr(getattr(settings, table)[row], name)

@@ -16,6 +16,7 @@ SANDBOXES: tuple[SandboxKind, ...] = get_args(SandboxKind)
 
 Decision = Literal["allow", "ask", "deny"]
 Text = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
+Address = Annotated[str, Meta(pattern=r"^https?://\S+$")]
 Seconds = Annotated[float, Meta(gt=0, le=1e6)]
 
 
@@ -45,12 +46,50 @@ class ServerSettings(Struct, frozen=True, forbid_unknown_fields=True):
     environment: dict[str, str] | None = None
 
 
+WireFormat = Literal["chat", "messages", "responses", "converse"]
+Dollars = Annotated[float, Meta(ge=0, le=1e9)]
+Window = Annotated[int, Meta(ge=1024)]
+HeaderName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]+\Z")]
+
+
+class Price(Struct, frozen=True, forbid_unknown_fields=True):
+    """Per million tokens."""
+
+    input: Dollars
+    output: Dollars
+    cached: Dollars | None = None
+
+
+class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    format: WireFormat | None = None
+    context_window: Window | None = None
+    max_output: Annotated[int, Meta(ge=1)] | None = None
+    images: bool | None = None
+    price: Price | None = None
+
+
+class ProviderSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """Fields that are set override those of the built-in provider with the same name."""
+
+    base_url: Address | None = None
+    format: WireFormat | None = None
+    key_variable: Annotated[str, Meta(pattern=r"^\w+\Z")] | None = None
+    key_command: Annotated[list[Text], Meta(min_length=1)] | None = None
+    key_header: HeaderName | None = None
+    headers: dict[HeaderName, Annotated[str, Meta(pattern=r"^[!-~]([ -~]*[!-~])?\Z")]] = {}
+    resource: Text | None = None
+    project: Text | None = None
+    region: Text | None = None
+    models: dict[Text, ModelSettings] = {}
+
+
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     model: str = "deepseek/deepseek-flash"
     small_model: Text | None = None
-    base_url: Annotated[str, Meta(pattern=r"^https?://\S+$")] | None = None
+    base_url: Address | None = None
     effort: Literal["off", "low", "high", "max"] | None = None
-    context_window: Annotated[int, Meta(ge=1024)] | None = None
+    context_window: Window | None = None
+    providers: dict[Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]*\Z")], ProviderSettings] = {}
     mode: Mode = "agent"
     permissions: list[Rule] = []
     sandbox: SandboxKind = "workspace"

@@ -6,7 +6,8 @@ from lsp_agent.agent.agent import Agent
 from lsp_agent.config.settings import SettingsError
 from lsp_agent.lsp.editor import EditorLink
 from lsp_agent.models.messages import Usage
-from lsp_agent.models.providers import PROVIDERS, choose_endpoint, models_beside
+from lsp_agent.models.providers import choose_endpoint, models_on_offer
+from lsp_agent.models.windows import known_window
 from lsp_agent.protocol.messages import ServerState, Spending, StatusResult
 from lsp_agent.runtime.services import Services
 
@@ -19,15 +20,15 @@ def status_of(editor: EditorLink, services: Services, agent: Agent | None) -> St
         endpoint, problem = None, str(error)
     return StatusResult(
         model=services.settings.model,
-        models=models_beside(services.settings.model),
+        models=models_on_offer(services.settings),
         mode=services.guard.mode,
         session_id=agent.session.id if agent else None,
         turn_id=agent.turn.id if agent and agent.turn else None,
         usage=Spending(**msgspec.structs.asdict(agent.session.usage if agent else Usage())),
         context_tokens=agent.session.view.tokens if agent else 0,
-        context_window=PROVIDERS[endpoint.provider].context_window if endpoint else None,
+        context_window=known_window(endpoint) if endpoint else None,
         problem=problem,
-        key_variable=PROVIDERS[endpoint.provider].key_variable if endpoint else None,
+        key_variable=endpoint.row.key_variable if endpoint else None,
         servers=[
             ServerState(
                 name=server.spec.name,

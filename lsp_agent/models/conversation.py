@@ -1,28 +1,34 @@
 """Ask a model for its next response. A failure is returned as a value, after bounded retries."""
 
 import asyncio
-import contextlib
 import random
-from collections.abc import Callable, Sequence
+import re
+import time
+from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime
+from functools import partial
 
-import httpx
 from msgspec.structs import replace
 
 from lsp_agent.config.settings import Settings
-from lsp_agent.models.chat_request import ChatRequest
-from lsp_agent.models.chat_stream import ChatStream
-from lsp_agent.models.failures import failure_from_response
-from lsp_agent.models.messages import Accepted, Delta, Failure, Message, Response, Retrying, ToolSchema, Usage
-from lsp_agent.models.prices import cost_of
-from lsp_agent.models.providers import Endpoint, without_keys
+from lsp_agent.models.exchange import exchange
+from lsp_agent.models.keys import without_keys
+from lsp_agent.models.messages import Accepted, Delta, Failure, Message, Response, Retrying, ToolSchema, Usage, size
+from lsp_agent.models.prices import cost_of, listed_window, needs_catalogue
+from lsp_agent.models.providers import Endpoint
+from lsp_agent.models.windows import SERVERS, context_window
+from lsp_agent.models.wire.formats import classes_of
+from lsp_agent.models.wire.request import Omission, Request
 from lsp_agent.system.http import Http
 from lsp_agent.text.document import displayable
 
 _LONGEST_WAIT_SECONDS = 120
-_MAX_RESPONSE_BYTES = 512 << 20
-# Reading to the end of a finished response lets the connection be used again, but is not worth a wait.
-_LINGER_SECONDS = 0.25
+_BYTES_PER_TOKEN = 4
+# A provider that refuses part of the history would refuse every later request too, so that part is left out.
+_REFUSALS: dict[Omission, re.Pattern[str]] = {
+    "images": re.compile(r"image|multi-?modal|vision|HTTP 413", re.IGNORECASE),
+    "reasoning": re.compile(r"signature\W* in \W*thinking|thought.signature|encrypted.content", re.IGNORECASE),
+}
 
 
 class Conversation:
@@ -31,81 +37,113 @@ class Conversation:
     def __init__(
         self, http: Http, endpoint: Endpoint, settings: Settings, system: str, tools: Sequence[ToolSchema]
     ) -> None:
-        self._http, self._endpoint, self._settings, self._tools = http, endpoint, settings, tools
-        self._request = ChatRequest(endpoint, settings.effort, system, tools)
-        self.length = 0
+        self._http, self._endpoint, self._settings = http, endpoint, settings
+        request, stream = classes_of(endpoint.format)
+        self._new_request = partial(request, endpoint, settings.effort, system, tools)
+        self._new_stream = partial(stream, endpoint, tools)
+        self._messages: list[Message] = []
+        self._request = self._new_request()
+        self._size = len(self._request.body())
+
+    @property
+    def length(self) -> int:
+        return len(self._messages)
 
     def append(self, message: Message) -> None:
         self._request.append(message)
-        self.length += 1
+        self._messages.append(message)
+        self._size += size(message)
 
     async def respond(self, emit: Callable[[Delta], None], *, max_output: int | None = None) -> Response | Failure:
-        """The usage returned includes what failed attempts were billed. `max_output` counts reasoning too."""
+        """`max_output` counts reasoning too."""
         if problem := self._endpoint.key_problem:
             return Failure("key", problem)
-        spent = Usage()
-        attempt = 0
-        while isinstance(outcome := await self._attempt(self._request.body(max_output), emit), Failure):
+        if await self._would_be_cut():
+            return Failure("overflow", self._overflow("the server would drop its start without a word"))
+        wasted, attempt, afresh = Usage(), 0, False
+        while isinstance(outcome := await self._attempt(emit, max_output, afresh), Failure):
             attempt += 1
-            spent += self._priced(outcome.usage) if outcome.usage.input else Usage()
-            delay = outcome.retry_after
+            wasted += outcome.usage
+            said, delay = without_keys(displayable(outcome.message)), outcome.retry_after
+            # A token from a command or a cloud may have expired.
+            afresh = outcome.kind == "key" and attempt == 1 and self._key_is_renewable
+            if refused := [each for each in self._request.holds if _REFUSALS[each].search(said)]:
+                self._request = self._without(refused)
+                said, delay = f"{said} Going on without the {' and '.join(refused)}.", 0
+            elif afresh:
+                delay = 0
+            elif (
+                outcome.kind != "transient"
+                or attempt > self._settings.max_retries
+                or (delay or 0) > _LONGEST_WAIT_SECONDS
+            ):
+                return replace(outcome, message=self._explain(outcome, said, attempt), usage=wasted)
             if delay is None:
                 delay = min(0.25 * 2.5 ** (attempt - 1), 30) * random.uniform(0.8, 1.2)
-            if outcome.kind != "transient" or attempt > self._settings.max_retries or delay > _LONGEST_WAIT_SECONDS:
-                return replace(outcome, message=self._explain(outcome, attempt), usage=spent)
-            emit(Retrying(without_keys(displayable(outcome.message)), attempt, delay))
+            emit(Retrying(said, attempt, delay))
             await asyncio.sleep(delay)
-        message = replace(outcome.message, usage=spent + self._priced(outcome.message.usage))
-        return replace(outcome, message=message)
+        message = replace(outcome.message, origin=self._request.origin, time=int(time.time()))
+        return replace(outcome, message=message, wasted=wasted)
 
-    async def _attempt(self, body: bytes, emit: Callable[[Delta], None]) -> Response | Failure:
-        endpoint, stall = self._endpoint, self._settings.stall_timeout
-        headers = {"content-type": "application/json", "accept": "text/event-stream", **endpoint.headers}
-        stream = ChatStream(self._tools)
-        try:
-            url = httpx.URL(endpoint.url("/chat/completions"))
-            async with (
-                asyncio.timeout(stall) as deadline,
-                self._http.client.stream("POST", url, headers=headers, content=body) as response,
-            ):
-                if response.status_code != 200:
-                    return failure_from_response(response.status_code, response.headers, await response.aread())
-                emit(Accepted())
-                async with contextlib.aclosing(response.aiter_bytes()) as chunks:  # type: ignore[type-var]
-                    async for chunk in chunks:
-                        if response.num_bytes_downloaded > _MAX_RESPONSE_BYTES:
-                            return Failure("refused", "The response passed the limit of 512 MB.")
-                        seen = stream.progress
-                        for delta in stream.feed(chunk):
-                            emit(delta)
-                        if stream.progress > seen or stream.done:
-                            wait = _LINGER_SECONDS if stream.done else stall
-                            deadline.reschedule(asyncio.get_running_loop().time() + wait)
-        except TimeoutError:
-            if not stream.done:
-                return Failure("transient", f"The model sent nothing for {stall:g} s (see stall_timeout).")
-        except httpx.RequestError as error:
-            if not stream.done:
-                cause = str(error) or type(error).__name__
-                return Failure("transient", f"The connection to {url.netloc.decode()} failed: {cause}")
-        except (httpx.InvalidURL, ImportError, ValueError, OSError, ExceptionGroup) as error:
-            return Failure("refused", f"base_url, or a proxy or certificate variable, cannot be used: {error}")
-        for delta in stream.close():
+    async def _would_be_cut(self) -> bool:
+        local = self._endpoint.local
+        if not local or not SERVERS[local].cuts_silently:
+            return False
+        window = await context_window(self._http, self._endpoint, self._settings)
+        return window is not None and self._size > window * _BYTES_PER_TOKEN
+
+    def _overflow(self, said: str) -> str:
+        local = self._endpoint.local
+        advice = f"Give it a larger window: {SERVERS[local].start}" if local else "Start a new session."
+        return f"The conversation no longer fits {self._endpoint.name}'s context ({said}). {advice}"
+
+    @property
+    def _key_is_renewable(self) -> bool:
+        key = self._endpoint.key
+        return bool(key.command or (self._endpoint.row.cloud and not key))
+
+    def _without(self, refused: Collection[Omission]) -> Request:
+        """What is appended later is tried again, as it may have been one image or one signature that was wrong."""
+        request = self._new_request()
+        usual, request.omits = request.omits, {*request.omits, *refused}
+        for message in self._messages:
+            request.append(message)
+        request.omits = usual
+        return request
+
+    async def _attempt(self, emit: Callable[[Delta], None], max_output: int | None, afresh: bool) -> Response | Failure:
+        endpoint, stream, stall = self._endpoint, self._new_stream(), self._settings.stall_timeout
+
+        def pass_on(delta: Delta) -> None:
+            if isinstance(delta, Accepted) and needs_catalogue(endpoint):
+                # The catalogue loads while the model thinks.
+                asyncio.get_running_loop().run_in_executor(None, listed_window, endpoint.row.catalogue, endpoint.model)
             emit(delta)
-        return stream.outcome()
 
-    def _priced(self, usage: Usage) -> Usage:
+        outcome = await exchange(
+            self._http, endpoint, self._request.body(max_output), stream, pass_on, stall, afresh=afresh
+        )
+        if isinstance(outcome, Failure):
+            billed = await self._priced(outcome.usage, stream.cache_written) if outcome.usage.input else Usage()
+            return replace(outcome, usage=billed)
+        usage = await self._priced(outcome.message.usage, stream.cache_written)
+        return replace(outcome, message=replace(outcome.message, usage=usage))
+
+    async def _priced(self, usage: Usage, cache_written: int) -> Usage:
         if usage.cost_usd is not None:
             return usage
-        return replace(usage, cost_usd=cost_of(self._endpoint.name, usage, datetime.now(UTC)))
+        price = partial(cost_of, self._endpoint, usage, datetime.now(UTC), cache_written)
+        return replace(usage, cost_usd=await asyncio.to_thread(price) if needs_catalogue(self._endpoint) else price())
 
-    def _explain(self, failure: Failure, attempts: int) -> str:
-        endpoint, said = self._endpoint, without_keys(displayable(failure.message))
+    def _explain(self, failure: Failure, said: str, attempts: int) -> str:
+        provider, key = self._endpoint.provider, self._endpoint.key
         if failure.kind == "key":
-            fault = f"refused the key in {endpoint.key_variable}" if endpoint.key else "needs a key"
-            return f"{endpoint.provider} {fault}. Set {endpoint.key_variable} to a valid key. ({said})"
+            if self._key_is_renewable:
+                return f"{provider} refused the credentials from {key.source if key else 'its SDK'}. ({said})"
+            fault = f"refused the key in {key.source}" if key else "needs a key"
+            return f"{provider} {fault}. Set {key.source} to a valid key. ({said})"
         if failure.kind == "overflow":
-            return f"The conversation no longer fits {endpoint.name}'s context. Start a new session. ({said})"
+            return self._overflow(said)
         if (failure.retry_after or 0) > _LONGEST_WAIT_SECONDS:
             return f"{said} The provider asks for a wait of {failure.retry_after:.0f} s; try again then."
         return f"{said} (tried {attempts} times)" if attempts > 1 else said

@@ -4,6 +4,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+_FRAMING_BYTES = 20
+_IMAGE_BYTES = 6000
+
 
 class Usage(Struct, frozen=True, rename="camel"):
     """Tokens, with `cached` counted within `input`. A cost of None is unknown, which is not zero."""
@@ -33,10 +36,16 @@ class ToolCall(Struct, frozen=True, omit_defaults=True):
     """Opaque fields that the provider wants back."""
 
 
+class Image(Struct, frozen=True):
+    media_type: str
+    data: bytes
+
+
 class UserMessage(Struct, frozen=True, omit_defaults=True, tag="user"):
     text: str
     note: bool = False
     """Written by us, not by the user: a check, the editor's state, a change of mode."""
+    images: tuple[Image, ...] = ()
 
 
 class AssistantMessage(Struct, frozen=True, omit_defaults=True, tag="assistant"):
@@ -45,15 +54,27 @@ class AssistantMessage(Struct, frozen=True, omit_defaults=True, tag="assistant")
     calls: tuple[ToolCall, ...] = ()
     replay: dict[str, Any] = {}
     usage: Usage = Usage()
+    origin: str = ""
+    """The model that wrote it, which alone gets `replay` back."""
+    time: int = 0
 
 
 class ToolResult(Struct, frozen=True, omit_defaults=True, tag="result"):
     call_id: str
     text: str
     failed: bool = False
+    images: tuple[Image, ...] = ()
 
 
 Message = UserMessage | AssistantMessage | ToolResult
+
+
+def size(message: Message) -> int:
+    """In bytes of text, with an image as the text that would take as many tokens."""
+    texts, images = [message.text], 0 if isinstance(message, AssistantMessage) else len(message.images)
+    if isinstance(message, AssistantMessage):
+        texts += [message.reasoning, *(call.name + call.arguments for call in message.calls)]
+    return sum(len(text.encode(errors="replace")) + _FRAMING_BYTES for text in texts) + images * _IMAGE_BYTES
 
 
 class ToolSchema(Struct, frozen=True):
@@ -94,6 +115,12 @@ Delta = Accepted | TextDelta | ReasoningDelta | CallDelta | Retrying
 class Response(Struct, frozen=True):
     message: AssistantMessage
     truncated: bool = False
+    wasted: Usage = Usage()
+    """Billed for attempts that failed."""
+
+    @property
+    def usage(self) -> Usage:
+        return self.message.usage + self.wasted
 
 
 class Failure(Struct, frozen=True):

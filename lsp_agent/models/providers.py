@@ -1,109 +1,208 @@
-"""The providers, as data, and the endpoint that a user's settings choose."""
+"""The endpoint that a user's settings choose: a provider's row, with what they have overridden.
+
+`base_url` and LSP_AGENT_API_KEY name no provider. They belong to that of `model`, and never follow a switch.
+"""
 
 import os
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import AnyStr
+from importlib.util import find_spec
+from typing import TypeVar
+from urllib.parse import quote
 
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
-from lsp_agent.config.settings import Settings, SettingsError
-
-KEY_VARIABLE = "LSP_AGENT_API_KEY"
-# A placeholder such as `ollama` is no secret, and is a word that ordinary text holds.
-_SHORTEST_KEY = 16
-
-
-class Provider(Struct, frozen=True):
-    key_variable: str
-    base_url: str | None = None
-    key_required: bool = True
-    models: tuple[str, ...] = ()
-    context_window: int | None = None
-    filling_path: str = "/completions"
-    """Where it fills in the middle."""
-
-
-PROVIDERS = {
-    "deepseek": Provider(
-        "DEEPSEEK_API_KEY",
-        "https://api.deepseek.com",
-        models=("deepseek-flash", "deepseek-v4-pro"),
-        context_window=1_048_565,
-        filling_path="/beta/completions",
-    ),
-    "compatible": Provider("COMPATIBLE_API_KEY", key_required=False),
-}
-
-# Kept from child processes. Other providers' keys are no safer with a command than the one in use.
-SECRET_VARIABLES = frozenset(
-    {KEY_VARIABLE, *(provider.key_variable for provider in PROVIDERS.values())}
-    | {"ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "GEMINI_API_KEY", "AZURE_OPENAI_API_KEY"}
+from lsp_agent.config.settings import ModelSettings, ProviderSettings, Settings, SettingsError, WireFormat
+from lsp_agent.models.keys import KEY_VARIABLE, Key, keep_secret, keep_stored_keys_secret, key_in, stored_key
+from lsp_agent.models.table import (
+    ALIASES,
+    CLOUD_SECRETS,
+    PROVIDERS,
+    USUAL_ROUTES,
+    VERTEX_HOSTS,
+    LocalServer,
+    Provider,
+    Route,
 )
 
+S = TypeVar("S", bound=Struct)
 
-def without_keys(text: AnyStr) -> AnyStr:
-    """Providers quote keys in their errors, and a command can read ours from the process table."""
-    for key in (os.environ.get(name, "").strip() for name in SECRET_VARIABLES):
-        if len(key) >= _SHORTEST_KEY:
-            text = text.replace(key, "[key]") if isinstance(text, str) else text.replace(os.fsencode(key), b"[key]")
-    return text
+_OLLAMA_PORT = re.compile(r"https?://[^/]+:11434(/|$)")
+_SDKS = {"aws": ("botocore",), "google": ("google", "google.auth"), "azure": ("azure", "azure.identity")}
 
 
 @dataclass(frozen=True)
 class Endpoint:
     provider: str
     model: str
+    row: Provider
+    format: WireFormat
+    route: Route
     base_url: str
-    key_variable: str
-    """Where the key came from, or where it should be put."""
-    key: str = field(repr=False)
-    key_required: bool
+    key: Key
+    traits: ModelSettings
+    region: str | None
+    headers: Mapping[str, str] = field(repr=False)
 
     @property
     def name(self) -> str:
         return f"{self.provider}/{self.model}"
 
     @property
-    def headers(self) -> dict[str, str]:
-        return {"authorization": f"Bearer {self.key}"} if self.key else {}
+    def is_claude(self) -> bool:
+        return "claude" in self.model.lower() or (self.provider, self.format) == ("azure", "messages")
 
-    def url(self, path: str) -> str:
-        """DeepSeek's address works with or without `/v1`, but its `/beta` is beside that and not in it."""
+    @property
+    def is_deepseek(self) -> bool:
+        """Its models keep their rules behind a proxy too."""
+        return "deepseek" in self.name.lower()
+
+    @property
+    def local(self) -> LocalServer | None:
+        return self.row.local or ("ollama" if _OLLAMA_PORT.match(self.base_url) else None)
+
+    def url(self, path: str | None = None) -> str:
+        """By default, where the model is asked. A server's own paths, and DeepSeek's `/beta`, are beside `/v1`."""
+        path = path or str(self.route.path).format(model=quote(self.model, safe="@"))
         base, mark, query = self.base_url.partition("?")
         base = base.rstrip("/")
-        return f"{base.removesuffix('/v1') if path.startswith('/beta/') else base}{path}{mark}{query}"
+        beside = path.startswith(("/beta/", "/api/", "/props"))
+        return f"{base.removesuffix('/v1').removesuffix('/anthropic') if beside else base}{path}{mark}{query}"
 
     @property
     def key_problem(self) -> str | None:
-        if self.key_required and not self.key:
-            return f"No API key for {self.provider}. Set {self.key_variable} in the environment."
-        if not (self.key.isascii() and self.key.isprintable()):
-            return f"{self.key_variable} holds characters that no key has. Set it again."
+        if self.key or self.key.fault:
+            return self.key.fault
+        advice = f"Set {self.key.source} in the environment, or run `lsp-agent setup`."
+        if self.row.key_page:
+            return f"No API key for {self.provider}. {advice}"
+        if self.row.cloud and not all(map(find_spec, _SDKS[self.row.cloud])):
+            extra = f"To sign in as your cloud's own tools do, install lsp-agent[{self.provider}]."
+            return f"No API key for {self.provider}. {advice} {extra}"
         return None
 
 
-def models_beside(model: str) -> list[str]:
-    """That model, and the others that its provider is known to have."""
-    name = model.partition("/")[0]
-    known = PROVIDERS[name].models if name in PROVIDERS else ()
-    return list(dict.fromkeys([*(f"{name}/{each}" for each in known), model]))
-
-
 def choose_endpoint(settings: Settings, *, small: bool = False) -> Endpoint:
-    setting, chosen = (
-        ("small_model", settings.small_model) if small and settings.small_model else ("model", settings.model)
-    )
+    chosen = (small and settings.small_model) or settings.model
     name, _, model = chosen.partition("/")
-    if name not in PROVIDERS or not model or not model.isprintable():
+    if name not in provider_names(settings) or not model or not model.isprintable():
         raise SettingsError(
-            f"`{setting}` is {chosen!r}, but must be PROVIDER/MODEL with one of these providers: "
-            f"{', '.join(PROVIDERS)}. For any Chat Completions endpoint, use compatible/MODEL and set base_url."
+            f"`{'model' if chosen == settings.model else 'small_model'}` is {chosen!r}, but must be PROVIDER/MODEL "
+            f"with one of these providers: {', '.join(provider_names(settings))}. "
+            "For any Chat Completions endpoint, use compatible/MODEL and set base_url."
         )
-    provider = PROVIDERS[name]
-    overridden = settings.model.startswith(f"{name}/")
-    base_url = (overridden and settings.base_url) or provider.base_url
-    if base_url is None:
-        raise SettingsError(f"{chosen} needs an address. Set base_url or LSP_AGENT_BASE_URL.")
-    variable = KEY_VARIABLE if overridden and os.environ.get(KEY_VARIABLE) else provider.key_variable
-    key = os.environ.get(variable, "").strip()
-    return Endpoint(name, model, base_url.rstrip("/"), variable, key, provider.key_required)
+    row, own = provider_row(settings, name), _own(bind_overrides(settings), name)
+    traits = _over(row.models.get(ALIASES.get(model, model), ModelSettings()), own.models.get(model, ModelSettings()))
+    if chosen == settings.model and settings.context_window:
+        traits = replace(traits, context_window=settings.context_window)
+    wire = traits.format or own.format or ("claude" in model.lower() and row.claude_format) or row.format
+    route = _over(USUAL_ROUTES[wire], row.routes.get(wire, Route()))
+    route = replace(route, key_header=(own.key_header or str(route.key_header)).lower())
+    places = {place: _place(name, place, row, own) for place in row.places}
+    base_url = own.base_url or _address(chosen, route.base_url or row.base_url, places)
+    key = _key(name, row, own)
+    return Endpoint(name, model, row, wire, route, base_url, key, traits, places.get("region"), own.headers)
+
+
+def bind_overrides(settings: Settings) -> Settings:
+    """Settings that mean the same, and in which `model` can be replaced without an address or a key following."""
+    name = provider_of(settings.model)
+    if name not in provider_names(settings):
+        return settings
+    claimed = any(own.key_variable == KEY_VARIABLE for own in settings.providers.values())
+    overrides = ProviderSettings(
+        base_url=settings.base_url, key_variable=KEY_VARIABLE if key_in(KEY_VARIABLE) and not claimed else None
+    )
+    providers = settings.providers | {name: _over(_own(settings, name), overrides)}
+    return replace(settings, base_url=None, providers=providers)
+
+
+def with_model(settings: Settings, model: str) -> Settings:
+    if model == settings.model:
+        return settings
+    same_provider = provider_of(model) == provider_of(settings.model)
+    return replace(settings if same_provider else bind_overrides(settings), model=model, context_window=None)
+
+
+def with_key_kept_for(settings: Settings, provider: str) -> Settings:
+    """LSP_AGENT_API_KEY stays with the provider that it was first sent to, if the settings later choose another."""
+    if settings.base_url or provider_of(settings.model) == provider or not key_in(KEY_VARIABLE):
+        return settings
+    return replace(bind_overrides(replace(settings, model=f"{provider}/")), model=settings.model)
+
+
+def provider_of(model: str) -> str:
+    return model.partition("/")[0]
+
+
+def provider_names(settings: Settings) -> list[str]:
+    return list(PROVIDERS | settings.providers)
+
+
+def provider_row(settings: Settings, name: str) -> Provider:
+    row = PROVIDERS.get(name) or Provider(f"{name.upper().replace('-', '_')}_API_KEY")
+    variable = _own(settings, name).key_variable
+    return row if variable in (None, KEY_VARIABLE) else replace(row, key_variable=variable)
+
+
+def models_on_offer(settings: Settings) -> list[str]:
+    """The model in use and those beside it, then those of each other provider that has a key or settings."""
+    current = provider_of(settings.model)
+    models = []
+    for name in sorted(provider_names(settings), key=lambda name: name != current):
+        row, own = provider_row(settings, name), _own(settings, name)
+        if name == current or name in settings.providers or _key(name, row, own):
+            models += [f"{name}/{model}" for model in row.models | own.models]
+    return list(dict.fromkeys(filter(None, [*models, settings.model, settings.small_model])))
+
+
+def guard_secrets(settings: Settings) -> set[str]:
+    """Keep the keys that these settings lead to out of text. Returns the variables that no child may have."""
+    keep_stored_keys_secret()
+    in_use = (PROVIDERS.get(provider_of(model or "")) for model in (settings.model, settings.small_model))
+    variables = {name for row in in_use if row and row.cloud for name in CLOUD_SECRETS[row.cloud]}
+    variables |= {provider_row(settings, name).key_variable for name in settings.providers}
+    for name in variables:
+        keep_secret(os.environ.get(name, "").strip())
+    return variables
+
+
+def _own(settings: Settings, name: str) -> ProviderSettings:
+    return settings.providers.get(name, ProviderSettings())
+
+
+def _over(under: S, over: S) -> S:
+    return replace(under, **{name: value for name, value in asdict(over).items() if value not in (None, {})})
+
+
+def _key(name: str, row: Provider, own: ProviderSettings) -> Key:
+    if own.key_variable == KEY_VARIABLE and (override := key_in(KEY_VARIABLE)):
+        return override
+    if own.key_command:
+        return Key(f"providers.{name}.key_command", command=tuple(own.key_command))
+    key = key_in(row.key_variable)
+    return key if key or (stored := stored_key(name)) is None else stored
+
+
+def _place(provider: str, place: str, row: Provider, own: ProviderSettings) -> str | None:
+    value: str | None = getattr(own, place) or next(filter(None, map(os.environ.get, row.places[place])), None)
+    # It becomes part of the host to which the key is sent.
+    if value and not re.fullmatch(r"[A-Za-z0-9-]+", value):
+        raise SettingsError(f"{value!r} is no {place} of {provider}: that has only letters, digits and hyphens.")
+    return value
+
+
+def _address(model: str, template: str | None, places: Mapping[str, str | None]) -> str:
+    provider = provider_of(model)
+    if template is None:
+        raise SettingsError(
+            f"{model} needs an address. Set base_url, LSP_AGENT_BASE_URL or providers.{provider}.base_url."
+        )
+    for place, value in places.items():
+        if not value:
+            variable = PROVIDERS[provider].places[place][0]
+            raise SettingsError(f"{model} needs a {place}. Set providers.{provider}.{place} or {variable}.")
+    region = places.get("region") or ""
+    return template.format(**places, vertex_host=VERTEX_HOSTS.get(region, f"{region}-aiplatform.googleapis.com"))

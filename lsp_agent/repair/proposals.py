@@ -93,7 +93,7 @@ class Proposer:
         definitions = excerpt.definitions and f"For reference:\n{excerpt.definitions}"
         conversation.append(UserMessage("\n\n".join(filter(None, [definitions, excerpt.question, feedback]))))
         response = await conversation.respond(lambda delta: None, max_output=_MAX_OUTPUT_TOKENS)
-        self._budget.usage += response.usage if isinstance(response, Failure) else response.message.usage
+        self._budget.usage += response.usage
         if isinstance(response, Failure):
             raise NoProposalError(response.message.removesuffix("."))
         self._cache[key] = text = "" if response.truncated else response.message.text

@@ -10,7 +10,8 @@ from lsp_agent.config.trust import ProjectFiles
 from lsp_agent.guard.questions import Option, Question
 from lsp_agent.language.client import Client
 from lsp_agent.language.pool import ServerPool
-from lsp_agent.models.providers import SECRET_VARIABLES
+from lsp_agent.models.keys import SECRET_VARIABLES
+from lsp_agent.models.providers import guard_secrets
 from lsp_agent.system.database import StorageError, database_file, open_database
 from lsp_agent.system.processes import Processes
 from lsp_agent.workspace.files import Workspace
@@ -31,7 +32,11 @@ class Project:
         self.pool = ServerPool(workspace, self.processes, self.client)
 
     async def configure(self, settings: Settings) -> None:
+        self.keep_keys(settings)
         await self.pool.configure(settings)
+
+    def keep_keys(self, settings: Settings) -> None:
+        self.processes.withhold(guard_secrets(settings))
 
     def has_interrupted_change(self) -> bool:
         with contextlib.suppress(StorageError):

@@ -22,7 +22,7 @@ from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.agent.undo import Undo
 from lsp_agent.config.guarding import Guarding, load_guarding
 from lsp_agent.config.layers import Configuration
-from lsp_agent.config.settings import Settings, SettingsError
+from lsp_agent.config.settings import Settings
 from lsp_agent.guard.file_policy import FilePolicy
 from lsp_agent.guard.gate import Guard
 from lsp_agent.guard.hook_runner import HookRunner
@@ -31,7 +31,7 @@ from lsp_agent.guard.questions import Approver, Origin
 from lsp_agent.guard.rulebook import Rulebook
 from lsp_agent.guard.sandbox.sandbox import Sandbox
 from lsp_agent.language.check import Checker
-from lsp_agent.models.providers import KEY_VARIABLE, choose_endpoint
+from lsp_agent.models.providers import choose_endpoint, provider_of, with_key_kept_for, with_model
 from lsp_agent.runtime.project import Project
 from lsp_agent.system.database import open_database
 from lsp_agent.system.http import Http
@@ -83,6 +83,7 @@ class Services:
         self._hook_runner = HookRunner(workspace.root, project.processes)
         self._asked_to_trust: set[bytes] = set()
         self._chosen_model: str | None = None
+        self._first_provider: str | None = None
 
     @property
     def settings(self) -> Settings:
@@ -96,19 +97,20 @@ class Services:
     def reload(self) -> None:
         """If a file is broken, this raises and nothing changes."""
         configuration = self._load()
-        if self._chosen_model:
-            configuration = replace(configuration, settings=replace(configuration.settings, model=self._chosen_model))
+        settings = with_key_kept_for(
+            configuration.settings, self._first_provider or provider_of(configuration.settings.model)
+        )
+        configuration = replace(configuration, settings=with_model(settings, self._chosen_model or settings.model))
         guarding = load_guarding(configuration)
         changed = (configuration.settings, guarding) != (self.settings, self.guarding)
         self.configuration, self.guarding = configuration, guarding
+        self.project.keep_keys(self.settings)
         if changed or guarding.rules != self.guard.policy.files.rulebook.files:
             self.guard.policy, self.guard.hooks = self._policy(self.guard.sandbox), guarding.hooks
 
     def choose_model(self, name: str) -> None:
-        endpoint = choose_endpoint(replace(self.settings, model=name))
-        overridden = self.settings.base_url or endpoint.key_variable == KEY_VARIABLE
-        if overridden and not self.settings.model.startswith(f"{endpoint.provider}/"):
-            raise SettingsError(f"base_url or {KEY_VARIABLE} is set for {self.settings.model}, so not for {name}.")
+        choose_endpoint(with_model(self.settings, name))
+        self._first_provider = self._first_provider or provider_of(self.settings.model)
         self._chosen_model = name
         self.reload()
 
@@ -129,6 +131,7 @@ class Services:
             await self.ask_to_trust(turn.origin())
             for warning in self.warnings:
                 turn.emit(Notice(warning))
+        self._first_provider = self._first_provider or provider_of(self.settings.model)
 
     def effects(self, turn: Turn) -> Effects:
         return Effects(turn, self.guard, self.disk, Hooking(turn, self.guard, self._hook_runner, self.disk, self.spill))

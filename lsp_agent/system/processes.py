@@ -92,6 +92,10 @@ class Processes:
         self._closed = False
         self._login: asyncio.Task[None] | None = None
 
+    def withhold(self, variables: Collection[str]) -> None:
+        for name in variables:
+            self._environment.pop(name, None)
+
     def adopt_login_path(self) -> None:
         """An editor started from a desktop has no terminal, and lacks the PATH that the user's shell sets."""
         from_terminal = self._environment.get("TERM", "dumb") != "dumb"

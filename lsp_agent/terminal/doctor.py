@@ -10,7 +10,7 @@ import msgspec
 from lsp_agent import __version__
 from lsp_agent.config.files import PROJECT_SETTINGS
 from lsp_agent.config.guarding import load_guarding
-from lsp_agent.config.layers import Configuration, load_configuration
+from lsp_agent.config.layers import TABLES, Configuration, load_configuration
 from lsp_agent.config.settings import Settings
 from lsp_agent.config.trust import is_trusted
 from lsp_agent.guard.sandbox.sandbox import Sandbox
@@ -52,8 +52,14 @@ class _Examination:
             return [("endpoint", "none")]
         if endpoint.key_problem:
             self.problems.append(endpoint.key_problem)
-        key = f"from {endpoint.key_variable}" if endpoint.key else "none"
-        return [("endpoint", _without_password(endpoint.base_url)), ("key", key)]
+        key = (
+            f"from {endpoint.key.source}"
+            if endpoint.key
+            else "the cloud's own credentials"
+            if endpoint.row.cloud
+            else "none"
+        )
+        return [("endpoint", _without_password(endpoint.url())), ("key", key)]
 
     async def programs(self, settings: Settings) -> list[Row]:
         project = Project(Workspace(self.root))
@@ -109,9 +115,14 @@ async def run_doctor(root: Path) -> int:
 
 def _settings(configuration: Configuration) -> list[Row]:
     values = msgspec.to_builtins(configuration.settings)
-    servers = values.pop("servers")
     del values["permissions"]
-    values |= {f"servers.{name}.{field}": value for name, fields in servers.items() for field, value in fields.items()}
+    for table in TABLES:
+        for name, fields in values.pop(table).items():
+            # These may have a key written into them.
+            values |= {
+                f"{table}.{name}.{field}": "***" if field in ("headers", "key_command") else value
+                for field, value in fields.items()
+            }
     return [
         (
             name,

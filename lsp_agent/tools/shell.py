@@ -17,7 +17,7 @@ from lsp_agent.guard.actions import Need
 from lsp_agent.guard.gate import Guard
 from lsp_agent.guard.sandbox.confined import Confined
 from lsp_agent.guard.sandbox.grant import Grant
-from lsp_agent.models.providers import without_keys
+from lsp_agent.models.keys import without_keys
 from lsp_agent.system.processes import Child, Processes
 from lsp_agent.system.programs import find_shell
 from lsp_agent.system.spill import INLINE_BYTES, Spill

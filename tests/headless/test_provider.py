@@ -7,8 +7,10 @@ from email.utils import formatdate
 
 import pytest
 
+from lsp_agent.config.settings import Settings
 from lsp_agent.models.messages import Usage
 from lsp_agent.models.prices import cost_of
+from lsp_agent.models.providers import choose_endpoint
 from tests.rig.samples import bash
 from tests.rig.scripted_model import Raw, Reply
 
@@ -79,7 +81,7 @@ def test_a_refused_key_is_named_and_never_shown(project, model):
 
 def test_one_providers_key_is_not_sent_to_another(project, model):
     project.environment["DEEPSEEK_API_KEY"] = project.environment.pop("LSP_AGENT_API_KEY")
-    assert "compatible needs a key. Set LSP_AGENT_API_KEY" in project.ask("--model", "compatible/any")["error"]
+    assert "compatible needs a key. Set COMPATIBLE_API_KEY" in project.ask("--model", "compatible/any")["error"]
 
 
 def test_any_compatible_model_works_at_an_unknown_price(project, model):
@@ -112,4 +114,4 @@ def test_leaked_markup_is_run_as_a_call(model, calls):
 )
 def test_deepseek_costs_half_off_peak(when, share):
     usage = Usage(input=3_000_000, cached=2_000_000, output=1_000_000)
-    assert cost_of("deepseek/deepseek-flash", usage, datetime.fromisoformat(when)) == pytest.approx(1.512 * share)
+    assert cost_of(choose_endpoint(Settings()), usage, datetime.fromisoformat(when)) == pytest.approx(1.512 * share)

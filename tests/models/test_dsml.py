@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from lsp_agent.models.dsml import DsmlHealer, HealedCall
 from lsp_agent.models.messages import ToolSchema
+from lsp_agent.models.wire.dsml import DsmlHealer
+from lsp_agent.models.wire.pieces import HealedCall
 
 TOOLS = [ToolSchema("read", "", {"properties": {"path": {"type": "string"}, "limit": {"type": "integer"}}})]
 INVOKE = (

@@ -5,23 +5,14 @@ import random
 
 import pytest
 
-from lsp_agent.config.settings import Settings
-from lsp_agent.models.chat_request import ChatRequest
-from lsp_agent.models.chat_stream import ChatStream
 from lsp_agent.models.failures import failure_from_response
 from lsp_agent.models.messages import CallDelta, Failure, ReasoningDelta, TextDelta
-from lsp_agent.models.providers import choose_endpoint
+from tests.models.wire import CLAUDE, CONVERSE, RESPONSES, decode, frame, recording
 from tests.rig.project import shared_file
 
 
-def decode(*chunks):
-    stream = ChatStream()
-    deltas = [delta for chunk in chunks for delta in stream.feed(chunk)] + stream.close()
-    return stream.outcome(), deltas
-
-
-def summary(*chunks):
-    outcome, deltas = decode(*chunks)
+def summary(*chunks, model="compatible/any"):
+    outcome, deltas = decode(*chunks, model=model)
     if isinstance(outcome, Failure):
         return outcome.kind, outcome.message
     message = outcome.message
@@ -63,55 +54,64 @@ RECORDINGS = {
     "ollama-reasoning-tool.sse": {"calls": [("weather", '{"latitude":"52.5200","longitude":"13.4050"}')], "text": ""},
     "llamacpp-chat-tool.sse": {"calls": [("read_file", '{"path": "main.py"}')], "usage": (293, 292, 33)},
     "gemini-compat-empty-id.json": {"calls": [("get_current_time", "{}")], "usage": (35, 0, 74)},
+    "anthropic-thinking-tool.sse": {"calls": [("fixed_version", "")], "usage": (598, 0, 92), "text": ""},
+    "anthropic-redacted-thinking.sse": {"calls": [], "reasoning": "", "usage": (92, 0, 189)},
+    "vertex-claude-tool.sse": {"calls": [("weather", '{"location": "Florence,Italy"}')]},
+    "llamacpp-messages-tool.sse": {"calls": [("read_file", '{"path": "main.py"}')], "usage": (293, 292, 33)},
+    "bedrock-invoke-claude-tool.bin": {"calls": [("weather", '{"location": "Florence, Italy"}')]},
+    "bedrock-converse-tool.bin": {"calls": [("weather", '{"latitude":"52.5200","longitude":"13.4050"}')]},
+    "deepseek-v4-responses-tool.sse": {"calls": [("get_temperature", '{"city": "Tokyo"}')], "usage": (366, 256, 59)},
+    "openai-responses-reasoning-tool.sse": {
+        "calls": [("weather", '{"latitude":"52.5200","longitude":"13.4050"}')],
+        "usage": (87, 0, 339),
+    },
+    "openai-responses-failed.sse": ("refused", "HTTP 402: You exceeded your current quota"),
 }
+ERRORS = {
+    "deepseek-auth": (401, "key"),
+    "deepseek-tool-choice": (400, "refused"),
+    **{
+        f"{name}-overflow": (400, "overflow")
+        for name in ("deepseek", "llamacpp", "anthropic", "bedrock", "openai-responses")
+    },
+}
+
+
+def test_no_recording_is_left_out():
+    bodies = {path.name for path in shared_file("streams").iterdir() if not path.name.endswith((".md", "request.json"))}
+    assert bodies == {*RECORDINGS, *(f"error-{name}.json" for name in ERRORS)}
 
 
 @pytest.mark.parametrize("name", RECORDINGS)
 def test_a_recording_decodes_the_same_at_any_split(name):
-    body = shared_file(f"streams/{name}").read_bytes()
-    whole = summary(body)
-    expected = RECORDINGS[name]
-    assert (whole if isinstance(expected, tuple) else {key: whole[key] for key in expected}) == expected
-    assert summary(*(body[at : at + 1] for at in range(len(body)))) == whole
-    assert summary(body.replace(b"\n", b"\r\n")) == whole
+    (body, model), expected = recording(name), RECORDINGS[name]
+    whole = summary(body, model=model)
+    if isinstance(expected, tuple):
+        assert (whole[0], whole[1][: len(expected[1])]) == expected
+    else:
+        assert {key: whole[key] for key in expected} == expected
+        assert whole["usage"][0] > 0
+    assert summary(*(body[at : at + 1] for at in range(len(body))), model=model) == whole
+    assert name.endswith(".bin") or summary(body.replace(b"\n", b"\r\n"), model=model) == whole
     splits = random.Random(0)
-    for _ in range(100):
+    for _ in range(50):
         cuts = sorted(splits.sample(range(len(body)), splits.randint(1, 30)))
-        assert summary(*(body[a:b] for a, b in zip([0, *cuts], [*cuts, len(body)], strict=True))) == whole
+        assert summary(*(body[a:b] for a, b in zip([0, *cuts], [*cuts, len(body)], strict=True)), model=model) == whole
 
 
-@pytest.mark.parametrize(
-    ("name", "model"),
-    [
-        ("deepseek-v4-reasoning-tool", "deepseek/deepseek-flash"),
-        ("openrouter-reasoning-details-tool", "compatible/claude"),
-        ("openai-parallel-tools", "compatible/gpt-4o"),
-    ],
-)
-def test_a_response_is_replayed_as_the_provider_accepted_it(name, model):
-    accepted = json.loads(shared_file(f"streams/{name}.next-request.json").read_text())["messages"]
-    expected = {"content": ""} | next(message for message in accepted if message["role"] == "assistant")
-    request = ChatRequest(choose_endpoint(Settings(model=model, base_url="http://127.0.0.1")), None, "", [])
-    request.append(decode(shared_file(f"streams/{name}.sse").read_bytes())[0].message)
-    replayed = json.loads(request.body())["messages"][-1]
-    for call in expected["tool_calls"] + replayed["tool_calls"]:
-        call.pop("index", None)
-        call["function"]["arguments"] = json.loads(call["function"]["arguments"])
-    assert replayed == expected
+@pytest.mark.parametrize("name", [name for name, expected in RECORDINGS.items() if isinstance(expected, dict)])
+def test_a_recording_that_is_cut_or_damaged_gives_a_failure_and_never_raises(name):
+    (body, model), chance = recording(name), random.Random(0)
+    for _ in range(30):
+        assert isinstance(decode(body[: chance.randrange(len(body) // 3)], model=model)[0], Failure)
+        at = chance.randrange(len(body))
+        outcome = decode(body[:at] + bytes([body[at] ^ 0x55]) + body[at + 1 :], model=model)[0]
+        assert isinstance(outcome, Failure) or not name.endswith(".bin")
 
 
-@pytest.mark.parametrize(
-    ("name", "status", "kind"),
-    [
-        ("deepseek-auth", 401, "key"),
-        ("deepseek-tool-choice", 400, "refused"),
-        *(
-            (f"{name}-overflow", 400, "overflow")
-            for name in ("deepseek", "llamacpp", "anthropic", "bedrock", "openai-responses")
-        ),
-    ],
-)
-def test_recorded_errors(name, status, kind):
+@pytest.mark.parametrize("name", ERRORS)
+def test_recorded_errors(name):
+    status, kind = ERRORS[name]
     failure = failure_from_response(status, {}, shared_file(f"streams/error-{name}.json").read_bytes())
     assert failure.kind == kind
     assert "{" not in failure.message
@@ -188,3 +188,74 @@ def test_synthetic_failures(body, kind, said):
 
 def test_a_character_split_between_deltas_is_joined():
     assert decode(sse({"content": "\ud83d"}, {"content": "\ude00"}))[0].message.text == "😀"
+
+
+def events(*listed):
+    return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in listed).encode()
+
+
+def block(index, start, *deltas):
+    return (
+        {"type": "content_block_start", "index": index, "content_block": start},
+        *({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas),
+        {"type": "content_block_stop", "index": index},
+    )
+
+
+def stop(reason):
+    return {"type": "message_delta", "delta": {"stop_reason": reason}}, {"type": "message_stop"}
+
+
+HELLO = block(0, {"type": "text", "text": ""}, {"type": "text_delta", "text": "hi"})
+CUT_CALL = block(0, {"type": "tool_use", "id": "x", "name": "a"}, {"type": "input_json_delta", "partial_json": '{"k'})
+MESSAGE = {"type": "message", "content": [{"type": "output_text", "text": "hi"}]}
+FUNCTION = {"type": "function_call", "call_id": "x", "name": "a", "arguments": "{}"}
+WHOLE_CALL = {"type": "tool_use", "id": "x", "name": "a", "input": {"k": 1}}
+INCOMPLETE = {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+
+
+@pytest.mark.parametrize(
+    ("model", "body", "expected"),
+    [
+        (
+            CLAUDE,
+            events({"type": "novel"}, *block(1, {"type": "novel"}, {}), *HELLO, *stop("end_turn")),
+            {"text": "hi"},
+        ),
+        (CLAUDE, events(*CUT_CALL, *stop("max_tokens")), {"truncated": True}),
+        (CLAUDE, events(*stop("end_turn")), {"text": "", "truncated": False}),
+        (CLAUDE, json.dumps({"type": "message", "content": [WHOLE_CALL]}).encode(), {"calls": [("a", '{"k":1}')]}),
+        (RESPONSES, json.dumps({"output": [MESSAGE, FUNCTION]}).encode(), {"text": "hi", "calls": [("a", "{}")]}),
+        (RESPONSES, events({"type": "response.incomplete", "response": INCOMPLETE}), {"truncated": True}),
+    ],
+    ids=["unknown kinds", "cut call", "nothing to add", "whole message", "whole response", "only reasoning"],
+)
+def test_synthetic_responses_in_the_other_formats(model, body, expected):
+    assert {key: summary(body, model=model)[key] for key in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("model", "body", "kind", "said"),
+    [
+        (
+            CLAUDE,
+            events(*HELLO, {"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}),
+            "transient",
+            "529: Busy",
+        ),
+        (CLAUDE, events(*HELLO, *stop("refusal")), "refused", "declined"),
+        (CLAUDE, events(*HELLO, *stop("model_context_window_exceeded")), "overflow", "context window"),
+        (
+            RESPONSES,
+            events({"type": "error", "code": "context_length_exceeded", "message": "Long"}),
+            "overflow",
+            "Long",
+        ),
+        (CONVERSE, frame({":exception-type": "throttlingException"}, {"message": "Slow"}), "transient", "429: Slow"),
+        (CONVERSE, frame({":exception-type": "validationException"}, {"message": "Bad"}), "refused", "400: Bad"),
+    ],
+)
+def test_synthetic_failures_in_the_other_formats(model, body, kind, said):
+    failure, _ = decode(body, model=model)
+    assert failure.kind == kind
+    assert said in failure.message

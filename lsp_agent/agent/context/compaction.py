@@ -103,7 +103,7 @@ class Compactor(Observer):
         dialogue, view, window = self._dialogue, self._session.view, None
         # Looking a hosted model's window up takes time, which a session's first request can do without.
         opening = not view.steps and view.tokens + view.tokens_of(arriving) < _FITS_ANY_HOSTED_MODEL
-        if not (opening and dialogue.endpoint.key_required) or dialogue.settings.context_window:
+        if not (opening and dialogue.endpoint.row.catalogue) or dialogue.endpoint.traits.context_window:
             window = await context_window(dialogue.http, dialogue.endpoint, dialogue.settings)
         budget = Budget.of(view, dialogue.settings, window, self._session.instructions_size + arriving)
         budget = budget._replace(limit=min([budget.limit, *self._learned]))
@@ -123,7 +123,7 @@ class Compactor(Observer):
         if (
             trimmed.tokens - budget.prompt <= budget.free // 2
             if full
-            else uncached or outweighs_the_cache(self._dialogue.endpoint.name, view, trimmed)
+            else uncached or outweighs_the_cache(self._dialogue.endpoint, view, trimmed)
         ):
             self._turn.add(plan)
             self._turn.emit(Notice(f"Trimmed old tool results {describe_change(view, trimmed)}."))
@@ -159,10 +159,11 @@ class Compactor(Observer):
         """The model's notes, if it wrote any, and a remark for the user."""
         self._turn.emit(Compacting())
         response = await summarise(self._dialogue, self._session.view, budget, digest.summary_room, focus)
+        usage = response.usage
         if isinstance(response, Failure):
-            usage, notes, fault = response.usage, "", response.message
+            notes, fault = "", response.message
         else:
-            usage, fault = response.message.usage, "The model did not write one."
+            fault = "The model did not write one."
             notes = "" if response.message.calls else displayable(response.message.text.strip())
         self._turn.add(Spent(usage))
         if notes:

@@ -9,8 +9,8 @@ from lsp_agent.agent.events import checklist
 from lsp_agent.agent.session import Session
 from lsp_agent.agent.tool import Toolbox
 from lsp_agent.agent.turn import inert, note
-from lsp_agent.agent.view import Cause, Compacted, shortened, size
-from lsp_agent.models.messages import AssistantMessage, ToolResult, UserMessage
+from lsp_agent.agent.view import Cause, Compacted, shortened
+from lsp_agent.models.messages import AssistantMessage, ToolResult, UserMessage, size
 
 _RECENT_TOKENS = 20_000
 _NOTES_TOKENS = 6_000

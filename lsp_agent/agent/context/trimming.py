@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from lsp_agent.agent.view import Compacted, View
 from lsp_agent.models.messages import AssistantMessage, ToolResult, Usage
 from lsp_agent.models.prices import cost_of
+from lsp_agent.models.providers import Endpoint
 
 _WORTH_CUTTING_BYTES = 400
 # A session is expected to last as long again as its epoch has, up to this.
@@ -43,10 +44,10 @@ def trimming(view: View, before: int) -> Compacted:
     return replace(view.compacted, cause="trimmed", cuts=view.compacted.cuts | cuts)
 
 
-def outweighs_the_cache(model: str, view: View, trimmed: View) -> bool:
+def outweighs_the_cache(endpoint: Endpoint, view: View, trimmed: View) -> bool:
     """Whether the steps to come save more than it costs to send the rest uncached once. Never if prices are unknown."""
     now = datetime.now(UTC)
-    uncached, cached = (cost_of(model, Usage(_SAMPLE_TOKENS, hits), now) for hits in (0, _SAMPLE_TOKENS))
+    uncached, cached = (cost_of(endpoint, Usage(_SAMPLE_TOKENS, hits), now) for hits in (0, _SAMPLE_TOKENS))
     if not uncached or cached is None:
         return False
     saved = view.tokens - trimmed.tokens

@@ -13,30 +13,25 @@ is missing. Markup in code or in reasoning is a quotation, and stays text.
 import json
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from lsp_agent.models.messages import ToolSchema
+from lsp_agent.models.wire.pieces import HealedCall, Schemas
+from lsp_agent.models.wire.quoting import Quoting
 
 _BARS = "[｜|‖]{1,2}"
 _TAG = re.compile(rf"<(/?){_BARS}DSML{_BARS} ?(\w+)([^<>\n]{{0,400}})>")
 _TAG_START = re.compile(rf"</?(?:{_BARS}(?:D(?:S(?:M(?:L(?:{_BARS}[^<>\n]{{0,440}})?)?)?)?)?)?\Z")
 _ATTRIBUTE = re.compile(r"""(\w+)\s*=\s*(["'])(.*?)\2""")
-# At the start of a line, list item or quotation; or after a colon, where models also put one.
-_FENCE = re.compile(r"(?:^[\s>]*(?:[-*+] +|\d+[.)] +)?|: *)(?P<mark>`{3,}|~{3,})(?P<info>[^`]*)$")
-
-
-class HealedCall(NamedTuple):
-    name: str
-    arguments: str
 
 
 class DsmlHealer:
     """A filter on streamed text. It holds back only what could be the start of a tag."""
 
     def __init__(self, tools: Sequence[ToolSchema]) -> None:
-        self._schemas = {tool.name: tool.parameters.get("properties", {}) for tool in tools}
+        self._schemas = Schemas(tools)
         self._held = ""
-        self._quoting = _Quoting()
+        self._quoting = Quoting()
         self._after_markup = False
         self._tool: str | None = None
         self._parameter: dict[str, str] | None = None
@@ -90,54 +85,5 @@ class DsmlHealer:
             self._arguments = {}
 
     def _value(self, parameter: dict[str, str], body: str) -> Any:
-        declared = self._schemas.get(self._tool or "", {}).get(parameter.get("name"), {}).get("type")
-        if parameter.get("string", "true" if declared == "string" else "false") == "true":
-            return body
-        try:
-            return json.loads(body)
-        except (ValueError, RecursionError):
-            return body
-
-
-class _Quoting:
-    """Whether Markdown, read so far, is inside code or inside a model's `<think>` block."""
-
-    def __init__(self) -> None:
-        self._line: list[str] = []
-        self._fences: list[tuple[str, int]] = []
-        """The marks and columns of those that are open. Models nest fences of one length, against the rules."""
-        self._thinking = False
-
-    @property
-    def active(self) -> bool:
-        line = "".join(self._line)
-        indented = re.match(r" {4,}(<|$)", line.expandtabs(4))
-        return bool(self._fences or indented or _opens_span(line) or self._thinks_after(line))
-
-    def read(self, text: str) -> None:
-        *ended, rest = text.split("\n")
-        for piece in ended:
-            self._take("".join([*self._line, piece]))
-            self._line.clear()
-        self._line.append(rest)
-
-    def _take(self, line: str) -> None:
-        self._thinking = self._thinks_after(line)
-        if not (fence := _FENCE.search(line)):
-            return
-        mark, column, bare = fence["mark"], fence.start("mark"), not fence["info"].strip()
-        if not self._fences or (mark == self._fences[-1][0] and not bare):
-            self._fences.append((mark, column))
-        elif bare and mark.startswith(self._fences[-1][0]) and column <= self._fences[-1][1] + 3:
-            self._fences.pop()
-
-    def _thinks_after(self, line: str) -> bool:
-        opened, closed = line.rfind("<think>"), line.rfind("</think>")
-        return self._thinking if opened == closed else opened > closed and not line[:opened].strip()
-
-
-def _opens_span(line: str) -> bool:
-    opener = ""
-    for run in re.findall("`+", line):
-        opener = run if not opener else "" if run == opener else opener
-    return bool(opener)
+        is_text = parameter["string"] == "true" if "string" in parameter else None
+        return self._schemas.value(self._tool or "", parameter.get("name", ""), body, is_text)

@@ -1,0 +1,76 @@
+"""Send one request, and read its response as it streams."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+
+import httpx
+
+from lsp_agent.models.failures import failure_from_response
+from lsp_agent.models.keys import NoKeyError
+from lsp_agent.models.messages import Accepted, Delta, Failure, Response
+from lsp_agent.models.providers import Endpoint
+from lsp_agent.models.signing import headers_for
+from lsp_agent.models.windows import SERVERS
+from lsp_agent.models.wire.stream import Stream
+from lsp_agent.system.http import Http
+
+_MAX_RESPONSE_BYTES = 512 << 20
+# Reading to the end of a finished response lets the connection be used again, but is not worth a wait.
+_LINGER_SECONDS = 0.25
+# Times the stall timeout: for a local server to load a model and read the prompt, or for reasoning that is withheld.
+_PATIENCE = 5
+
+
+async def exchange(
+    http: Http,
+    endpoint: Endpoint,
+    body: bytes,
+    stream: Stream,
+    emit: Callable[[Delta], None],
+    stall: float,
+    *,
+    afresh: bool,
+) -> Response | Failure:
+    def allowance() -> float:
+        slow = stream.thinks_silently or (endpoint.local and not stream.has_begun)
+        return _LINGER_SECONDS if stream.done else stall * _PATIENCE if slow else stall
+
+    try:
+        url = httpx.URL(endpoint.url())
+        headers = await headers_for(endpoint, str(url), body, afresh=afresh)
+        if endpoint.row.cloud != "aws":
+            headers["accept"] = "text/event-stream"
+        async with (
+            asyncio.timeout(allowance()) as deadline,
+            http.client.stream("POST", url, headers=headers, content=body) as response,
+        ):
+            if response.status_code != 200:
+                return failure_from_response(response.status_code, response.headers, await response.aread())
+            emit(Accepted())
+            async with contextlib.aclosing(response.aiter_bytes()) as chunks:  # type: ignore[type-var]
+                async for chunk in chunks:
+                    if response.num_bytes_downloaded > _MAX_RESPONSE_BYTES:
+                        return Failure("refused", "The response passed the limit of 512 MB.")
+                    seen = stream.progress, stream.done
+                    for delta in stream.feed(chunk):
+                        emit(delta)
+                    if (stream.progress, stream.done) != seen:
+                        deadline.reschedule(asyncio.get_running_loop().time() + allowance())
+    except NoKeyError as error:
+        return Failure("refused", str(error))
+    except TimeoutError:
+        if not stream.done:
+            return Failure("transient", f"The model sent nothing for {allowance():g} s (see stall_timeout).")
+    except httpx.RequestError as error:
+        if endpoint.local and isinstance(error, httpx.ConnectError):
+            start = SERVERS[endpoint.local].start
+            return Failure("refused", f"Nothing answers at {url.netloc.decode()}. Start the server: {start}")
+        if not stream.done:
+            cause = str(error) or type(error).__name__
+            return Failure("transient", f"The connection to {url.netloc.decode()} failed: {cause}")
+    except (httpx.InvalidURL, ImportError, ValueError, OSError, ExceptionGroup) as error:
+        return Failure("refused", f"base_url, or a proxy or certificate variable, cannot be used: {error}")
+    for delta in stream.close():
+        emit(delta)
+    return stream.outcome()
