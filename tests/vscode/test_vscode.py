@@ -85,6 +85,7 @@ def test_a_command_waits_for_approval_even_with_the_panel_hidden(window, project
     window.keys.press("1")
 
     expect(window.question.locator("pre")).to_have_text("touch refused")
+    expect(window.box).to_be_focused()
     window.question.get_by_label("Your own words").fill("Use make instead")
     window.keys.press("Enter")
     window.expect_turns(1)
@@ -142,6 +143,25 @@ def test_inline_chat_edits_the_selection_and_commands_see_the_buffer(window, pro
     expect(window.lens("Reject").first).to_be_visible()
     window.keys.press("Control+Alt+Shift+n")
     window.expect_text("apples\npears\nplums\n")
+
+
+def test_typing_is_not_saved_for_a_command_and_its_hunk_cannot_be_rejected(window, project, model):
+    project.write({"mine.txt": "old\n"})
+    window.open("mine.txt")
+    model.script(edit("mine.txt", "old", "new"), bash("cp mine.txt seen"), "Done.")
+    window.say("Renew it")
+    window.button("Allow all edits in this session").click()
+    expect(window.lens("Reject")).to_have_count(1)
+    window.editor.click()
+    window.keys.press("Control+Home")
+    window.keys.insert_text("my ")
+    expect(window.lens("Reject")).to_have_count(0)
+    window.button("Allow").click()
+
+    window.expect_turns(1)
+    window.expect_text("my new\n")
+    expect(window.lens("Accept")).to_have_count(1)
+    assert project.read("seen") == project.read("mine.txt") == "old\n"
 
 
 def test_escape_cancels_a_turn_and_withdraws_its_question(window, model):
@@ -211,7 +231,10 @@ def test_hostile_markdown_stays_text(window, model):
     assert (refused, fetched) == ("img-src", [])
 
 
-def test_after_a_crash_the_draft_the_chat_and_the_key_are_still_there(window, model, code_server):
+def test_after_a_crash_the_draft_the_chat_the_model_and_the_key_are_still_there(window, model, code_server):
+    window.button("Model: deepseek/deepseek-flash").click()
+    window.pick("deepseek/deepseek-v4-pro")
+    expect(window.button("Model: deepseek/deepseek-v4-pro")).to_be_visible()
     model.script(Reply("Half of it", hold_at="Half"), "All of it.")
     window.say("Go")
     expect(window.log).to_contain_text("Half")
@@ -227,9 +250,30 @@ def test_after_a_crash_the_draft_the_chat_and_the_key_are_still_there(window, mo
     window.box.press("Enter")
     expect(window.log).to_contain_text("All of it.")
     assert [message["content"].partition("\n")[0] for message in model.requests[-1].messages].count("Go") == 1
+    assert model.requests[-1].body["model"] == "deepseek-v4-pro"
+    window.say("/model deepseek/deepseek-flash")
+    expect(window.button("Model: deepseek/deepseek-flash")).to_be_visible()
 
 
-def test_inline_completion_follows_its_setting(window, project, code_server):
+def test_the_offer_to_fix_on_save_is_taken(window, project, model, code_server):
+    project.write({"store.py": "from pathlib import Path\n\nHOME = Path()\n", "load.py": "import os\n\nos.getcwd()\n"})
+    asked = len(model.requests)
+    window.button("Apply fixes").click()
+    expect(window.chat.locator(".offer")).to_have_count(0)
+    window.open("load.py")
+    window.keys.press("Control+End")
+    window.keys.insert_text('Path("x").read_text()\n')
+    window.keys.press("Control+s")
+
+    expect(window.editor).to_contain_text("from pathlib import Path")
+    expect(window.lens("Reject")).to_have_count(1)
+    expect(window.log).to_contain_text("Fixed on save in load.py")
+    window.expect_focus_in_editor()
+    assert len(model.requests) == asked
+    code_server.configure("Machine", {"lspAgent.fixOnSave": "off"})
+
+
+def test_settings_switch_inline_completion_on(window, project, code_server):
     def fill(exchange):
         exchange.begin(200, {"content-type": "application/json"})
         exchange.end(json.dumps({"choices": [{"text": " world"}]}).encode())
@@ -237,14 +281,11 @@ def test_inline_completion_follows_its_setting(window, project, code_server):
     filler = LoopbackServer(fill)
     project.write({"greeting.txt": ""})
     window.open("greeting.txt")
-    settings = {"lspAgent.inlineCompletion": True, "lspAgent.baseUrl": filler.origin, "lspAgent.model": "deepseek/fim"}
+    settings = {"lspAgent.inlineCompletion": True, "lspAgent.baseUrl": filler.origin, "lspAgent.mode": "plan"}
     code_server.configure("Machine", settings)
-    expect(window.button("Model: deepseek/fim")).to_be_visible()
+    expect(window.button("Mode: plan")).to_be_visible()
     window.keys.type("hello,")
     expect(window.editor.locator(".ghost-text-decoration")).to_contain_text("world")
     window.keys.press("Tab")
     window.expect_text("hello, world")
     filler.close()
-
-    code_server.configure("Machine", dict.fromkeys(settings, "") | {"lspAgent.inlineCompletion": False})
-    expect(window.button("Model: deepseek/deepseek-flash")).to_be_visible()

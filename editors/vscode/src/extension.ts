@@ -55,7 +55,7 @@ export function activate(context: vscode.ExtensionContext): void {
     workspace.onDidGrantWorkspaceTrust(() => server.restart()),
     workspace.onDidChangeConfiguration((change) => server.reconfigure(change)),
     window.onDidChangeVisibleTextEditors(() => (marks.draw(), progress.draw())),
-    window.onDidChangeActiveTextEditor(() => (review.followEditor(), panel.update())),
+    window.onDidChangeActiveTextEditor(() => (review.followEditor(), progress.draw(), panel.update())),
     window.onDidChangeTextEditorVisibleRanges(() => (progress.draw(), panel.update())),
     window.onDidChangeTextEditorSelection(() => panel.update()),
     ...registerCommands({

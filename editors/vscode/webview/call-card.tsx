@@ -34,7 +34,7 @@ export function CallCard({ call }: { call: Call }) {
         {subject}
       </span>
       {names.length > 0 && call.state !== "failed" && <Counts {...counts} />}
-      {call.state === "failed" && <span class="outcome">failed</span>}
+      {call.state === "failed" && <span role="img" aria-label="failed or stopped" />}
     </>
   );
   const short = files.length > 0 && files.flatMap(({ rows }) => rows).length <= ROWS_SHOWN_UNASKED;

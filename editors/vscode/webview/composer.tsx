@@ -6,6 +6,7 @@ import { Icon, IconButton } from "./controls";
 import { post, run, useMessage, vscode } from "./host";
 import { useSuggestions } from "./suggestions";
 import { Meter, Pickers } from "./toolbar";
+import { KEYS } from "./wording";
 
 export function Composer({
   state: { status, working, question, inView },
@@ -20,6 +21,7 @@ export function Composer({
   const [withView, setWithView] = useState(true);
   const [refusal, setRefusal] = useState("");
   const view = attached.some(({ label }) => label === inView?.label) ? undefined : inView;
+  const hint = working ? "Steer the agent, or Esc to stop it" : "Ask anything. @ for context, / for commands";
   const suggestions = useSuggestions(draft.text.slice(0, draft.cursor), (typed) => {
     write(typed + draft.text.slice(draft.cursor), typed.length);
   });
@@ -114,7 +116,7 @@ export function Composer({
         aria-autocomplete="list"
         aria-controls="suggestions"
         aria-activedescendant={suggestions.activeId}
-        placeholder={working ? "Steer the agent, or Esc to stop it" : "Ask anything. @ for context, / for commands"}
+        placeholder={question ? `${KEYS.openChat}, then a number, answers` : hint}
         onInput={read}
         onKeyUp={read}
         onClick={read}

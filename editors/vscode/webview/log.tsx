@@ -49,6 +49,8 @@ export function Log({ transcript: { items, queued }, state }: { transcript: Tran
         tabIndex={0}
         ref={log}
         onScroll={(event) => scrolled(event.currentTarget)}
+        // Folding can bring the end into view without a scroll.
+        onClick={({ currentTarget }) => requestAnimationFrame(() => scrolled(currentTarget))}
       >
         {items.map((item, index) => (
           <Drawn

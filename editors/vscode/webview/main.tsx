@@ -39,7 +39,7 @@ function Chat() {
   useLayoutEffect(() => post({ type: "loaded" }), []);
   // An answered question takes its focus with it.
   useLayoutEffect(() => {
-    if (!question && document.hasFocus() && document.activeElement === document.body) {
+    if (document.hasFocus() && document.activeElement === document.body) {
       document.querySelector("textarea")?.focus();
     }
   }, [question?.id]);

@@ -1,11 +1,11 @@
 import { Icon } from "./controls";
+import { KEYS } from "./wording";
 
-const MAC = navigator.userAgent.includes("Mac");
 const HINTS = [
   ["@", "Mention a file, a symbol or the problems"],
   ["/", "Run a command"],
-  [MAC ? "⌘I" : "Ctrl+I", "Edit the selection in place"],
-  [MAC ? "⌘." : "Ctrl+.", "Fix, explain, document or test"],
+  [KEYS.inlineChat, "Edit the selection in place"],
+  [KEYS.codeActions, "Fix, explain, document or test"],
 ];
 
 export function Welcome() {

@@ -2,6 +2,13 @@ import type { Usage } from "../src/protocol";
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
+const MAC = navigator.userAgent.includes("Mac");
+
+/** The default bindings, as a page cannot ask for the user's own. */
+export const KEYS = MAC
+  ? { inlineChat: "⌘I", codeActions: "⌘.", openChat: "⌃⌘I" }
+  : { inlineChat: "Ctrl+I", codeActions: "Ctrl+.", openChat: "Ctrl+Alt+I" };
+
 export function count(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? "" : "s"}`;
 }

@@ -31,7 +31,8 @@ export class Conversation {
   private readonly turns = new Map<string, string>();
 
   private connected = false;
-  private switchedModel = false;
+  /** Which of `/mode` and `/model` the user has used. */
+  private readonly switched = new Set<string>();
   private resumed = Promise.resolve();
 
   constructor(
@@ -106,7 +107,8 @@ export class Conversation {
   }
 
   private chat(params: Requests["agent/chat"][0]): Promise<Turn> {
-    this.switchedModel ||= /^\/model\s+\S/.test(params.text);
+    const [, setting] = /^\/(model?)\s+\S/.exec(params.text) ?? [];
+    if (setting) this.switched.add(setting);
     return this.server.request("agent/chat", params);
   }
 
@@ -115,7 +117,8 @@ export class Conversation {
     if (type === "turnStarted") this.turns.set(sessionId, turnId);
     if (type === "turnEnded" && this.turns.get(sessionId) === turnId) this.turns.delete(sessionId);
     this.append(sessionId, event);
-    if (type === "turnStarted") this.show(sessionId);
+    // A code action or a fix on save can begin a session.
+    if (type === "turnStarted" || !this.sessionId) this.show(sessionId);
     if (type === "rewound") this.forget(sessionId);
     if (type === "turnStarted" || type === "turnEnded") this.changed.fire();
     if (type === "responded" || type === "turnEnded") void this.refresh();
@@ -181,7 +184,8 @@ export class Conversation {
     if (!before || !this.status) return;
     // A new server knows of no switch. That must not loosen the mode, or send code to another provider.
     const order = Object.keys(MODES);
-    if (order.indexOf(before.mode) < order.indexOf(this.status.mode)) await this.command(`/mode ${before.mode}`);
-    if (this.switchedModel && before.model !== this.status.model) await this.command(`/model ${before.model}`);
+    const loosened = order.indexOf(before.mode) < order.indexOf(this.status.mode);
+    if (loosened && (this.switched.has("mode") || before.mode === "plan")) await this.command(`/mode ${before.mode}`);
+    if (this.switched.has("model") && before.model !== this.status.model) await this.command(`/model ${before.model}`);
   }
 }

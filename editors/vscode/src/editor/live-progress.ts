@@ -31,16 +31,14 @@ export class LiveProgress {
     this.label.dispose();
   }
 
-  private labelsOf({ document, selection, visibleRanges }: vscode.TextEditor): vscode.DecorationOptions[] {
+  private labelsOf(editor: vscode.TextEditor): vscode.DecorationOptions[] {
+    const { document, selection, visibleRanges } = editor;
     const [turnId, doing] =
       [...this.activity.turns].find(([id]) => this.origins.get(id)?.uri.toString() === document.uri.toString()) ?? [];
     const patch = this.activity.patchOf(document.uri);
     // Zen mode and Do Not Disturb hide every other sign of a question.
-    const text = this.questions.current
-      ? "waiting for your answer in the chat"
-      : patch
-        ? `editing ${counts(patch)}`
-        : doing?.text;
+    const waiting = editor === vscode.window.activeTextEditor && "waiting for your answer in the chat";
+    const text = this.questions.current ? waiting : patch ? `editing ${counts(patch)}` : doing?.text;
     if (!text) return [];
     const wanted = this.origins.get(turnId ?? "")?.range.start ?? selection.active;
     const top = visibleRanges[0];

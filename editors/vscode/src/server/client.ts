@@ -4,7 +4,7 @@ import * as vscode from "vscode";
 import * as lsp from "vscode-languageclient/node";
 import { inert } from "../notices";
 import { awaitReloads, save } from "./buffers";
-import { serverSettings } from "./settings";
+import { serverSettings, startingSettings } from "./settings";
 
 const SHOW = new Map([
   [lsp.MessageType.Error as lsp.MessageType, vscode.window.showErrorMessage],
@@ -38,7 +38,7 @@ export class AgentClient extends lsp.LanguageClient {
               items.map(({ section }) => (section === "lsp-agent" ? serverSettings() : null)),
           },
         },
-        initializationOptions: serverSettings,
+        initializationOptions: startingSettings,
       },
     );
     this.onRequest("agent/save", save);

@@ -21,13 +21,23 @@ export function setUserSetting(name: string, value: unknown): Thenable<void> {
   return vscode.workspace.getConfiguration(SECTION).update(name, value, vscode.ConfigurationTarget.Global);
 }
 
+/** The server keeps these until it exits, so they must not hold a setting that can be cleared meanwhile. */
+export function startingSettings(): object {
+  return settingsAmong(READ_AT_START);
+}
+
 export function serverSettings(): object {
-  const named = Object.entries(SERVER_KEYS)
-    .map(([name, key]) => [key, userSetting(name)])
-    .filter(([, value]) => value !== undefined && value !== "");
-  return { ...userSetting<object>("settings"), ...Object.fromEntries(named), proxy: false };
+  return settingsAmong(Object.keys(SERVER_KEYS));
 }
 
 export function needsRestart(change: vscode.ConfigurationChangeEvent): boolean {
   return READ_AT_START.some((name) => change.affectsConfiguration(`${SECTION}.${name}`));
+}
+
+function settingsAmong(names: string[]): object {
+  const named = Object.entries(SERVER_KEYS)
+    .filter(([name]) => names.includes(name))
+    .map(([name, key]) => [key, userSetting(name)])
+    .filter(([, value]) => value !== undefined && value !== "");
+  return { ...userSetting<object>("settings"), ...Object.fromEntries(named), proxy: false };
 }
