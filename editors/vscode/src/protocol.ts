@@ -42,7 +42,7 @@ export type AgentEvent = Turn &
   (
     | { type: "turnStarted" | "steered" | "text" | "reasoning" | "notice" | "hookStarted"; text: string }
     | { type: "retrying"; reason: string; attempt: number; delay: number }
-    | { type: "responded" | "rewound" }
+    | { type: "responded" | "rewound" | "compacting" }
     | { type: "toolStarted"; callId: string; tool: string; title: string }
     | { type: "toolEnded"; callId: string; failed: boolean; output: string; diff: string }
     | { type: "checked"; status: CheckStatus; text: string }

@@ -78,6 +78,8 @@ export class Transcript {
       case "todosChanged":
         this.todos = entry.todos;
         return;
+      case "compacting":
+        return this.settle({ kind: "notice", text: "Summarising the conversation to make room." });
       case "hookStarted":
         return this.settle({ kind: "hook", text: entry.text });
       case "notice":

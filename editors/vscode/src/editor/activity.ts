@@ -62,6 +62,8 @@ function describe(event: AgentEvent): string | undefined {
       return event.title;
     case "toolEnded":
       return "Working";
+    case "compacting":
+      return "Summarising";
     case "retrying":
       return "Retrying";
   }
