@@ -3,9 +3,9 @@ BIN := .venv/bin
 
 .PHONY: demo test vsix
 
-# The example has errors, so the demo has worked if `check` exits with 1.
+# One of the example's errors takes a model, so without a key `fix` exits with 1.
 demo: .venv/.product
-	$(BIN)/lsp-agent check --cwd examples/shop; test $$? -eq 1
+	copy=$$(mktemp -d) && cp -R examples/shop $$copy && { $(BIN)/lsp-agent fix --cwd $$copy/shop; status=$$?; rm -r $$copy; test $$status -le 1; }
 
 test: .venv/.dev
 	$(BIN)/ruff check .

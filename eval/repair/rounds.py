@@ -16,7 +16,7 @@ from eval.repair.faults import KINDS, Fault
 
 _FILES_IN_A_ROUND = 8
 _TRIES_FOR_EACH = 6
-_ERROR = re.compile(r"^(.+?):\d+:\d+: error: (.*)$", re.MULTILINE)
+_ERROR = re.compile(r"^(.+?):\d+:\d+: error: (.*?)(?: Did you mean .*)? \[[^]]*\]$", re.MULTILINE)
 
 
 class Result(NamedTuple):

@@ -1,7 +1,9 @@
 """A stored session, told again as the events that it came from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
+
+from msgspec.structs import replace
 
 from lsp_agent.agent import events
 from lsp_agent.agent.calls import name_and_title
@@ -13,12 +15,17 @@ from lsp_agent.agent.view import Compacted
 from lsp_agent.models.messages import AssistantMessage, ToolResult, Usage, UserMessage
 
 
-def replay(session: Session, tools: Toolbox, running: str | None) -> Iterator[Emitted]:
+def replay(
+    session: Session, tools: Toolbox, running: str | None, changed: Callable[[str], list[str]]
+) -> Iterator[Emitted]:
     """Diffs, checks and notices are not stored as such, so they are not told again."""
     for turn_id, run in groupby(session.history, key=lambda pair: pair[0]):
         entries = [entry for _, entry in run]
         if turn_id in session.turns:
-            told = [*_events(entries, tools), *([] if turn_id == running else [_ending(entries)])]
+            told = [
+                *_events(entries, tools),
+                *([] if turn_id == running else [replace(_ending(entries), changed_files=changed(turn_id))]),
+            ]
             yield from (Emitted(session.id, turn_id, event) for event in told)
 
 

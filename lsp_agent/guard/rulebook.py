@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from lsp_agent.config.rules import RuleFile
-from lsp_agent.config.settings import Rule
+from lsp_agent.config.settings import Rule, SettingsError
 from lsp_agent.guard.actions import ALLOW, Verdict
 from lsp_agent.guard.patterns import text_pattern
 
@@ -65,3 +65,10 @@ def concerns(rule: Rule, tools: Sequence[str]) -> bool:
         name == tool if tool in _ONLY_BY_NAME else pattern.fullmatch(_SAME_TOOL.get(tool, tool).lower())
         for tool in tools
     )
+
+
+def refuse_unknown_tools(file: RuleFile, tools: Sequence[str]) -> None:
+    """A rule about no tool would never hold, and nobody would know. MCP's tools come and go."""
+    for rule in file.rules:
+        if not (concerns(rule, [*tools, *_ONLY_BY_NAME]) or rule.tool.lower().startswith("mcp")):
+            raise SettingsError(f"{file.source}: the rule {rule} names no tool. The tools are: {', '.join(tools)}.")

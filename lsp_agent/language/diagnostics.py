@@ -13,7 +13,8 @@ from lsp_agent.text.diff import Hunk, diff_lines
 from lsp_agent.text.document import Document, Encoding, Position, displayable
 
 ERROR, WARNING = 1, 2
-_LINE_NUMBER = re.compile(r"\b(lines?) \d+|:\d+:\d+")
+# TypeScript makes a suggestion, under another code, only for a program's first few errors.
+_UNSTABLE = re.compile(r"\b(lines?) \d+|:\d+:\d+| Did you mean .*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +109,7 @@ def _pair(
 
 
 def _identity(diagnostic: Diagnostic) -> Hashable:
-    return diagnostic.source, diagnostic.code, _LINE_NUMBER.sub("", diagnostic.message)
+    return diagnostic.source, _UNSTABLE.sub("", diagnostic.message)
 
 
 def _locator(hunks: Sequence[Hunk]) -> Callable[[Diagnostic], Hashable]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from lsp_agent.language.outline import WORD
-from lsp_agent.language.symbols import Place, Symbols
+from lsp_agent.language.symbols import SOURCE_LINES, Place, Symbols
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.text.document import Position
 
@@ -41,11 +41,13 @@ async def definitions_used(symbols: Symbols, path: Path, shown: range, focus: in
             key = word[0], lines[number][word.end() : word.end() + 1]
             uses.setdefault(key, Place(path, Position(number, word.start()), number))
     answers = await asyncio.gather(*(_defined_at(symbols, use) for use in list(uses.values())[:_NAMES_FOLLOWED]))
-    parts = []
+    parts, quoted = [], {(path, line) for line in shown[:_LINES_READ]}
     for place in dict.fromkeys(place for places in answers for place in places):
-        if place.path != path or place.start.line not in shown:
-            source = symbols.source(await symbols.with_body(place))
-            if source not in parts and len(source) <= room:
+        if (place.path, place.start.line) not in quoted:
+            whole = await symbols.with_body(place)
+            if len(source := symbols.source(whole)) <= room:
+                lines_of_it = range(whole.start.line, whole.last_line + 1)[:SOURCE_LINES]
+                quoted.update((place.path, line) for line in lines_of_it)
                 room -= len(source)
                 parts.append(source)
     return "\n".join(parts)

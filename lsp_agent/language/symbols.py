@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 _FILES_TRIED = 40
 _FILES_OPENED = 100
-_SOURCE_LINES = 60
+SOURCE_LINES = 60
 
 
 class SymbolError(ExplainedError):
@@ -65,8 +65,8 @@ class Symbols:
     def source(self, place: Place) -> str:
         first, last = place.start.line, max(place.last_line, place.start.line)
         lines = self.workspace.read_or_empty(place.path).plain_lines[first : last + 1]
-        rest = f"\n[It goes on to line {last + 1}.]" if len(lines) > _SOURCE_LINES else ""
-        return f"{self.workspace.name(place.path)}:{first + 1}\n{numbered(lines[:_SOURCE_LINES], first + 1)}{rest}"
+        rest = f"\n[It goes on to line {last + 1}.]" if len(lines) > SOURCE_LINES else ""
+        return f"{self.workspace.name(place.path)}:{first + 1}\n{numbered(lines[:SOURCE_LINES], first + 1)}{rest}"
 
     def word_at(self, place: Place) -> str:
         name = WORD.match(self.workspace.read_or_empty(place.path).line(place.start.line), place.start.column)

@@ -39,7 +39,7 @@ class AgentSide:
         reviewing = self._reviewing = Reviewing(editor, sessions, chat, publisher)
         self.plain_chat = PlainChat(editor, sessions, chat, asker)
         self.inline = InlineCompletion(editor, self._services, preferences)
-        self.fixing = Fixing(editor, sessions, chat, preferences, publisher)
+        self.fixing = Fixing(editor, sessions, chat, publisher)
         self._commands = PlainCommands(editor, sessions, chat, self.plain_chat, asker, reviewing, self.fixing)
         asker.listeners.append(lambda: self._reporter.waiting(asker.waiting and asker.waiting.origin.turn_id))
         self._requests: dict[methods.Method, Callable[[Any], Awaitable[Message | None]]] = {
@@ -109,6 +109,7 @@ class AgentSide:
             raise RpcError(f"{explain(error)}.", INVALID_PARAMS) from None
 
     async def _status(self, params: StatusParams) -> StatusResult:
+        await self._chat.reload()
         agent = self._sessions.agent(params.session_id) if params.session_id else self._chat.current
         return status_of(self._editor, self._services, agent)
 

@@ -110,9 +110,12 @@ class Chat:
 
     async def agent(self, session_id: str | None) -> Agent:
         """For a message, so under the settings as they now are."""
+        await self.reload()
+        return self._sessions.agent(session_id) if session_id else self._sessions.new_agent()
+
+    async def reload(self) -> None:
         await self._preferences.fetched()
         self._services.reload()
-        return self._sessions.agent(session_id) if session_id else self._sessions.new_agent()
 
     def answering(self, agent: Agent, turn_id: str) -> TurnReference:
         self.current = agent

@@ -13,7 +13,6 @@ from lsp_agent.language.diagnostics import Diagnostic
 from lsp_agent.lsp.chat import Chat
 from lsp_agent.lsp.editor import INFORMATION, EditorLink
 from lsp_agent.lsp.offers import FIX_ALL, Spot, offer
-from lsp_agent.lsp.preferences import Preferences
 from lsp_agent.lsp.publishing import Publisher
 from lsp_agent.lsp.saving import Save
 from lsp_agent.models.messages import Usage
@@ -41,11 +40,9 @@ _MAX_SUGGESTIONS = 10
 
 
 class Fixing:
-    def __init__(
-        self, editor: EditorLink, sessions: Sessions, chat: Chat, preferences: Preferences, publisher: Publisher
-    ) -> None:
+    def __init__(self, editor: EditorLink, sessions: Sessions, chat: Chat, publisher: Publisher) -> None:
         self._editor, self._sessions, self._chat = editor, sessions, chat
-        self._preferences, self._publisher = preferences, publisher
+        self._publisher = publisher
         self._repairs, self._budget = Repairs(sessions.services), Budget(REQUESTS_AN_HOUR, 3600)
         self._due: dict[Path, Save] = {}
         self._working: dict[Path, asyncio.Task[None]] = {}
@@ -117,8 +114,7 @@ class Fixing:
 
     async def _after(self, save: Save) -> None:
         """What the servers can fix is delivered first, without waiting for the model."""
-        await self._preferences.fetched()
-        self._sessions.services.reload()
+        await self._chat.reload()
         path, mode = save.buffer.path, self._sessions.services.settings.fix_on_save
         self._suggest(path, [])
         if mode == "off" or self._is_paused or self._repairs.refusal(FileEdit(path, save.text, save.text)):

@@ -182,11 +182,12 @@ class Server:
     def _saved(self, save: Save) -> None:
         async def fix() -> None:
             with contextlib.suppress(ExplainedError):
-                (await self._load_agent()).fixing.saved(save)
+                await self._preferences.fetched()
+                if self._preferences.reload().settings.fix_on_save != "off":
+                    (await self._load_agent()).fixing.saved(save)
 
-        if self._preferences.settings.fix_on_save != "off":
-            self._after_saves.add(task := asyncio.create_task(fix()))
-            task.add_done_callback(self._after_saves.discard)
+        self._after_saves.add(task := asyncio.create_task(fix()))
+        task.add_done_callback(self._after_saves.discard)
 
     def _complete(self, params: Json) -> Awaitable[Json] | None:
         if params["textDocument"]["uri"] in self._editor.chats.by_uri:

@@ -26,6 +26,16 @@ def is_about_unused_code(error: Diagnostic) -> bool:
     return "await" not in error.code and bool(_UNUSED.search(f"{error.code} {error.message}"))
 
 
+def is_advice(warning: Diagnostic) -> bool:
+    """Any other new warning may be the error again, in weaker words."""
+    return is_about_unused_code(warning) or "deprecated" in f"{warning.code} {warning.message}".lower()
+
+
+def is_about_unknown_name(error: Diagnostic) -> bool:
+    """As Python's servers call it."""
+    return error.code in ("unresolved-reference", "F821", "reportUndefinedVariable") and name_at(error).isidentifier()
+
+
 def is_syntax_error(error: Diagnostic) -> bool:
     return bool(_SYNTAX_CODE.fullmatch(error.code) if error.code else _SYNTAX_MESSAGE.match(error.message))
 

@@ -6,10 +6,7 @@ from typing import NamedTuple
 
 from lsp_agent.language.outline import WORD
 
-_PYTHON = (
-    r"from[ \t]+(?P<source>[\w.]+)[ \t]+import[ \t]*(?P<names>\([^)]*\)|(?:\\\n|.)*)",
-    r"import[ \t]+(?P<source>[\w.]+)(?P<names>.*)",
-)
+_PYTHON = (r"(?:from[ \t]+(?P<source>[\w.]+)[ \t]+)?import\b[ \t]*(?P<names>\([^)]*\)|(?:\\\n|.)*)",)
 _TYPESCRIPT = (r"""import\s(?P<names>[\w$\s{},*]*?)from\s*["'](?P<source>[^"'\n]+)["'];?""",)
 _GO = (r'(?:import[ \t]+)?(?P<names>\w*)[ \t]*"(?P<source>[\w./-]+)"$', r"(?:import \(|\)$)(?P<source>)(?P<names>)")
 _RUST = (r"(?:pub[ \t]+)?use[ \t]+(?P<source>[\w:]+)::(?P<names>[^;]+);",)
@@ -25,6 +22,7 @@ _BY_SUFFIX = {
     }.items()
     for suffix in suffixes.split()
 }
+(PYTHON_STATEMENT,) = _BY_SUFFIX[".py"]
 
 
 class Import(NamedTuple):
@@ -40,13 +38,15 @@ class Import(NamedTuple):
 
 
 def imports_in(path: Path, text: str) -> set[Import]:
-    return {
-        Import(source if source.strip(".") else f".{_package(path, source)}", name)
-        for form in _BY_SUFFIX.get(path.suffix, ())
-        for statement in form.finditer(text)
-        if (source := statement["source"])
-        for name in WORD.findall(re.sub("#.*", "", statement["names"])) or [""]
-    }
+    found: set[Import] = set()
+    for statement in (each for form in _BY_SUFFIX.get(path.suffix, ()) for each in form.finditer(text)):
+        source, names = statement["source"], re.sub("#.*", "", statement["names"])
+        if source is None:
+            found.update(Import(module, "") for module in re.findall(r"(?:^|,)\s*([\w.]+)", names))
+        elif source:
+            source = source if source.strip(".") else f".{_package(path, source)}"
+            found.update(Import(source, name) for name in WORD.findall(names) or [""] if name not in ("as", "type"))
+    return found
 
 
 def without_imports(path: Path, text: str) -> str:

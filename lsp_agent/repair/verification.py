@@ -6,8 +6,9 @@ from typing import NamedTuple
 from lsp_agent.language.diagnostics import Diagnostic, compare
 from lsp_agent.language.findings import list_errors
 from lsp_agent.repair.bench import Bench
-from lsp_agent.repair.faults import is_about_unused_code
+from lsp_agent.repair.faults import is_advice
 from lsp_agent.repair.honesty import objection
+from lsp_agent.repair.python_imports import closes_a_cycle
 from lsp_agent.text.document import Document
 from lsp_agent.workspace.change import FileEdit
 
@@ -33,11 +34,13 @@ class Trial:
     async def in_file(self, after: Document) -> Rejection | None:
         if reason := objection(FileEdit(self.path, self.text, after), self.errors):
             return Rejection(reason)
+        if self.path.suffix == ".py" and closes_a_cycle(self.bench.workspace, self.path, self.text, after):
+            return Rejection("it makes an import circular")
         now = await self.bench.problems(self.path, after)
         if remaining := compare({self.path: list(self.required)}, {self.path: now}).kept:
             return Rejection("the error is still there", self._list(remaining))
         new = compare({self.path: self._problems}, {self.path: now}).new
-        new = [problem for problem in new if problem.is_error or not is_about_unused_code(problem)]
+        new = [problem for problem in new if problem.is_error or not is_advice(problem)]
         return Rejection("it adds a problem", self._list(new), new) if new else None
 
     async def beyond(self, after: Document) -> Rejection | None:

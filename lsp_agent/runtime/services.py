@@ -28,7 +28,7 @@ from lsp_agent.guard.gate import Guard
 from lsp_agent.guard.hook_runner import HookRunner
 from lsp_agent.guard.policy import Policy
 from lsp_agent.guard.questions import Approver, Origin
-from lsp_agent.guard.rulebook import Rulebook
+from lsp_agent.guard.rulebook import Rulebook, refuse_unknown_tools
 from lsp_agent.guard.sandbox.sandbox import Sandbox
 from lsp_agent.language.check import Checker
 from lsp_agent.models.providers import choose_endpoint, provider_of, with_key_kept_for, with_model
@@ -126,6 +126,8 @@ class Services:
         return True
 
     async def before_turn(self, turn: Turn) -> None:
+        for file in self.configuration.rules:
+            refuse_unknown_tools(file, list(self.tools))
         wanting = self.warnings or any(server.launch.waits_for_trust for server in self.pool.servers)
         if wanting and self.configuration.project.fingerprint not in self._asked_to_trust:
             await self.ask_to_trust(turn.origin())
@@ -167,7 +169,9 @@ class Services:
     def _tools(self) -> list[Tool[Any]]:
         project, workspace = self.project, self.project.workspace
         navigator = Navigator(project.pool, project.search, project.scan)
+        shell = shell_tools(workspace.root, project.processes, self.guard, self.spill)
         deferred = [
+            *(tool for tool in shell if tool.deferred),
             *todo_tools(),
             *project_map_tools(project.pool, project.search, project.scan),
             *consulting_tools(self.guard, workspace),
@@ -178,7 +182,7 @@ class Services:
             *reading_tools(workspace, self.spill, navigator.outline),
             *editing_tools(workspace),
             *searching_tools(workspace, project.search),
-            *shell_tools(workspace.root, project.processes, self.guard, self.spill),
+            *(tool for tool in shell if not tool.deferred),
             *navigation_tools(navigator),
             *deferring_tools(deferred),
             *deferred,

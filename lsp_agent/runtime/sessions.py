@@ -15,6 +15,7 @@ from lsp_agent.commands.host import CommandError, Reply
 from lsp_agent.commands.slash import run_slash_command
 from lsp_agent.runtime.services import Services
 from lsp_agent.system.errors import ExplainedError
+from lsp_agent.workspace.journal import Author
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +44,12 @@ class Sessions:
         return stored_sessions(self.services.database, self._root)
 
     def replay(self, agent: Agent) -> list[Emitted]:
-        return list(replay(agent.session, self.services.tools, agent.turn.id if agent.turn else None))
+        journal, name = self.services.disk.journal, self.services.project.workspace.name
+
+        def changed(turn_id: str) -> list[str]:
+            return list(map(name, journal.paths(Author(agent.session.id, turn_id))))
+
+        return list(replay(agent.session, self.services.tools, agent.turn.id if agent.turn else None, changed))
 
     def last_to_change(self, *, undone: bool) -> Agent:
         """The session that last changed files in this folder, or whose change was last undone."""

@@ -1,6 +1,7 @@
 """`write`, `edit` and `apply_patch`. Each only proposes a change."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -35,6 +36,8 @@ Change several files or places at once; if any hunk fails, nothing changes. Take
 *** Delete File: path
 *** End Patch"""
 
+_PATCHED_FILE = re.compile(r"^(?:\*\*\* \w+ File: |\+\+\+ b/)(.*\S)", re.MULTILINE)
+
 
 class WriteArguments(FileArguments, frozen=True):
     content: str
@@ -48,6 +51,10 @@ class EditArguments(FileArguments, frozen=True):
 
 class PatchArguments(Arguments, frozen=True):
     patch: str
+
+    @property
+    def subject(self) -> str:
+        return ", ".join(dict.fromkeys(_PATCHED_FILE.findall(self.patch)))
 
 
 @contextlib.contextmanager

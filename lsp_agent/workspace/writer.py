@@ -16,6 +16,8 @@ from lsp_agent.workspace.files import MAX_FILE_BYTES, DiskEvent, FileError, Work
 from lsp_agent.workspace.instances import Instances
 from lsp_agent.workspace.journal import Author, Journal
 
+_FILES_AT_A_STRETCH = 10
+
 
 class Writer:
     def __init__(self, workspace: Workspace, journal: Journal, instances: Instances, editor: Editor | None) -> None:
@@ -33,6 +35,8 @@ class Writer:
                 # An editor is the likeliest to refuse, so it goes first; a deletion is the worst to undo.
                 for edit in sorted(change.edits, key=lambda edit: (not edit.after, not self._is_open(edit))):
                     landed.append(await self._land(edit))
+                    if not len(landed) % _FILES_AT_A_STRETCH:
+                        await asyncio.sleep(0)  # The editor's requests go between.
             except FileError as error:
                 stuck = await self._reverse(landed)
                 self._journal.end(entry, "partial" if stuck else "reversed")

@@ -77,6 +77,7 @@ async def test_a_stored_session_is_listed_and_told_again(model, launch):
         ("text", "Done."),
         ("turnEnded", "Done."),
     ]
+    assert events[-1]["changedFiles"] == ["my notes.md"]
     status = await editor.request("agent/status")
     assert (status["sessionId"], status["usage"]) == (session, events[-1]["usage"])
     assert model.requests[-1].prompt_tokens < status["contextTokens"] < status["contextWindow"]

@@ -102,3 +102,9 @@ def test_a_state_folder_that_cannot_be_used_is_explained(project):
     finished = project.run("-p", "Go.")
     assert finished.returncode == 2
     assert "LSP_AGENT_HOME moves it" in finished.stderr
+
+
+def test_a_rule_that_names_no_tool_stops_the_turn(project, model):
+    project.configure('[[permissions]]\ntool = "shell"\naction = "deny"\n')
+    assert "the rule shell names no tool" in project.ask()["error"]
+    assert model.refusals == []

@@ -1,6 +1,8 @@
 """`lsp-agent fix`, with the real servers."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -150,3 +152,31 @@ def test_other_languages(project, model, fix, server):
     project.write({family.library: mended.replace("cents + 1", "cnets + 1")})
     model.script(f"```\n{mended[max(mended.find('func '), 0) :]}```")
     assert (fix()["code"], project.read(family.library)) == (0, mended)
+
+
+PACKAGE = {
+    "shop/__init__.py": "from .api import pay\nfrom ._money import Money\n",
+    "shop/_money.py": "import decimal as dec\n\n\nclass Money:\n    zero = dec.Decimal()\n",
+    "shop/_limits.py": "MOST = 5\n",
+    "shop/ledger.py": "from .api import pay\n\n\nclass Ledger:\n    last = pay()\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("use", "statement"),
+    [
+        ("Money()", "from shop._money import Money"),
+        ("MOST", "from shop._limits import MOST"),
+        ("dec.Decimal()", "import decimal as dec"),
+        ("Ledger()", None),
+    ],
+)
+def test_an_import_follows_the_project_and_never_closes_a_cycle(project, fix, use, statement):
+    head = '"""Paying."""\n\nfrom __future__ import annotations\n\nfrom . import _limits\n'
+    body = f"\nVALUE = {use}\n\n\ndef pay() -> object:\n    return _limits\n"
+    project.write(PACKAGE | {"shop/api.py": head + body})
+    report = fix("--max-cost", "0")
+    assert set(project.read("shop/api.py").splitlines()) - set((head + body).splitlines()) == {statement} - {None}
+    loading = subprocess.run([sys.executable, "-Bc", "import shop"], cwd=project.root, capture_output=True, text=True)
+    assert ("NameError" in loading.stderr, loading.returncode) == (not statement, not statement)
+    assert statement or "it makes an import circular" in report["left"][0]["reason"]
