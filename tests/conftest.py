@@ -1,11 +1,14 @@
+import os
 import signal
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from tests.rig.fake_editor import FakeEditor
-from tests.rig.project import Project
+from tests.rig.project import EXECUTABLE, Project, real_program
 from tests.rig.scripted_model import ScriptedModel
+from tests.rig.terminal import Terminal
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=300, database=None)
 settings.load_profile("seeded")
@@ -55,3 +58,21 @@ async def launch(project):
 @pytest.fixture
 async def editor(launch):
     return await launch()
+
+
+@pytest.fixture
+def helix(project):
+    """The real Helix, set up by `lsp-agent setup helix`."""
+    terminals = []
+
+    def start(file, **size):
+        assert project.run("setup", "helix", "--yes").returncode == 0
+        (project / ".git").mkdir(exist_ok=True)
+        path = os.pathsep.join([str(Path(EXECUTABLE).parent), project.environment["PATH"]])
+        environment = project.environment | {"PATH": path}
+        terminals.append(Terminal([real_program("hx"), file], cwd=project.root, environment=environment, **size))
+        return terminals[-1]
+
+    yield start
+    for terminal in terminals:
+        terminal.close()

@@ -56,7 +56,7 @@ def standing_offers(
     """Those that do not depend on what the agent is doing. An editor may name only the problems under the cursor."""
     path, (lines, is_cursor), invoked = spot
     reported = [*(dig(params, "context.diagnostics") or ()), *on_line]
-    problems = list({str(item["range"]): item for item in reported if is_problem(item)}.values())[:_PROBLEMS_CARRIED]
+    problems = list({_identity(item): item for item in reported if is_problem(item)}.values())[:_PROBLEMS_CARRIED]
     cues = cues_in(editor.workspace.read_or_empty(path).lines, lines) | ({"problem"} if problems else set())
     request = {"textDocument": params["textDocument"], "range": params["range"], "diagnostics": problems}
     offers = [
@@ -99,3 +99,8 @@ async def between(first: list[Json], theirs: Awaitable[Json] | None, last: list[
         if theirs and isinstance(answer := await asyncio.wait_for(theirs, patience), list):
             return [*first, *answer, *last]
     return [*first, *last]
+
+
+def _identity(diagnostic: Json) -> tuple[int, int, str]:
+    start = diagnostic["range"]["start"]
+    return start["line"], start["character"], str(diagnostic["message"])

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from tests.rig.scripted_model import Reply
+from tests.rig.toolchains import TOOLCHAINS
 from tests.rig.waiting import held
 
 TEXT = "import os\n\n\ndef size(name: str) -> int:\n    return len(name)\n\n\nOLD = defaultdict(int)\n"
@@ -165,3 +166,33 @@ async def test_fix_all_needs_no_setting_and_asks_no_model(model, start):
     (action,) = (await editor.menu("a.py", "def", only=["source.fixAll.lsp-agent"])).values()
     editor.answers["workspace/applyEdit"]({"edit": action["edit"]})
     assert (IMPORT in editor.text("a.py"), model.refusals) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("server", "typed", "imported"),
+    [
+        ("typescript", "export const more = double(2);\n", 'import { double } from "./more"'),
+        ("gopls", 'var loud = strings.ToUpper("a")\n', 'import "strings"'),
+    ],
+)
+async def test_other_languages(project, launch, server, typed, imported):
+    name = TOOLCHAINS[server].set_up(project).library
+    project.write({"more.ts": "export const double = (n: number) => 2 * n;\n"})
+    editor = await launch(options={"fix_on_save": "apply"})
+    editor.open(name)
+    editor.type(name, "}\n", "}\n\n" + typed)
+    editor.save(name)
+    await editor.shows(name, imported)
+
+
+def test_in_helix(project, helix):
+    project.write({"a.py": TEXT, "b.py": IMPORT})
+    project.configure('fix_on_save = "apply"')
+    helix = helix("a.py")
+    helix.wait_for("used when not defined")
+    helix.type("geoHERE = Path.cwd()")
+    helix.wait_for("HERE = Path.cwd()")
+    helix.press("Escape")
+    helix.wait_for(" NOR ")
+    helix.type(":write\n")
+    helix.wait_for(IMPORT.strip(), "The agent changed this")
