@@ -16,6 +16,7 @@ from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.paths import canonical
 
 USAGE_ERROR = 2
+_SESSIONS = "list, search, export, fork, rename or delete this folder's sessions"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -85,6 +86,10 @@ def _front_end(options: argparse.Namespace) -> Coroutine[Any, Any, int]:
         from lsp_agent.terminal.trust import run_trust
 
         return run_trust(root, yes=options.yes, revoke=options.revoke)
+    if options.command == "sessions":
+        from lsp_agent.terminal.sessions import run_sessions
+
+        return run_sessions(root, options)
     if options.command == "undo":
         from lsp_agent.terminal.undo import run_undo
 
@@ -169,7 +174,15 @@ def _parser() -> argparse.ArgumentParser:
         ("list", "list the turns and the files that each changed"),
     ):
         instead.add_argument(f"--{action}", dest="action", action="store_const", const=action, help=text)
-    for command in (check, fix, doctor, servers, trust, undo):
+    for command in (
+        check,
+        fix,
+        doctor,
+        servers,
+        trust,
+        undo,
+        *_sessions_parsers(commands.add_parser("sessions", help=_SESSIONS)),
+    ):
         command.add_argument("--cwd", metavar="DIR", default=argparse.SUPPRESS, help="the project's folder")
     return parser
 
@@ -178,6 +191,34 @@ def _dollars(text: str) -> float:
     if not re.fullmatch(r"\d*\.?\d+", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not an amount in dollars, such as 0.50")
     return float(text)
+
+
+def _sessions_parsers(sessions: argparse.ArgumentParser) -> list[argparse.ArgumentParser]:
+    actions = sessions.add_subparsers(dest="action", metavar="ACTION")
+    listing = actions.add_parser("list", help="the latest first (the default)")
+    search = actions.add_parser("search", help="those in which all these words were said; exits 1 if there are none")
+    search.add_argument("words", nargs="+", metavar="WORD")
+    export = actions.add_parser("export", help="print one as Markdown")
+    fork = actions.add_parser("fork", help="copy one, and print the copy's id")
+    rename = actions.add_parser("rename", help="give one a title")
+    rename.add_argument("id", metavar="ID")
+    rename.add_argument("title", nargs="+", metavar="TITLE")
+    delete = actions.add_parser("delete", help="delete for good; files stay as they are")
+    delete.add_argument("ids", nargs="+", metavar="ID")
+    for parser in (export, fork):
+        parser.add_argument("id", nargs="?", metavar="ID", help="the latest by default")
+    for parser in (sessions, listing, search):
+        parser.add_argument("--limit", metavar="N", type=_count, default=argparse.SUPPRESS, help="50 by default")
+    for parser in (sessions, listing, search, export):
+        parser.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print JSON")
+    sessions.set_defaults(limit=50, json=False)
+    return [sessions, *actions.choices.values()]
+
+
+def _count(text: str) -> int:
+    if not (text.isdecimal() and 0 < int(text) < 1e9):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
+    return int(text)
 
 
 def _seconds(text: str) -> float:

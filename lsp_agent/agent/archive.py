@@ -1,20 +1,129 @@
-"""A folder's stored sessions."""
+"""A folder's stored sessions: list, search, rename, fork and delete them."""
 
+import asyncio
 import sqlite3
+import time
 from pathlib import Path
 from typing import NamedTuple
 
-_LISTED = 200
+import msgspec
+
+from lsp_agent.agent.session import Session, new_id, own_words, title_of
+from lsp_agent.agent.transcript import transcript_file
+from lsp_agent.guard.gate import plan_file
+from lsp_agent.models.messages import AssistantMessage, UserMessage
+from lsp_agent.system.database import writing
+from lsp_agent.system.errors import ExplainedError
+from lsp_agent.system.full_text import is_unspaced, term, words_of
+
+LISTED = 200
+_EXCERPT_LENGTH = 100
+_TITLED = "root = ? AND title != ''"
 
 
 class Stored(NamedTuple):
     id: str
     title: str
     updated: float
+    excerpt: str = ""
+    """Where a search matched."""
+
+    def __str__(self) -> str:
+        found = self.excerpt and f"\n    {self.excerpt}"
+        return f"{self.id} {time.strftime('%Y-%m-%d %H:%M', time.localtime(self.updated))} {self.title}{found}"
 
 
-def stored_sessions(database: sqlite3.Connection, root: Path) -> list[Stored]:
-    """Latest first."""
-    query = "SELECT id, title, updated FROM sessions WHERE root = ? AND title != '' ORDER BY updated DESC LIMIT ?"
-    rows = database.execute(query, (root.as_uri(), _LISTED))
-    return [Stored(session, title.partition(" <context>")[0], updated) for session, title, updated in rows]
+class Archive(NamedTuple):
+    database: sqlite3.Connection
+    root: Path
+
+    def latest(self, limit: int = LISTED) -> list[Stored]:
+        query = f"SELECT id, title, updated FROM sessions WHERE {_TITLED} ORDER BY updated DESC LIMIT ?"
+        return [Stored(*row) for row in self.database.execute(query, (self.root.as_uri(), limit))]
+
+    async def search(self, text: str, limit: int = LISTED) -> list[Stored]:
+        """Those whose title and talk have the start of every word, latest first. Tool results are left out."""
+        if not (words := words_of(text)):
+            raise ExplainedError("Give a word to search for.")
+        await self._index()
+        spaced, unspaced = [word for word in words if not is_unspaced(word)], list(filter(is_unspaced, words))
+        matching = ["number IN (SELECT rowid FROM session_words(?))"] if spaced else []
+        conditions = " AND ".join([_TITLED, *matching, *["instr(words, ?)"] * len(unspaced)])
+        rows = self.database.execute(
+            "SELECT id, title, updated, words FROM sessions JOIN indexed_sessions ON session = id"
+            f" CROSS JOIN session_words ON session_words.rowid = number WHERE {conditions}"
+            " ORDER BY updated DESC LIMIT ?",
+            [
+                self.root.as_uri(),
+                *([" ".join(f"{term(word)}*" for word in spaced)] if spaced else []),
+                *unspaced,
+                limit,
+            ],
+        )
+        return [Stored(*row[:3])._replace(excerpt=_excerpt(row[3].partition("\n")[2], words)) for row in rows]
+
+    def rename(self, session: Session, title: str) -> str:
+        if not (title := title_of(title)):
+            raise ExplainedError("The title is empty.")
+        with writing(self.database) as database:
+            if not database.execute("UPDATE sessions SET title = ? WHERE id = ?", (title, session.id)).rowcount:
+                raise ExplainedError("This session has no message yet.")
+            database.execute("UPDATE indexed_sessions SET as_of = 0 WHERE session = ?", (session.id,))
+        return title
+
+    def fork(self, session: Session) -> str:
+        """Returns the id of a copy, whose first request finds the original's cache."""
+        fork = new_id()
+        with session.driving(), writing(self.database) as database:
+            if not session.turns:
+                raise ExplainedError("This session has no message yet.")
+            title = f"{session.title.removesuffix(' (fork)')} (fork)"
+            database.execute("INSERT INTO sessions VALUES (?, ?, ?, ?)", (fork, self.root.as_uri(), title, time.time()))
+            copied = database.execute(
+                "INSERT INTO entries SELECT ?, seq, turn, kind, body FROM entries WHERE session = ?", (fork, session.id)
+            ).rowcount
+            # Memories of what came before are the original's to give.
+            database.execute("INSERT INTO extractions (session, through) VALUES (?, ?)", (fork, copied))
+        return fork
+
+    def delete(self, session: Session) -> None:
+        """Its files stay as they are, and its changes can no longer be undone."""
+        with session.driving(), writing(self.database) as database:
+            indexed = "SELECT number FROM indexed_sessions WHERE session = ?"
+            database.execute(f"DELETE FROM session_words WHERE rowid = ({indexed})", (session.id,))
+            database.execute("DELETE FROM changes WHERE session = ? AND state != 'applying'", (session.id,))
+            database.execute("DELETE FROM sessions WHERE id = ?", (session.id,))
+        for path in (transcript_file(session.id), plan_file(session.id)):
+            path.unlink(missing_ok=True)
+
+    async def _index(self) -> None:
+        """The index catches up when it is needed, so that no step pays for it."""
+        stale = self.database.execute(
+            "SELECT id FROM sessions LEFT JOIN indexed_sessions ON session = id"
+            f" WHERE {_TITLED} AND as_of IS NOT updated",
+            (self.root.as_uri(),),
+        ).fetchall()
+        for (session,) in stale:
+            with writing(self.database) as database:
+                noted = database.execute(
+                    "INSERT INTO indexed_sessions (session, as_of) SELECT id, updated FROM sessions WHERE id = ?1"
+                    " ON CONFLICT (session) DO UPDATE SET as_of = excluded.as_of"
+                    " RETURNING number, (SELECT title FROM sessions WHERE id = ?1)",
+                    (session,),
+                ).fetchall()
+                rows = [(number, f"{title}\n{self._talk(session)}") for number, title in noted]
+                database.executemany("REPLACE INTO session_words (rowid, words) VALUES (?, ?)", rows)
+            await asyncio.sleep(0)
+
+    def _talk(self, session: str) -> str:
+        query = "SELECT body FROM entries WHERE session = ? AND kind IN ('user', 'assistant') ORDER BY seq"
+        decode = msgspec.json.Decoder(UserMessage | AssistantMessage).decode
+        messages = (decode(body) for (body,) in self.database.execute(query, (session,)))
+        return "\n".join(own_words(each.text) for each in messages if each.text and not getattr(each, "note", False))
+
+
+def _excerpt(talk: str, words: list[str]) -> str:
+    if (at := talk.lower().find(max(words, key=len))) < 0:
+        return ""
+    start = max(at - _EXCERPT_LENGTH // 3, talk.rfind("\n", 0, at) + 1)
+    return " ".join(talk[start : start + _EXCERPT_LENGTH].partition("\n")[0].split())

@@ -86,6 +86,8 @@ class Effects:
                 return await uninterrupted(self._apply(call, proposal))
             case Command():
                 return await self._run(proposal, verdict)
+            case Inquiry() if proposal.settled:
+                return proposal.result(proposal.settled)
             case Inquiry():
                 answer = await self._guard.ask(proposal.question, use.origin)
                 if answer and (said := proposal.question.in_words(answer)):

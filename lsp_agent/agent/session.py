@@ -15,11 +15,13 @@ from lsp_agent.agent.events import Todo
 from lsp_agent.agent.reading import Reading
 from lsp_agent.agent.view import Compacted, View
 from lsp_agent.models.messages import AssistantMessage, Message, ToolCall, ToolResult, Usage, UserMessage
-from lsp_agent.system.database import StorageError
+from lsp_agent.system.database import StorageError, writing
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.locks import try_lock
 from lsp_agent.system.paths import state_folder
 from lsp_agent.text.document import displayable
+
+_TITLE_LENGTH = 80
 
 
 class Epoch(Struct, frozen=True, tag="epoch"):
@@ -97,7 +99,7 @@ class Session:
         self._goals: list[tuple[str, str]] = []
         self._lock: sqlite3.Connection | None = None
         self._drivers = 0
-        self.usage = Usage()
+        self._spent = self._spent_on_memories = Usage()
         self._start_over()
 
     def _start_over(self) -> None:
@@ -139,6 +141,15 @@ class Session:
         return list(self._history)
 
     @property
+    def usage(self) -> Usage:
+        return self._spent + self._spent_on_memories
+
+    @property
+    def title(self) -> str:
+        rows = self._database.execute("SELECT title FROM sessions WHERE id = ?", (self.id,)).fetchall()
+        return str(rows[0][0]) if rows else ""
+
+    @property
     def goal(self) -> str:
         return next((text for turn, text in reversed(self._goals) if not turn or turn in self.turns), "")
 
@@ -165,9 +176,22 @@ class Session:
 
     def catch_up(self) -> None:
         """Take in what has been stored since, as by `--continue` in a terminal."""
+        query = "SELECT coalesce(usage, '{}') FROM sessions LEFT JOIN extractions ON session = id WHERE id = ?"
+        if stored := self._database.execute(query, (self.id,)).fetchall():
+            self._spent_on_memories = msgspec.json.decode(stored[0][0], type=Usage)
+        elif self._length:
+            raise NoSuchSessionError(f"Session {self.id} has been deleted. /clear starts another.")
         query = "SELECT turn, body FROM entries WHERE session = ? AND seq >= ? ORDER BY seq"
         for turn_id, body in self._database.execute(query, (self.id, self._length)).fetchall():
             self._take(turn_id, msgspec.json.decode(body, type=Entry))
+
+    def charge_extraction(self, usage: Usage) -> None:
+        """It is no entry, because another process may be driving, and the session is no more recent for it."""
+        with writing(self._database) as database:
+            self.catch_up()
+            self._spent_on_memories += usage
+            query = "UPDATE extractions SET usage = ? WHERE session = ?"
+            database.execute(query, (msgspec.json.encode(self._spent_on_memories).decode(), self.id))
 
     def add(self, turn_id: str, *entries: Entry) -> None:
         """All of the entries are stored, or none."""
@@ -181,7 +205,7 @@ class Session:
                 database.execute(
                     "INSERT INTO sessions VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
                     " updated = excluded.updated, title = coalesce(nullif(title, ''), excluded.title)",
-                    (self.id, self._root.as_uri(), " ".join(next(said, "")[:80].split()), time.time()),
+                    (self.id, self._root.as_uri(), title_of(next(said, "")), time.time()),
                 )
                 database.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", rows)
         except sqlite3.Error as error:
@@ -192,7 +216,7 @@ class Session:
     def _take(self, turn_id: str, entry: Entry) -> None:
         self._length += 1
         if isinstance(entry, Spent | AssistantMessage):
-            self.usage += entry.usage
+            self._spent += entry.usage
         if isinstance(entry, Goal):
             self._goals.append((turn_id, entry.text))
             return
@@ -250,6 +274,11 @@ class Session:
 
 def is_from_user(entry: Entry) -> TypeGuard[UserMessage]:
     return isinstance(entry, UserMessage) and not entry.note
+
+
+def title_of(text: str) -> str:
+    line = "".join(filter(str.isprintable, " ".join(own_words(text)[: 4 * _TITLE_LENGTH].split())))
+    return line if len(line) <= _TITLE_LENGTH else f"{line[:_TITLE_LENGTH].rsplit(' ', 1)[0]}..."
 
 
 def own_words(message: str) -> str:

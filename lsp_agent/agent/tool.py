@@ -76,6 +76,8 @@ class Command(msgspec.Struct, frozen=True):
 class Inquiry(msgspec.Struct, frozen=True):
     question: Question
     result: Callable[[Answer | None], str]
+    settled: Answer | None = None
+    """The answer, if the user has as good as given it."""
 
 
 Proposal = Change | Command | Inquiry

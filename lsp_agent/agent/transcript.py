@@ -15,12 +15,16 @@ class Transcript:
         self._written = 0
 
     def write(self) -> Path:
-        path = state_folder() / "transcripts" / f"{self._session.id}.jsonl"
+        path = transcript_file(self._session.id)
         path.parent.mkdir(mode=0o700, exist_ok=True)
         with path.open("a" if self._written else "w", encoding="utf-8") as file:
             file.writelines(f"{json.dumps(_line(message))}\n" for message in self._session.messages[self._written :])
         self._written = len(self._session.messages)
         return path
+
+
+def transcript_file(session_id: str) -> Path:
+    return state_folder() / "transcripts" / f"{session_id}.jsonl"
 
 
 def _line(message: Message) -> dict[str, Any]:

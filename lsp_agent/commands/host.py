@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from lsp_agent.agent.agent import Agent, Chore
-from lsp_agent.agent.archive import Stored
+from lsp_agent.agent.archive import Archive
 from lsp_agent.agent.context.compaction import Compactor
 from lsp_agent.agent.dialogue import Dialogue
+from lsp_agent.agent.memory.extraction import Extractor
+from lsp_agent.agent.memory.store import Memories
 from lsp_agent.agent.turn import Turn
 from lsp_agent.agent.undo import Undo
 from lsp_agent.config.guarding import Guarding
@@ -28,6 +30,8 @@ class Facilities(Protocol):
     guarding: Guarding
     review: Review
     http: Http
+    memories: Memories
+    extractor: Extractor
 
     def compactor(self, turn: Turn, dialogue: Dialogue) -> Compactor: ...
 
@@ -37,14 +41,14 @@ class Facilities(Protocol):
 
 
 class Host(Protocol):
+    archive: Archive
+
     @property
     def services(self) -> Facilities: ...
 
     def new_agent(self, source: str = ...) -> Agent: ...
 
     def agent(self, session_id: str | None) -> Agent: ...
-
-    def stored(self) -> list[Stored]: ...
 
 
 class CommandError(ExplainedError):

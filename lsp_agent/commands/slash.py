@@ -2,19 +2,17 @@
 
 import re
 from collections.abc import Awaitable, Callable, Mapping
-from datetime import datetime
 from typing import NamedTuple
 
 from lsp_agent.agent.agent import Agent
-from lsp_agent.commands import context, reviewing, safety
-from lsp_agent.commands.host import CommandError, Host, Reply, require_idle
+from lsp_agent.commands import context, memories, reviewing, safety, sessions
+from lsp_agent.commands.host import CommandError, Host, Reply
 from lsp_agent.config.settings import MODES
 from lsp_agent.models.messages import describe_usage
 from lsp_agent.models.providers import models_on_offer
 
 # A path such as /etc/hosts begins a message, not a command.
 _COMMAND = re.compile(r"/([a-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
-_SESSIONS_LISTED = 20
 
 
 class SlashCommand(NamedTuple):
@@ -68,28 +66,6 @@ def _models(host: Host) -> dict[str, str]:
     return dict.fromkeys(models_on_offer(host.services.configuration.settings), "")
 
 
-async def _sessions(host: Host, agent: Agent, argument: str) -> Reply:
-    lines = [f"{session} {about}" for session, about in _stored(host).items()]
-    return Reply("\n".join(lines) or "This folder has no sessions yet.")
-
-
-def _stored(host: Host) -> dict[str, str]:
-    latest = host.stored()[:_SESSIONS_LISTED]
-    return {each.id: f"{datetime.fromtimestamp(each.updated):%Y-%m-%d %H:%M} {each.title}" for each in latest}
-
-
-async def _resume(host: Host, agent: Agent, argument: str) -> Reply:
-    require_idle(agent)
-    resumed = host.agent(argument or next((each.id for each in host.stored() if each.id != agent.session.id), None))
-    return Reply(f"Resumed session {resumed.session.id}.", resumed)
-
-
-async def _clear(host: Host, agent: Agent, argument: str) -> Reply:
-    require_idle(agent)
-    said = [f"New session. The last was {agent.session.id}.", *await agent.end("clear")]
-    return Reply("\n".join(said), host.new_agent("clear"))
-
-
 SLASH_COMMANDS = {
     "help": SlashCommand("list these commands", _help),
     "status": SlashCommand("show the session, model, mode and language servers", _status),
@@ -99,13 +75,19 @@ SLASH_COMMANDS = {
         f"show the mode, or switch it: {', '.join(MODES)}", _mode, lambda _: dict.fromkeys(map(str, MODES), "")
     ),
     "model": SlashCommand("show the model, or switch it", _model, _models),
-    "clear": SlashCommand("start a new session", _clear),
-    "sessions": SlashCommand("list this folder's latest sessions", _sessions),
-    "resume": SlashCommand("go on with the last session, or a listed one", _resume, _stored),
+    "clear": SlashCommand("start a new session", sessions.clear),
+    "sessions": SlashCommand("list this folder's latest sessions, or those with some words", sessions.sessions),
+    "resume": SlashCommand("go on with the last session, or a listed one", sessions.resume, sessions.latest),
+    "title": SlashCommand("show the session's title, or set it", sessions.title),
+    "fork": SlashCommand("go on in a copy of this session", sessions.fork),
+    "export": SlashCommand("write this session to a Markdown or JSON file", sessions.export),
     "context": SlashCommand("show what fills the model's context", context.context),
     "compact": SlashCommand("have the model sum the conversation up, dwelling on what you add", context.compact),
     "snip": SlashCommand("cut the tool results before the last 3 steps, or the last N", context.snip),
     "goal": SlashCommand("show the session's standing goal, or set it; met ends it", context.goal),
+    "memories": SlashCommand(
+        "list what is remembered; add, edit or forget it", memories.memories, lambda _: memories.VERBS
+    ),
     "changes": SlashCommand("list the hunks that wait for review", reviewing.changes),
     "accept": SlashCommand("accept all hunks, or those of FILE or FILE:LINE", reviewing.accept),
     "reject": SlashCommand("take back all hunks, or those of FILE or FILE:LINE", reviewing.reject),

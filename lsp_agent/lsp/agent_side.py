@@ -34,7 +34,7 @@ class AgentSide:
         asker = self._asker = Asker(editor, publisher)
         self._reporter = Reporter(editor)
         self._services = Services(project, preferences.reload, self._report, asker, editor)
-        sessions = self._sessions = Sessions(self._services)
+        sessions = self._sessions = Sessions(self._services, attended=True)
         chat = self._chat = Chat(editor, sessions, preferences)
         reviewing = self._reviewing = Reviewing(editor, sessions, chat, publisher)
         self.plain_chat = PlainChat(editor, sessions, chat, asker)

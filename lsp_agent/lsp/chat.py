@@ -99,7 +99,7 @@ class Chat:
         return messages.SessionList(
             sessions=[
                 messages.StoredSession(session_id=each.id, title=each.title, updated=each.updated)
-                for each in self._sessions.stored()
+                for each in self._sessions.archive.latest()
             ]
         )
 

@@ -15,11 +15,15 @@ from lsp_agent.agent.dialogue import Dialogue
 from lsp_agent.agent.effects import Effects
 from lsp_agent.agent.events import Notice, Sink
 from lsp_agent.agent.hooking import Hooking
+from lsp_agent.agent.memory.extraction import Extractor
+from lsp_agent.agent.memory.reminding import Reminding
+from lsp_agent.agent.memory.store import Memories
 from lsp_agent.agent.on_disk import OnDisk
 from lsp_agent.agent.rejections import Rejections
 from lsp_agent.agent.tool import Tool, Toolbox
 from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.agent.undo import Undo
+from lsp_agent.commands.actions import ACTIONS
 from lsp_agent.config.guarding import Guarding, load_guarding
 from lsp_agent.config.layers import Configuration
 from lsp_agent.config.settings import Settings
@@ -45,6 +49,7 @@ from lsp_agent.tools.editing import editing_tools
 from lsp_agent.tools.navigation import Navigator, navigation_tools
 from lsp_agent.tools.project_map import project_map_tools
 from lsp_agent.tools.reading import reading_tools
+from lsp_agent.tools.remembering import remembering_tools
 from lsp_agent.tools.reverting import reverting_tools
 from lsp_agent.tools.searching import searching_tools
 from lsp_agent.tools.shell import shell_tools
@@ -79,6 +84,9 @@ class Services:
         self.review = Review(workspace, writer, enabled=editor is not None)
         self.disk = OnDisk(workspace, writer, journal, sync, project.scan, baseline, self.review)
         self.undo = Undo(workspace, journal, writer)
+        self.memories = Memories(self.database, workspace.root)
+        canned = [action.prompt for action in ACTIONS.values()]
+        self.extractor = Extractor(self.database, workspace.root, self.http, self.memories, canned)
         self.tools: Toolbox = {tool.name: tool for tool in self._tools()}
         self._hook_runner = HookRunner(workspace.root, project.processes)
         self._asked_to_trust: set[bytes] = set()
@@ -144,7 +152,8 @@ class Services:
         if self.settings.check_edits:
             checker = Checker(project.pool, project.search, project.scan, self.settings.check_timeout)
             observers.append(Checking(turn, checker, project.scan, project.workspace))
-        return [*observers, Repetition(turn), self.compactor(turn, dialogue)]
+        observers += [Repetition(turn), self.compactor(turn, dialogue)]
+        return observers if self.settings.memory == "off" else [*observers, Reminding(turn, self.memories)]
 
     def compactor(self, turn: Turn, dialogue: Dialogue) -> Compactor:
         return Compactor(turn, dialogue, lambda: self.undo.changed(turn.session))
@@ -177,6 +186,7 @@ class Services:
             *consulting_tools(self.guard, workspace),
             *reverting_tools(self.undo),
             *context_tools(),
+            *remembering_tools(self.memories, lambda: self.settings),
         ]
         return [
             *reading_tools(workspace, self.spill, navigator.outline),

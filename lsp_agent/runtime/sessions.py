@@ -7,12 +7,13 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from lsp_agent.agent.agent import Agent
-from lsp_agent.agent.archive import Stored, stored_sessions
+from lsp_agent.agent.archive import Archive
 from lsp_agent.agent.events import Emitted, Event, Notice, Rewound, TurnEnded
 from lsp_agent.agent.replay import replay
 from lsp_agent.agent.session import Session, new_id
 from lsp_agent.commands.host import CommandError, Reply
 from lsp_agent.commands.slash import run_slash_command
+from lsp_agent.runtime.idling import Idling
 from lsp_agent.runtime.services import Services
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.workspace.journal import Author
@@ -23,9 +24,12 @@ MAX_MESSAGE_CHARACTERS = 1_000_000
 
 
 class Sessions:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, *, attended: bool = False) -> None:
+        """Only with a user at hand is there a quiet moment to take memories in, and someone to tell."""
         self.services, self._root = services, services.project.workspace.root
         self._agents: dict[str, Agent] = {}
+        self.archive = Archive(services.database, self._root)
+        self._idling = Idling(services, self._session, self._announce) if attended else None
         self._closed = False
 
     @property
@@ -39,9 +43,6 @@ class Sessions:
         """A session that is running or stored. Without an id, the latest in this folder."""
         known = self._agents.get(session_id or "")
         return known or self._adopt(Session.load(self.services.database, self._root, session_id), "resume")
-
-    def stored(self) -> list[Stored]:
-        return stored_sessions(self.services.database, self._root)
 
     def replay(self, agent: Agent) -> list[Emitted]:
         journal, name = self.services.disk.journal, self.services.project.workspace.name
@@ -65,6 +66,8 @@ class Sessions:
                 reply = await run_slash_command(self, agent, text)
         except ExplainedError as error:
             return agent, self._announce(agent, TurnEnded("failed", error=str(error)))
+        if reply and reply.agent and reply.agent is not agent and self._idling:
+            self._idling.after(reply.agent, 0)
         if reply and reply.chore:
             return agent, agent.start(text, reply.chore).id
         if reply and not reply.message:
@@ -96,14 +99,23 @@ class Sessions:
             raise CommandError("The message is empty.")
         if len(text) > MAX_MESSAGE_CHARACTERS:
             raise CommandError(f"A message can be at most {MAX_MESSAGE_CHARACTERS:,} characters. Put it in a file.")
-        return agent.send(text, context, approved)
+        turn_id = agent.send(text, context, approved)
+        if self._idling:
+            self._idling.after(agent, self.services.settings.memory_idle_timeout)
+        return turn_id
 
     async def close(self) -> None:
         self._closed = True
+        if self._idling:
+            await self._idling.close()
         for said in await asyncio.gather(*(agent.end("other") for agent in self._agents.values())):
             for text in said:
                 logger.error("%s", text)
         await self.services.close()
+
+    def _session(self, session_id: str) -> Session:
+        known = self._agents.get(session_id)
+        return known.session if known else Session.load(self.services.database, self._root, session_id)
 
     def _adopt(self, session: Session, source: str) -> Agent:
         return self._agents.setdefault(session.id, Agent(session, self.services, source))

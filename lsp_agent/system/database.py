@@ -3,7 +3,9 @@
 A commit survives the death of the process. A power cut may lose the last few, and never the file.
 """
 
+import contextlib
 import sqlite3
+from collections.abc import Iterator
 from pathlib import Path
 
 from lsp_agent.system.errors import ExplainedError
@@ -39,6 +41,23 @@ _MIGRATIONS = (
     CREATE INDEX changes_by_turn ON changes (turn);
     CREATE INDEX changes_by_root ON changes (root, state, undoing)
     """,
+    """
+    UPDATE sessions SET title = substr(title, 1, instr(title, ' <context>') - 1) WHERE instr(title, ' <context>') > 1;
+    CREATE TABLE indexed_sessions (
+        number INTEGER PRIMARY KEY, session TEXT NOT NULL UNIQUE REFERENCES sessions (id) ON DELETE CASCADE,
+        as_of REAL NOT NULL
+    );
+    CREATE VIRTUAL TABLE session_words USING fts5 (words);
+    CREATE TABLE memories (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, root TEXT NOT NULL, kind TEXT NOT NULL, text TEXT NOT NULL,
+        updated REAL NOT NULL
+    );
+    CREATE VIRTUAL TABLE memory_words USING fts5 (text, tokenize = porter);
+    CREATE TABLE extractions (
+        session TEXT PRIMARY KEY REFERENCES sessions (id) ON DELETE CASCADE,
+        through INTEGER NOT NULL DEFAULT 0, usage TEXT NOT NULL DEFAULT '{}'
+    )
+    """,
 )
 
 
@@ -63,6 +82,17 @@ def open_database() -> sqlite3.Connection:
     except (OSError, sqlite3.Error) as error:
         raise StorageError(f"Cannot use {path}: {error}. LSP_AGENT_HOME moves it to another folder.") from error
     return database
+
+
+@contextlib.contextmanager
+def writing(database: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
+    """One transaction, in which no other process writes between a read and a write."""
+    try:
+        with database:
+            database.execute("BEGIN IMMEDIATE")
+            yield database
+    except sqlite3.Error as error:
+        raise StorageError(f"Cannot write to {database_file()}: {error}.") from error
 
 
 def _version(database: sqlite3.Connection) -> int:

@@ -124,7 +124,7 @@ async def test_a_cancellation_at_any_event_leaves_a_session_that_goes_on(project
     def respond(request):
         model.script(respond)
         old, new = ("sum", "max") if "sum" in editor.text("prices.py") else ("max", "sum")
-        return [call("grep", pattern="x"), edit("prices.py", old, new), bash("true")]
+        return [call("grep", pattern=f"x{len(model.requests)}"), edit("prices.py", old, new), bash("true")]
 
     model.script(respond)
     for events in range(14):

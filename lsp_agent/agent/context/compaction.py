@@ -68,7 +68,6 @@ class Compactor(Observer):
 
     async def before_request(self) -> None:
         turn, budget = self._turn, await self._budget()
-        turn.room = budget.result_bytes
         notes, turn.parting_notes = turn.parting_notes, None
         if notes is None:
             self._trim_if_worthwhile(budget)
@@ -108,6 +107,7 @@ class Compactor(Observer):
         budget = Budget.of(view, dialogue.settings, window, self._session.instructions_size + arriving)
         budget = budget._replace(limit=min([budget.limit, *self._learned]))
         budget.require_room()
+        self._turn.room = budget.result_bytes
         return budget
 
     def _trim_if_worthwhile(self, budget: Budget) -> None:
