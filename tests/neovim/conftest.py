@@ -74,6 +74,8 @@ def neovim(project):
     def start(*files, mode="yolo", settings="", init="", **size):
         project.write({"pyproject.toml": ""})
         subprocess.run(["git", "init", "--quiet"], cwd=project.root, env=project.environment, check=True)
+        # A HEAD that has just been written looks like a switch of branch, during which nothing is fixed on save.
+        os.utime(project / ".git" / "HEAD", (0, 0))
         project.configure(f'mode = "{mode}"\n{settings}')
         started.append(Neovim(project, files, init, **size))
         return started[-1]

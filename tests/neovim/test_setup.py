@@ -92,6 +92,8 @@ def test_fix_on_save_is_offered_once_and_remembered(project, model, neovim):
 
     def save_a_fault(editor):
         editor.type('otext = Path("x").read_text()')
+        editor.press("Escape")
+        editor.wait_for("E text = Path")
         editor.command("write")
         screen = editor.wait_for("from pathlib import Path", "1 hunk")
         assert ("lsp-agent:" in screen, editor.value("winnr('$')"), model.requests) == (False, 1, [])

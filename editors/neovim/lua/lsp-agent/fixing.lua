@@ -43,7 +43,8 @@ function M.choose(choice)
   end
   remember(choice)
   for _, client in ipairs(vim.lsp.get_clients({ name = 'lsp-agent' })) do
-    client:notify('workspace/didChangeConfiguration', { settings = { ['lsp-agent'] = { fix_on_save = choice } } })
+    client.settings = { ['lsp-agent'] = { fix_on_save = choice } }
+    client:notify('workspace/didChangeConfiguration', { settings = client.settings })
   end
   message.show(('On saving: %s.'):format(M.MEANINGS[choice]))
 end
