@@ -16,6 +16,8 @@ from tests.rig.scripted_model import Call, ScriptedModel, call
 
 _PROVIDER = "scripted"
 _MODEL = "benchmark"
+# As ours has, so that a long session is not compacted.
+_WINDOW = 1_000_000
 
 
 class Setup(NamedTuple):
@@ -23,13 +25,14 @@ class Setup(NamedTuple):
 
     checks: bool = False
     sandbox: bool = False
+    long: bool = False
 
     @property
     def label(self) -> str:
-        return "checked" if self.checks else "sandboxed" if self.sandbox else "plain"
+        return "checked" if self.checks else "sandboxed" if self.sandbox else "long" if self.long else "plain"
 
 
-PLAIN, CHECKED, SANDBOXED = Setup(), Setup(checks=True), Setup(sandbox=True)
+PLAIN, CHECKED, SANDBOXED, LONG = Setup(), Setup(checks=True), Setup(sandbox=True), Setup(long=True)
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ class Agent(Tools, Protocol):
 class LspAgent:
     name: ClassVar[str] = "lsp-agent"
     reach: ClassVar[Reach | None] = Reach.DEPENDENTS
-    setups: ClassVar[tuple[Setup, ...]] = (PLAIN, CHECKED, SANDBOXED)
+    setups: ClassVar[tuple[Setup, ...]] = (PLAIN, CHECKED, SANDBOXED, LONG)
     executable: Path
 
     @property
@@ -82,7 +85,7 @@ class LspAgent:
     def configure(self, setting: Setting) -> tuple[list[str], dict[str, str]]:
         place, limit = str(setting.workspace), str(setting.steps)
         arguments = ["-p", setting.prompt, "--mode", "yolo", "--cwd", place, "--max-steps", limit]
-        return arguments, self.settle(setting.home, setting.model, *setting.setup)
+        return arguments, self.settle(setting.home, setting.model, setting.setup.checks, setting.setup.sandbox)
 
     def settle(self, home: Path, model: ScriptedModel, checks: bool, sandbox: bool = False) -> dict[str, str]:
         """Write the settings that a terminal and an editor share. Returns the environment variables."""
@@ -107,7 +110,7 @@ class LspAgent:
 class Pi:
     name: ClassVar[str] = "pi"
     reach: ClassVar[Reach | None] = None
-    setups: ClassVar[tuple[Setup, ...]] = (PLAIN,)
+    setups: ClassVar[tuple[Setup, ...]] = (PLAIN, LONG)
     node_modules: Path
 
     @property
@@ -125,7 +128,7 @@ class Pi:
             "baseUrl": setting.model.base_url,
             "api": "openai-completions",
             "apiKey": setting.model.key,
-            "models": [{"id": _MODEL}],
+            "models": [{"id": _MODEL, "contextWindow": _WINDOW}],
         }
         _write(setting.home / ".pi/agent/models.json", json.dumps({"providers": {_PROVIDER: provider}}))
         variables = {"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1", "PI_TELEMETRY": "0"}
@@ -149,7 +152,7 @@ class Pi:
 class Opencode:
     name: ClassVar[str] = "opencode"
     reach: ClassVar[Reach | None] = Reach.EDITED_FILE
-    setups: ClassVar[tuple[Setup, ...]] = (PLAIN, CHECKED)
+    setups: ClassVar[tuple[Setup, ...]] = (PLAIN, CHECKED, LONG)
     node_modules: Path
 
     @property
@@ -202,11 +205,11 @@ class Opencode:
 
 @dataclass(frozen=True)
 class Codex:
-    """It reads, searches and edits through its shell, so only its sandboxed commands are compared."""
+    """It reads, searches and edits through its shell, so only its sandboxed commands and its memory are compared."""
 
     name: ClassVar[str] = "codex"
     reach: ClassVar[Reach | None] = None
-    setups: ClassVar[tuple[Setup, ...]] = (SANDBOXED,)
+    setups: ClassVar[tuple[Setup, ...]] = (SANDBOXED, LONG)
     node_modules: Path
 
     @property
@@ -225,7 +228,7 @@ class Codex:
         settings = {
             "model": _MODEL,
             "model_provider": _PROVIDER,
-            "sandbox_mode": "workspace-write",
+            "sandbox_mode": "workspace-write" if setting.setup.sandbox else "danger-full-access",
             "check_for_update_on_startup": False,
             "web_search": "disabled",
             "analytics.enabled": False,

@@ -43,7 +43,9 @@ class Line:
 
 def summarise(row: Row, all_series: list[Series]) -> Line:
     cells = {series.agent: _cell(row, series) for series in all_series if series.setup == row.setup}
-    ours, theirs = cells.get(LspAgent.name, Cell()), cells.get(row.peer, Cell())
+    peers = {name: cell.median for name, cell in cells.items() if name != LspAgent.name and cell.median}
+    peer = row.peer or min(peers, key=peers.__getitem__, default="")
+    ours, theirs = cells.get(LspAgent.name, Cell()), cells.get(peer, Cell())
     ratio = theirs.median / ours.median if ours.median and theirs.median else None
     target, met = None, None
     if row.at_most is not None:
@@ -55,7 +57,7 @@ def summarise(row: Row, all_series: list[Series]) -> Line:
     if ours.uncounted:
         # The checks that miss are the slow ones, so the median of the rest would flatter us.
         met = False
-    return Line(row.title, row.unit, cells, row.peer, ratio, target, met)
+    return Line(row.title, row.unit, cells, peer, ratio, target, met)
 
 
 def markdown(lines: list[Line], agents: list[str]) -> str:
@@ -86,14 +88,14 @@ def _cell(row: Row, series: Series) -> Cell:
     uncounted = sum(each.count(None) for each in samples)
     figures = [value for value in map(figure, samples) if value is not None]
     if not figures:
-        return Cell(uncounted=uncounted, problem="no check held the seeded error")
+        return Cell(uncounted=uncounted, problem="no check held the seeded error" if row.setup.checks else "unknown")
     return Cell(median(figures), min(figures), max(figures), uncounted)
 
 
 def _show(cell: Cell, unit: str) -> str:
     if cell.median is None:
         return cell.problem or ""
-    style = ",.0f" if cell.median >= 100 else ".1f"
+    style = ",.0f" if cell.median >= 100 else ".2f" if unit == "x" else ".1f"
     spread = "" if cell.low == cell.high else f" ({cell.low:{style}}-{cell.high:{style}})"
     uncounted = f"; {cell.uncounted} lacked the seeded error" if cell.uncounted else ""
     return f"{cell.median:{style}} {unit}{spread}{uncounted}"

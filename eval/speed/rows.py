@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from statistics import mean, median
 
-from eval.speed.agents import CHECKED, PLAIN, SANDBOXED, Codex, Opencode, Pi, Setup
-from eval.speed.trial import Trial
+from eval.speed.agents import CHECKED, LONG, PLAIN, SANDBOXED, Codex, Opencode, Pi, Setup
+from eval.speed.trial import EARLY_STEPS, Step, Trial
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,8 @@ class Row:
     unit: str
     samples: Callable[[Trial], list[float | None]]
     """A trial's figure is the median of these. None stands for a sample that does not count."""
-    peer: str
+    peer: str | None
+    """None for whichever is best."""
     setup: Setup = PLAIN
     times_better: int | None = None
     """The target, as a ratio to the peer."""
@@ -48,6 +49,22 @@ def _memory_with_servers(trial: Trial) -> list[float | None]:
     return [trial.memory_bytes / 1e6 if check_times(trial, cold=False)[-1] is not None else None]
 
 
+def _whole_time(trial: Trial) -> list[float | None]:
+    return [(trial.start_ms + sum(step.ms for step in trial.steps)) / 1000]
+
+
+def _slowing(trial: Trial) -> list[float | None]:
+    def cycle(steps: list[Step]) -> float:
+        return sum(median(step.ms for step in steps if step.tool == tool) for tool in {step.tool for step in steps})
+
+    return [cycle(trial.steps[-EARLY_STEPS:]) / cycle(trial.steps[:EARLY_STEPS])]
+
+
+def _uncached(trial: Trial) -> list[float | None]:
+    sent, cached = map(sum, zip(*trial.tokens[:50], strict=True))
+    return [100 * (1 - cached / sent) if sent else None]
+
+
 def figure(samples: list[float | None]) -> float | None:
     counted = [sample for sample in samples if sample is not None]
     return median(counted) if counted else None
@@ -66,6 +83,12 @@ ROWS = [
     Row("sandbox", "Sandbox: first command", "ms", _first_command, Codex.name, SANDBOXED),
     Row("sandbox", "Sandbox: touch", "ms", partial(_step_times, tool="touch"), Codex.name, SANDBOXED),
     Row("sandbox", "Sandbox: first touch", "ms", _first_touch, Codex.name, SANDBOXED),
+    Row("long", "Long: 300 steps", "s", _whole_time, Pi.name, LONG, times_better=2),
+    Row("long", "Long: last 20 steps to first 20", "x", _slowing, Pi.name, LONG, at_most=1.5),
+    Row("long", "Long: memory at 20", "MB", lambda trial: [trial.early_memory_bytes / 1e6], None, LONG, times_better=2),
+    Row("long", "Long: memory at 300", "MB", lambda trial: [trial.memory_bytes / 1e6], None, LONG, times_better=2),
+    Row("long", "Long: uncached over 50 steps", "%", _uncached, Pi.name, LONG, at_most=5),
+    Row("long", "Long: prefix breaks", "", lambda t: [len(t.tokens) - t.extending], Pi.name, LONG, at_most=0),
     Row("prompt", "Prompt", "KB", lambda trial: [trial.prompt_bytes / 1e3], Pi.name, at_most=7),
     *(
         Row(key, title, unit, samples, Opencode.name, CHECKED, times_better=times_better)

@@ -7,18 +7,19 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import psutil
 
 from eval.speed import processes, provision
 from eval.speed.agents import Agent, Setting, Setup
-from eval.speed.workload import Action, Reach, Workload, sandbox_actions
+from eval.speed.workload import LONG_CYCLES, Action, Reach, Workload, sandbox_actions
 from tests.rig.chat_messages import text_of, tools_of
 from tests.rig.scripted_model import Call, Request, ScriptedModel
 
-_TIMEOUT_SECONDS = 180
+_TIMEOUT_SECONDS = 600
+EARLY_STEPS = 20
 _SPARE_STEPS = 5
 _LOG_TAIL_CHARACTERS = 600
 
@@ -43,6 +44,11 @@ class Trial:
     tool_count: int
     memory_bytes: int
     steps: list[Step]
+    early_memory_bytes: int
+    tokens: list[tuple[int, int]]
+    """Of each request: all of them, and those that the model had cached."""
+    extending: int
+    """How many requests extended the one before, with the first."""
 
 
 @dataclass(frozen=True)
@@ -76,16 +82,17 @@ class Bench:
             (workspace / path).write_text(text, encoding="utf-8")
         return home, workspace
 
-    def run(self, agent: Agent, checks: bool, sandbox: bool = False) -> Trial:
-        setup = Setup(checks, sandbox)
+    def run(self, agent: Agent, checks: bool, sandbox: bool = False, long: bool = False) -> Trial:
+        setup = Setup(checks, sandbox, long)
+        workload = replace(self.workload, cycles=LONG_CYCLES) if long else self.workload
         home, workspace = self.lay_out(f"{agent.name}-{setup.label}")
         log = home.with_name("output.log")
         # Codex leaves /tmp open.
         with agent.model() as model, tempfile.TemporaryDirectory(dir="/var/tmp") as outside:
-            actions = self.workload.plan(agent, workspace) + (sandbox_actions(agent, outside) if sandbox else [])
+            actions = workload.plan(agent, workspace) + (sandbox_actions(agent, outside) if sandbox else [])
             setting = Setting(home, workspace, model, self.workload.prompt, setup, steps=len(actions) + _SPARE_STEPS)
             arguments, variables = agent.configure(setting)
-            turn = _Turn(self.workload, actions)
+            turn = _Turn(workload, actions)
             model.script(*[turn.answer] * setting.steps)
             status = turn.run([*agent.command, *arguments], self.environment(home, model) | variables, workspace, log)
         if problem := turn.problem(status, workspace):
@@ -112,7 +119,7 @@ class _Turn:
         self._actions = actions
         self._requests: list[Request] = []
         self._processes: list[psutil.Process] = []
-        self._memory_bytes = 0
+        self._memory_bytes = self._early_memory_bytes = 0
 
     def run(self, command: list[str], environment: dict[str, str], cwd: Path, log: Path) -> int | None:
         """The exit status, or None after a timeout."""
@@ -135,6 +142,8 @@ class _Turn:
             return "Benchmark"
         done = len(self._requests)
         self._requests.append(request)
+        if done == EARLY_STEPS:
+            self._early_memory_bytes = sum(map(processes.resident_bytes, processes.tree(self._process)))
         if done < len(self._actions):
             return self._actions[done].call
         # The agent is waiting for this answer, so its servers are still up, and no step is being timed.
@@ -170,6 +179,9 @@ class _Turn:
             tool_count=len(tools_of(first.body)),
             memory_bytes=self._memory_bytes,
             steps=steps,
+            early_memory_bytes=self._early_memory_bytes,
+            tokens=[(request.prompt_tokens, request.cached_tokens) for request in self._requests],
+            extending=sum(request.extends_previous for request in self._requests),
         )
 
 

@@ -14,6 +14,7 @@ from typing import Protocol
 from tests.rig.scripted_model import Call
 
 CYCLES = 5
+LONG_CYCLES = 75
 
 
 class Tools(Protocol):
@@ -54,6 +55,7 @@ class Workload:
     """What follows that to add a required `{parameter}`."""
     padding: int = 0
     """How many small files to add, ten to a folder."""
+    cycles: int = CYCLES
 
     @property
     def prompt(self) -> str:
@@ -63,7 +65,7 @@ class Workload:
         path = str(workspace / self.edited_file)
         return [
             action
-            for cycle in range(1, CYCLES + 1)
+            for cycle in range(1, self.cycles + 1)
             for action in (
                 Action("read", cycle, tools.read(path), f"def {self.function}("),
                 Action("grep", cycle, tools.grep(self.function), self.caller),
@@ -80,7 +82,7 @@ class Workload:
 
     def edits_landed(self, workspace: Path) -> bool:
         # Each edit replaces the text of the one before, so the last proves them all.
-        return self.signature(CYCLES) in (workspace / self.edited_file).read_text(encoding="utf-8")
+        return self.signature(self.cycles) in (workspace / self.edited_file).read_text(encoding="utf-8")
 
     def holds_seeded_error(self, text: str, cycle: int, reach: Reach) -> bool:
         # The servers' own words are matched, because an edit's result may echo the names alone.
