@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 
 import httpx
 
@@ -39,11 +39,12 @@ async def exchange(
     try:
         url = httpx.URL(endpoint.url())
         headers = await headers_for(endpoint, str(url), body, afresh=afresh)
+        headers["content-length"] = str(len(body))
         if endpoint.row.cloud != "aws":
             headers["accept"] = "text/event-stream"
         async with (
             asyncio.timeout(allowance()) as deadline,
-            http.client.stream("POST", url, headers=headers, content=body) as response,
+            http.client.stream("POST", url, headers=headers, content=_once(body)) as response,
         ):
             if response.status_code != 200:
                 return failure_from_response(response.status_code, response.headers, await response.aread())
@@ -74,3 +75,8 @@ async def exchange(
     for delta in stream.close():
         emit(delta)
     return stream.outcome()
+
+
+async def _once(body: bytes) -> AsyncIterator[bytes]:
+    """httpx leaves each request in a reference cycle, where bytes would stay until the next collection."""
+    yield body
