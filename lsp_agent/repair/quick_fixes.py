@@ -41,6 +41,8 @@ async def choose_quick_fix(trial: Trial) -> Choice:
             # Where the usual one fails, another that passes may only be one that the checker knows less about.
             is_meant = len(rank) <= _TRIED and (rank is usual or (not usual and _is_put_to_work(error)))
             best = await _best(bench, error, passing) if is_meant else None
+            if best and rank is not usual:
+                best = await _most_direct(trial, best, importing)
             return Choice([best], is_clear=True) if best else Choice(passing)
     return Choice([], rejection=rejection)
 
@@ -71,17 +73,30 @@ def _is_put_to_work(error: Diagnostic) -> bool:
 
 
 async def _best(bench: Bench, error: Diagnostic, candidates: Sequence[Candidate]) -> Candidate | None:
-    """The only one; the one whose source the file uses; or the most direct of several routes to one definition."""
+    """The only one; the one whose source the file uses; or the shortest of several routes to one definition."""
     known = imports_in(error.path, error.document.plain)
     at_hand = [each for each in candidates if any(old.is_from(each.source) for old in known)]
     if len(candidates) == 1 or len(at_hand) == 1:
         return (at_hand or candidates)[0]
-    targets = set()
-    for candidate in candidates:
-        bench.put(error.path, candidate.text)
-        line = error.position.line + len(candidate.text.lines) - len(error.document.lines)
-        use = Place(error.path, Position(line, error.position.column), line)
-        targets.add(tuple(await bench.symbols.follow("definition", use)) if candidate.imports else ())
-    if len(targets) > 1 or not (target := targets.pop()):
+    targets = {await _definition(bench, error, candidate) for candidate in candidates}
+    return min(at_hand or candidates, key=lambda each: len(each.source)) if len(targets) == 1 and all(targets) else None
+
+
+async def _most_direct(trial: Trial, chosen: Candidate, candidates: Sequence[Candidate]) -> Candidate:
+    """Within a project, an import by way of an index file is the usual cause of a cycle."""
+    bench, error = trial.bench, trial.errors[0]
+    target = await _definition(bench, error, chosen) if candidates[1:] else None
+    if target and bench.symbols.in_project(target):
+        for other in (each for each in candidates if Import(f".{target.path.stem}", "").is_from(each.source)):
+            if not await trial.in_file(other.text) and await _definition(bench, error, other) == target:
+                return other
+    return chosen
+
+
+async def _definition(bench: Bench, error: Diagnostic, candidate: Candidate) -> Place | None:
+    if not candidate.imports:
         return None
-    return max(at_hand or candidates, key=lambda each: Import(f".{target[0].path.stem}", "").is_from(each.source))
+    bench.put(error.path, candidate.text)
+    line = error.position.line + len(candidate.text.lines) - len(error.document.lines)
+    use = Place(error.path, Position(line, error.position.column), line)
+    return next(iter(await bench.symbols.follow("definition", use)), None)

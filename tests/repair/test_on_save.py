@@ -195,4 +195,4 @@ def test_in_helix(project, helix):
     helix.press("Escape")
     helix.wait_for(" NOR ")
     helix.type(":write\n")
-    helix.wait_for(IMPORT.strip(), "The agent changed this")
+    helix.wait_for(IMPORT.strip(), "Fixed on save in a.py")
