@@ -218,7 +218,7 @@ def test_refuses(model: ScriptedModel, client: Client, content: bytes, reason: s
 def test_refuses_a_wrong_key_a_wrong_path_and_a_spent_script(model: ScriptedModel, client: Client) -> None:
     assert client.ask(body()).status_code == 400
     assert "no step" in model.refusals[0]
-    assert client.post("/responses", content=body()).status_code == 404
+    assert client.post("/embeddings", content=body()).status_code == 404
     client.headers["authorization"] = "Bearer other"
     response = client.ask(body())
     assert (response.status_code, response.json()["error"]["type"]) == (401, "authentication_error")

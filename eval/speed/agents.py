@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Protocol
 
-from eval.speed.responses_model import ResponsesModel
 from eval.speed.workload import Reach, Tools
 from tests.rig.scripted_model import Call, ScriptedModel, call
 
@@ -220,7 +219,7 @@ class Codex:
         return _absent_files(Path(self.command[0])) + _absent_programs("node", "rg", "perl")
 
     def model(self) -> ScriptedModel:
-        return ResponsesModel()
+        return _generic_model()
 
     def configure(self, setting: Setting) -> tuple[list[str], dict[str, str]]:
         provider = {"name": _PROVIDER, "base_url": setting.model.base_url, "env_key": "KEY", "wire_api": "responses"}

@@ -90,7 +90,7 @@ async def test_a_stored_session_is_listed_and_told_again(model, launch):
 async def test_the_model_is_switched_for_the_next_message(model, editor):
     other = (await editor.request("agent/status"))["models"][1]
     assert (await editor.chat("/model nonsense"))["status"] == "failed"
-    assert "is set for deepseek/" in (await editor.chat("/model compatible/other"))["error"]
+    assert "needs an address" in (await editor.chat("/model compatible/other"))["error"]
     await editor.chat(f"/model {other}")
     model.script("Done.")
     await editor.chat()

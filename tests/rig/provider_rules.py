@@ -3,11 +3,14 @@
 import json
 import re
 from collections import defaultdict
+from collections.abc import Callable
+from typing import TypeVar
 
 from tests.rig.chat_messages import Json, calls_of, is_thinking, text_of, tools_of
 
 _TOOL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 _MAX_TOOLS = 128
+Wire = TypeVar("Wire")
 _ROLES = {"system", "user", "assistant", "tool"}
 
 
@@ -30,19 +33,20 @@ class ProviderRules:
         # A set, because a script may send the same words twice with different reasoning.
         self._reasoning_sent: defaultdict[tuple[str, ...], set[str]] = defaultdict(set)
 
-    def admit(self, raw: bytes) -> Json:
-        """The parsed body, or a `Refusal`."""
-        body = _parse(raw)
+    def admit(self, raw: bytes, wire_format: Callable[[Json], Wire]) -> Wire:
+        """The request, read in that format, or a `Refusal`."""
         try:
+            wire = wire_format(_parse(raw))
+            body = wire.body
             self._check_fields(body)
             _check_tools(body)
             _check_results_follow_calls(body["messages"])
             for message in body["messages"]:
                 if message["role"] == "assistant":
-                    self._check_assistant_message(message, body)
+                    self._check_assistant_message(message, body, wire.wants_reasoning)
         except (AttributeError, KeyError, TypeError) as error:
             raise Refusal(f"Failed to deserialize the JSON body into the target type: {error!r}") from error
-        return body
+        return wire
 
     def note_sent(self, message: Json) -> None:
         if "reasoning_content" in message:
@@ -62,14 +66,14 @@ class ProviderRules:
             # Raises on content that is neither text nor a list of parts.
             text_of(message)
 
-    def _check_assistant_message(self, message: Json, body: Json) -> None:
+    def _check_assistant_message(self, message: Json, body: Json, wants_reasoning: bool) -> None:
         for call in calls_of(message):
             _check_tool_name(call["function"]["name"])
             try:
                 json.loads(call["function"]["arguments"])
             except ValueError as error:
                 raise Refusal(f"The arguments of tool call {call['id']!r} are not valid JSON.") from error
-        if not self._require_reasoning:
+        if not (self._require_reasoning and wants_reasoning):
             return
         if calls_of(message) and message.get("content") is None:
             raise Refusal("An assistant message with `tool_calls` must have non-null `content`.")

@@ -1,4 +1,4 @@
-"""The one model for all tests and benchmarks: a Chat Completions server that follows a script.
+"""The one model for all tests and benchmarks: a server that follows a script, in each of `FORMATS`.
 
     with ScriptedModel() as model:
         model.script(call("read", file_path="a.py"), "Done.")
@@ -8,9 +8,9 @@ All of its own work on a request falls between `received` and `answered`. So the
 """
 
 import json
+import operator
 import threading
 import time
-import uuid
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -22,6 +22,7 @@ from tests.rig.chat_messages import Json, is_thinking, text_of, tools_of
 from tests.rig.loopback_http import Exchange, LoopbackServer
 from tests.rig.prefix_cache import BYTES_PER_TOKEN, Prefix, PrefixCache, prefixes_of
 from tests.rig.provider_rules import ProviderRules, Refusal
+from tests.rig.scripted_formats import FORMATS, Chat
 from tests.rig.scripted_replies import Answer, Call, Interruption, Raw, Reply, as_response, call, say
 
 __all__ = ["Call", "Raw", "Reply", "Request", "ScriptedModel", "Step", "call", "say"]
@@ -33,7 +34,9 @@ _EVENT_STREAM = "text/event-stream; charset=utf-8"
 @dataclass
 class Request:
     body: Json
+    """Read as Chat Completions, whichever format it came in."""
     raw: bytes = field(repr=False)
+    target: str
     headers: httpx.Headers
     received: float
     prompt_tokens: int
@@ -116,7 +119,7 @@ class ScriptedModel:
 
     def _handle(self, exchange: Exchange) -> None:
         try:
-            request, prompt, step = self._accept(exchange)
+            request, wire, prompt, step = self._accept(exchange)
             response = self._run_step(step, request)
         except Refusal as refusal:
             self.refusals.append(str(refusal))
@@ -128,19 +131,22 @@ class ScriptedModel:
             ending = response.body
         else:
             _begin(exchange, 200)
-            ending = self._stream_until_ending(response, request, prompt, exchange)
+            ending = self._stream_until_ending(response, request, wire, prompt, exchange)
         # Stamped before the write, which wakes the client: it could take this thread's core, and be sending
         # its next request before a later stamp.
         request.answered = time.perf_counter()
         exchange.end(ending)
 
-    def _accept(self, exchange: Exchange) -> tuple[Request, list[Prefix], Step]:
-        if exchange.method != "POST" or not exchange.target.partition("?")[0].endswith("/chat/completions"):
+    def _accept(self, exchange: Exchange) -> tuple[Request, Chat, list[Prefix], Step]:
+        wire_format = next((FORMATS[end] for end in FORMATS if exchange.target.partition("?")[0].endswith(end)), None)
+        if exchange.method != "POST" or wire_format is None:
             raise Refusal(f"Not found: {exchange.method} {exchange.target}", 404)
-        if exchange.headers.get("authorization") != f"Bearer {self.key}":
+        keys = (exchange.headers.get(name) for name in ("authorization", "x-api-key", "api-key"))
+        if not any(map(operator.eq, keys, (f"Bearer {self.key}", self.key, self.key))):
             raise Refusal("Authentication Fails, Your api key is invalid", 401)
         with self._state:
-            body = self._rules.admit(exchange.body)
+            wire = self._rules.admit(exchange.body, wire_format)
+            body = wire.body
             if not self._steps:
                 raise Refusal(f"The script has no step for request {len(self.requests) + 1}.")
             prompt = prefixes_of(body)
@@ -148,6 +154,7 @@ class ScriptedModel:
             request = Request(
                 body=body,
                 raw=exchange.body,
+                target=exchange.target,
                 headers=httpx.Headers(exchange.headers, encoding="latin-1"),
                 received=exchange.received,
                 prompt_tokens=prompt[-1].tokens,
@@ -158,7 +165,7 @@ class ScriptedModel:
             step = self._steps.popleft()
             self.requests.append(request)
             self._state.notify_all()
-            return request, prompt, step
+            return request, wire, prompt, step
 
     def _run_step(self, step: Step, request: Request) -> Reply | Raw:
         try:
@@ -168,30 +175,25 @@ class ScriptedModel:
             self._step_errors.append(error)
             raise Refusal(f"The script's step raised {error!r}.") from error
 
-    def _stream_until_ending(self, reply: Reply, request: Request, prompt: list[Prefix], exchange: Exchange) -> bytes:
+    def _stream_until_ending(
+        self, reply: Reply, request: Request, wire: Chat, prompt: list[Prefix], exchange: Exchange
+    ) -> bytes:
         """Send every delta, and return the events that finish the stream."""
         message = reply.message(is_thinking(request.body))
         with_output = prompt[-1].then_message(message)
         with self._state:
             self._rules.note_sent(message)
             self._cache.store(prompt, with_output)
-        envelope = {
-            "id": str(uuid.uuid4()),
-            "object": "chat.completion.chunk",
-            "created": int(time.time()),
-            "model": request.body["model"],
-            "system_fingerprint": "fp_scripted",
-        }
+        usage = _usage(request, message, with_output.tokens)
+        exchange.write(wire.start(usage))
         for delta in reply.deltas(message):
             if delta is Interruption.DROP:
                 raise ConnectionAbortedError("the script drops the connection")
             if delta is Interruption.HOLD:
                 self._hold(reply, exchange)
             else:
-                exchange.write(_event(envelope, delta))
-        usage = _usage(request, message, with_output.tokens)
-        last_delta = {"content": "", "reasoning_content": None}
-        return _event(envelope, last_delta, reply.finish_reason, usage) + b"data: [DONE]\n\n"
+                exchange.write(wire.delta(delta))
+        return wire.end(reply.finish_reason, usage)
 
     def _hold(self, reply: Reply, exchange: Exchange) -> None:
         assert reply.release is not None
@@ -203,13 +205,6 @@ class ScriptedModel:
 
 def _begin(exchange: Exchange, status: int, /, **headers: str) -> None:
     exchange.begin(status, {"content-type": _EVENT_STREAM if status == 200 else "application/json"} | headers)
-
-
-def _event(envelope: Json, delta: Json, finish: str | None = None, usage: Json | None = None) -> bytes:
-    choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish}
-    chunk = json.dumps(envelope | {"choices": [choice], "usage": usage}, ensure_ascii=False, separators=(",", ":"))
-    # A lone surrogate in a script goes out as its JSON escape, as it would from a real model.
-    return b"data: %b\n\n" % chunk.encode(errors="backslashreplace")
 
 
 def _usage(request: Request, message: Json, total_tokens: int) -> Json:
