@@ -51,6 +51,10 @@ def _front_end(options: argparse.Namespace) -> Coroutine[Any, Any, int]:
         from lsp_agent.lsp.lifecycle import serve
 
         return serve()
+    if options.command == "setup" and not options.editor:
+        from lsp_agent.terminal.setup import run_setup
+
+        return run_setup(options.model)
     if options.command == "setup":
         from lsp_agent.terminal.helix import run_setup_helix
 
@@ -98,7 +102,7 @@ def _front_end(options: argparse.Namespace) -> Coroutine[Any, Any, int]:
     from lsp_agent.terminal.headless import Job, run_headless
 
     prompt = sys.stdin.read() if options.prompt == "-" else options.prompt
-    names = ("model", "mode", "sandbox", "max_steps", "context_budget")
+    names = ("model", "mode", "sandbox", "max_steps", "max_cost", "context_budget")
     flags = {name: value for name in names if (value := getattr(options, name)) is not None}
     flags["permissions"] = [parse_rule(text, "allow") for text in options.allow]
     job = Job(
@@ -135,6 +139,7 @@ def _parser() -> argparse.ArgumentParser:
     turn.add_argument("--output-format", choices=["text", "json", "events"], default="text")
     turn.add_argument("--max-steps", metavar="N", type=int, help="stop after this many model responses")
     turn.add_argument("--context-budget", metavar="TOKENS", type=int, help="compact to keep each request within this")
+    turn.add_argument("--max-cost", metavar="USD", type=_dollars, help="stop once this much has been spent")
     turn.add_argument("--timeout", metavar="SECONDS", type=_seconds, help="cancel the turn after this long")
     turn.add_argument("--thinking", action="store_true", help="show the model's reasoning on stderr")
     turn.add_argument("--verbose", action="store_true", help="show each call and its result on stderr")
@@ -161,8 +166,11 @@ def _parser() -> argparse.ArgumentParser:
     trust = commands.add_parser("trust", help="let this project's code, hooks and settings take effect")
     trust.add_argument("--yes", action="store_true", help="do not ask")
     trust.add_argument("--revoke", action="store_true", help="take trust back")
-    setup = commands.add_parser("setup", help="merge lsp-agent into an editor's settings, showing the change first")
-    setup.add_argument("editor", choices=["helix"])
+    setup = commands.add_parser("setup", help="choose a model and give it a key, or set an editor up")
+    setup.add_argument(
+        "editor", nargs="?", choices=["helix"], help="merge lsp-agent into its settings, showing the change first"
+    )
+    setup.add_argument("--model", metavar="ID", default=argparse.SUPPRESS, help="ask only for its key")
     setup.add_argument("--yes", action="store_true", help="do not ask")
     undo = commands.add_parser("undo", help="undo the latest turn's changes; exits 1 if some could not be")
     undo.add_argument("turn", nargs="?", metavar="TURN", help="a number from --list")

@@ -18,6 +18,7 @@ from lsp_agent.agent.tool import Toolbox
 from lsp_agent.agent.turn import CANCELLED, Observer, Turn, note
 from lsp_agent.config.settings import Settings
 from lsp_agent.guard.gate import Guard
+from lsp_agent.models.images import Illustrated, images_in
 from lsp_agent.models.messages import ToolResult, UserMessage
 from lsp_agent.system.database import StorageError
 from lsp_agent.system.errors import ExplainedError
@@ -75,7 +76,7 @@ class Agent:
         """Start a turn in the background, or steer the one that is running. Returns the turn's id."""
         turn = self.turn or self.start(text)
         turn.approved |= set(approved)
-        turn.inbox.append(displayable("\n\n".join([text, *context])))
+        turn.inbox.append(Illustrated(displayable("\n\n".join([text, *context])), images_in(*context)))
         return turn.id
 
     def start(self, text: str, chore: Chore | None = None) -> Turn:
@@ -155,7 +156,7 @@ class Agent:
                 if dispatcher.effects.hooking.screens_messages:
                     turn.emit(Notice(f"Not sent: {text}"))
                 else:
-                    turn.add(UserMessage(text))
+                    turn.add(UserMessage(str(text), images=images_in(text)))
             if status == "cancelled":
                 turn.add(CANCELLED)
         except StorageError as fault:

@@ -13,6 +13,7 @@ from lsp_agent.agent.session import Answered
 from lsp_agent.agent.tool import Toolbox, ToolError
 from lsp_agent.agent.turn import Turn
 from lsp_agent.guard.gate import NotPermittedError
+from lsp_agent.models.images import images_in
 from lsp_agent.models.keys import without_keys
 from lsp_agent.models.messages import ToolCall, ToolResult
 from lsp_agent.system.errors import ExplainedError
@@ -94,8 +95,9 @@ class Dispatcher:
     def _finish(self, call_id: str, output: str, *, failed: bool = False, diff: str = "") -> None:
         if call_id in self._results:
             return
+        images = images_in(output)
         output = self._spill.fit(without_keys(displayable(output)), self._turn.room)
-        self._results[call_id] = ToolResult(call_id, f"Error: {output}" if failed else output, failed)
+        self._results[call_id] = ToolResult(call_id, f"Error: {output}" if failed else output, failed, images)
         self.progress.fail(call_id)
         if tool := self._started.pop(call_id, None):
             self._turn.emit(ToolEnded(call_id, tool, failed, output, _clipped(diff)))

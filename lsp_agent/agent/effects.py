@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import cast
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -93,7 +94,7 @@ class Effects:
                 if answer and (said := proposal.question.in_words(answer)):
                     self._turn.add(Answered.to(proposal.question.title, said))
                 return proposal.result(answer)
-        return str(await use.invocation.tool.run(use.invocation.arguments, self._turn))
+        return cast(str, await use.invocation.tool.run(use.invocation.arguments, self._turn))
 
     async def _apply(self, call: Call, change: Change) -> str:
         turn, reading = self._turn, self._turn.session.reading

@@ -10,6 +10,7 @@ from lsp_agent.agent.events import Emitted, Event, Sink
 from lsp_agent.agent.session import Entry, Session, Spent, new_id, own_words
 from lsp_agent.config.settings import Mode
 from lsp_agent.guard.questions import Origin
+from lsp_agent.models.images import images_in
 from lsp_agent.models.messages import AssistantMessage, Failure, Usage, UserMessage
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.spill import INLINE_BYTES
@@ -113,7 +114,7 @@ class Turn:
         except RefusedMessageError:
             self.inbox.popleft()
             raise
-        self.add(*map(note, notes), UserMessage(self.inbox[0]))
+        self.add(*map(note, notes), UserMessage(str(self.inbox[0]), images=images_in(self.inbox[0])))
         return own_words(self.inbox.popleft())
 
     def emit(self, event: Event) -> None:

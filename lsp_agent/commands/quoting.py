@@ -11,6 +11,7 @@ from lsp_agent.language.findings import list_errors
 from lsp_agent.language.pool import ServerPool
 from lsp_agent.language.survey import Survey, survey
 from lsp_agent.language.symbols import Symbols
+from lsp_agent.models.images import Illustrated, is_image, read_image
 from lsp_agent.text.matching import numbered
 from lsp_agent.workspace.scan import DiskScan
 from lsp_agent.workspace.search import Search
@@ -28,6 +29,9 @@ class Quoter:
     def quote(self, path: Path, lines: range | None = None, *more: str) -> str:
         """A file, or some of its lines. What is secret or too long is only named, for the model to read."""
         name = self.workspace.name(path)
+        if is_image(path) and not self.workspace.withholds(path):
+            image = read_image(path, name)
+            return Illustrated(f"<context>The user attached {image}.</context>", image.images)
         if (document := self.workspace.read(path)) is None:
             raise CommandError(f"{name} does not exist.")
         lines = range(len(document.plain_lines)) if lines is None else lines

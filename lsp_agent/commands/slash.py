@@ -5,14 +5,17 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple
 
 from lsp_agent.agent.agent import Agent
+from lsp_agent.agent.meter import cache_drops, last_turns_usage
 from lsp_agent.commands import context, memories, reviewing, safety, sessions
 from lsp_agent.commands.host import CommandError, Host, Reply
 from lsp_agent.config.settings import MODES
 from lsp_agent.models.messages import describe_usage
-from lsp_agent.models.providers import models_on_offer
+from lsp_agent.models.providers import choose_endpoint, models_on_offer
+from lsp_agent.models.windows import known_window
 
 # A path such as /etc/hosts begins a message, not a command.
 _COMMAND = re.compile(r"/([a-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
+_DROPS_LISTED = 3
 
 
 class SlashCommand(NamedTuple):
@@ -45,7 +48,14 @@ async def _servers(host: Host, agent: Agent, argument: str) -> Reply:
 
 
 async def _cost(host: Host, agent: Agent, argument: str) -> Reply:
-    return Reply(f"This session: {describe_usage(agent.session.usage)}")
+    session, window = agent.session, known_window(choose_endpoint(host.services.configuration.settings))
+    lines = [
+        f"This session: {describe_usage(session.usage)}",
+        f"The last turn: {describe_usage(last_turns_usage(session))}",
+        f"Context: about {session.view.tokens:,} tokens" + (f" of {window:,}" if window else ""),
+        *[*cache_drops(session.history)][-_DROPS_LISTED:],
+    ]
+    return Reply("\n".join(lines))
 
 
 async def _mode(host: Host, agent: Agent, argument: str) -> Reply:
@@ -70,7 +80,7 @@ SLASH_COMMANDS = {
     "help": SlashCommand("list these commands", _help),
     "status": SlashCommand("show the session, model, mode and language servers", _status),
     "servers": SlashCommand("show each language server's root and state", _servers),
-    "cost": SlashCommand("show this session's tokens and cost", _cost),
+    "cost": SlashCommand("show the tokens and cost of this session and its last turn", _cost),
     "mode": SlashCommand(
         f"show the mode, or switch it: {', '.join(MODES)}", _mode, lambda _: dict.fromkeys(map(str, MODES), "")
     ),

@@ -30,6 +30,7 @@ _PROJECT_MAY_SET: dict[str, Callable[[Any, Any], bool]] = {
     "sandbox": lambda old, new: SANDBOXES.index(new) <= SANDBOXES.index(old),
     "sandbox_hidden": lambda old, new: set(new) >= set(old),
     "max_steps": lambda old, new: new <= old,
+    "max_cost": lambda old, new: new is not None and (old is None or new <= old),
     "check_edits": lambda old, new: new or not old,
     "fix_on_save": lambda old, new: new == "off",
     "check_timeout": lambda old, new: True,

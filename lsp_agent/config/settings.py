@@ -105,6 +105,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     context_budget: Annotated[int, Meta(ge=1)] | None = None
     memory: Literal["auto", "manual", "off"] = "auto"
     memory_idle_timeout: Seconds = 300
+    max_cost: Dollars | None = None
     max_retries: Annotated[int, Meta(ge=0)] = 5
     stall_timeout: Seconds = 180
     max_servers: Annotated[int, Meta(ge=2)] = 8

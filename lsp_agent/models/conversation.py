@@ -141,7 +141,12 @@ class Conversation:
             if self._key_is_renewable:
                 return f"{provider} refused the credentials from {key.source if key else 'its SDK'}. ({said})"
             fault = f"refused the key in {key.source}" if key else "needs a key"
-            return f"{provider} {fault}. Set {key.source} to a valid key. ({said})"
+            advice = (
+                f"Set {key.source} to a valid key"
+                if key.source.isidentifier()
+                else "Give a valid one to `lsp-agent setup`"
+            )
+            return f"{provider} {fault}. {advice}. ({said})"
         if failure.kind == "overflow":
             return self._overflow(said)
         if (failure.retry_after or 0) > _LONGEST_WAIT_SECONDS:

@@ -24,6 +24,8 @@ _COMMAND_SECONDS = 60
 
 _secrets: set[str] = set()
 """Those that this process has met outside SECRET_VARIABLES."""
+_taken: dict[str, str] = {}
+"""The variables that are known to be for keys, with the values of those that have left the environment."""
 _printed: dict[tuple[str, ...], str] = {}
 
 
@@ -50,7 +52,14 @@ class Key:
 
 
 def key_in(variable: str) -> Key:
-    return _checked(variable, os.environ.get(variable, ""))
+    _taken.setdefault(variable, "")
+    return checked_key(variable, os.environ.get(variable, _taken[variable]))
+
+
+def take_keys_from_environment() -> None:
+    """A cloud's SDK starts programs of its own, which get all of our environment."""
+    for name in {*SECRET_VARIABLES, *_taken} & os.environ.keys():
+        _taken[name] = keep_secret(os.environ.pop(name).strip())
 
 
 def key_file(provider: str) -> Path:
@@ -61,7 +70,7 @@ def key_file(provider: str) -> Path:
 def stored_key(provider: str) -> Key | None:
     path = key_file(provider)
     try:
-        key = _checked(str(path), path.read_text("utf-8-sig", "replace"))
+        key = checked_key(str(path), path.read_text("utf-8-sig", "replace"))
         if sys.platform != "win32" and path.stat().st_mode & 0o077:
             return Key(str(path), fault=f"Other users can read {path}. Run: chmod 600 '{path}'")
     except (FileNotFoundError, NotADirectoryError):
@@ -103,7 +112,7 @@ def is_key(text: str) -> bool:
     return text.isascii() and text.isprintable()
 
 
-def _checked(source: str, text: str) -> Key:
+def checked_key(source: str, text: str) -> Key:
     text = keep_secret(text.strip())
     return Key(
         source, text, fault=None if is_key(text) else f"{source} holds characters that no key has. Set it again."

@@ -163,10 +163,9 @@ def guard_secrets(settings: Settings) -> set[str]:
     keep_stored_keys_secret()
     in_use = (PROVIDERS.get(provider_of(model or "")) for model in (settings.model, settings.small_model))
     variables = {name for row in in_use if row and row.cloud for name in CLOUD_SECRETS[row.cloud]}
-    variables |= {provider_row(settings, name).key_variable for name in settings.providers}
     for name in variables:
         keep_secret(os.environ.get(name, "").strip())
-    return variables
+    return variables | {key_in(provider_row(settings, name).key_variable).source for name in settings.providers}
 
 
 def _own(settings: Settings, name: str) -> ProviderSettings:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from lsp_agent.models.keys import NoKeyError, keep_secret
+from lsp_agent.models.keys import NoKeyError, keep_secret, take_keys_from_environment
 from lsp_agent.models.providers import Endpoint
 from lsp_agent.models.table import Cloud
 
@@ -23,6 +23,7 @@ async def headers_for(endpoint: Endpoint, url: str, body: bytes, *, afresh: bool
         name = str(endpoint.route.key_header)
         headers[name] = f"Bearer {key}" if name == "authorization" else key
     elif endpoint.row.cloud:
+        take_keys_from_environment()
         headers |= await asyncio.to_thread(_sign, endpoint.row.cloud, endpoint, url, body, afresh)
     return headers | {name.lower(): value for name, value in endpoint.headers.items()}
 
@@ -68,7 +69,9 @@ def _google(endpoint: Endpoint, url: str, body: bytes) -> dict[str, str]:
     from google.auth.transport.requests import Request
 
     credentials, headers = _google_credentials(), dict[str, str]()
-    credentials.before_request(Request(), "POST", url, headers)
+    if not credentials.valid:
+        credentials.refresh(Request())
+    credentials.apply(headers)
     keep_secret(credentials.token)
     return headers
 

@@ -18,6 +18,7 @@ from lsp_agent.agent.hooking import Hooking
 from lsp_agent.agent.memory.extraction import Extractor
 from lsp_agent.agent.memory.reminding import Reminding
 from lsp_agent.agent.memory.store import Memories
+from lsp_agent.agent.meter import Meter
 from lsp_agent.agent.on_disk import OnDisk
 from lsp_agent.agent.rejections import Rejections
 from lsp_agent.agent.tool import Tool, Toolbox
@@ -152,7 +153,7 @@ class Services:
         if self.settings.check_edits:
             checker = Checker(project.pool, project.search, project.scan, self.settings.check_timeout)
             observers.append(Checking(turn, checker, project.scan, project.workspace))
-        observers += [Repetition(turn), self.compactor(turn, dialogue)]
+        observers += [Repetition(turn), Meter(turn, self.settings.max_cost), self.compactor(turn, dialogue)]
         return observers if self.settings.memory == "off" else [*observers, Reminding(turn, self.memories)]
 
     def compactor(self, turn: Turn, dialogue: Dialogue) -> Compactor:

@@ -10,6 +10,7 @@ from msgspec import Meta
 
 from lsp_agent.agent.tool import Arguments, Tool, ToolError
 from lsp_agent.agent.turn import Turn
+from lsp_agent.models.images import is_image, read_image
 from lsp_agent.system.spill import Spill
 from lsp_agent.text.matching import numbered
 from lsp_agent.workspace.files import FileTooLargeError, Workspace
@@ -46,6 +47,8 @@ def reading_tools(
         room = turn.room - _FOOTER_BYTES
         if path.is_dir():
             return "\n".join(sorted(entry.name + "/" * entry.is_dir() for entry in path.iterdir())) or "(empty folder)"
+        if is_image(path):
+            return await asyncio.to_thread(read_image, path, workspace.name(path))
         try:
             document = workspace.read(path)
         except FileTooLargeError:
@@ -79,7 +82,7 @@ def reading_tools(
         end = start + len(page)
         return f"{text}\n[Lines {start + 1}-{end} of {total}. Continue with offset {end + 1}.]" if total else text
 
-    description = "Read a text file with line numbers, a page at a time, or list a folder."
+    description = "Read a text file with line numbers, a page at a time, see an image, or list a folder."
     return [Tool("read", description, ReadArguments, read, "read")]
 
 
