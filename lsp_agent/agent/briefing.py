@@ -55,7 +55,7 @@ class Briefing(Observer):
         facts["Sandbox"] = _SANDBOXES[guard.policy.settings.sandbox if guard.sandbox_works else "off"]
         goal = self._turn.session.goal
         facts["The user's goal"] = (
-            goal and f"{inert(goal)}\n(It stands until you have verified it and marked it met with goal.)"
+            goal and f"{inert(goal)}\n(It stands until you have verified it and marked it met with the goal tool.)"
         )
         told = self._turn.session.told
         news = [

@@ -54,8 +54,9 @@ async def goal(host: Host, agent: Agent, argument: str) -> Reply:
 async def context(host: Host, agent: Agent, argument: str) -> Reply:
     session, settings = agent.session, host.services.configuration.settings
     session.catch_up()
-    view, window = session.view, await context_window(host.services.http, choose_endpoint(settings), settings)
-    budget = Budget.of(view, settings, window, session.instructions_size)
+    view, endpoint = session.view, choose_endpoint(settings)
+    window = await context_window(host.services.http, endpoint, settings)
+    budget = Budget.of(view, settings, endpoint, window, session.instructions_size)
     sizes = Counter({"Prompt and tools": view.prompt_size})
     for message, size in zip(view.messages, view.sizes, strict=True):
         sizes[_kind(message)] += size
@@ -64,7 +65,8 @@ async def context(host: Host, agent: Agent, argument: str) -> Reply:
     lines = [
         f"About {view.tokens:,} tokens are in use, and {budget.limit}. Compaction starts at {budget.threshold:,}.",
         *(f"- {kind}: {view.tokens_of(size):,}" for kind, size in sizes.most_common() if size),
-        f"Compacted {count(len(causes) - trims, 'time')}, and trimmed {count(trims, 'time')}." if causes else "",
+        f"Compacted {count(len(causes) - trims, 'time')}." if len(causes) > trims else "",
+        f"Old results were trimmed {count(trims, 'time')}." if trims else "",
     ]
     return Reply("\n".join(filter(None, lines)))
 

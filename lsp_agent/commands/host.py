@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from lsp_agent.agent.agent import Agent, Chore
 from lsp_agent.agent.archive import Archive
 from lsp_agent.agent.context.compaction import Compactor
 from lsp_agent.agent.dialogue import Dialogue
-from lsp_agent.agent.memory.extraction import Extractor
 from lsp_agent.agent.memory.store import Memories
 from lsp_agent.agent.turn import Turn
 from lsp_agent.agent.undo import Undo
@@ -21,6 +20,9 @@ from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.http import Http
 from lsp_agent.workspace.review import Review
 
+if TYPE_CHECKING:
+    from lsp_agent.agent.memory.extraction import Extractor
+
 
 class Facilities(Protocol):
     pool: ServerPool
@@ -31,7 +33,9 @@ class Facilities(Protocol):
     review: Review
     http: Http
     memories: Memories
-    extractor: Extractor
+
+    @property
+    def extractor(self) -> "Extractor": ...
 
     def compactor(self, turn: Turn, dialogue: Dialogue) -> Compactor: ...
 

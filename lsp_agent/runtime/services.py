@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -15,7 +15,6 @@ from lsp_agent.agent.dialogue import Dialogue
 from lsp_agent.agent.effects import Effects
 from lsp_agent.agent.events import Notice, Sink
 from lsp_agent.agent.hooking import Hooking
-from lsp_agent.agent.memory.extraction import Extractor
 from lsp_agent.agent.memory.reminding import Reminding
 from lsp_agent.agent.memory.store import Memories
 from lsp_agent.agent.meter import Meter
@@ -24,7 +23,6 @@ from lsp_agent.agent.rejections import Rejections
 from lsp_agent.agent.tool import Tool, Toolbox
 from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.agent.undo import Undo
-from lsp_agent.commands.actions import ACTIONS
 from lsp_agent.config.guarding import Guarding, load_guarding
 from lsp_agent.config.layers import Configuration
 from lsp_agent.config.settings import Settings
@@ -63,6 +61,9 @@ from lsp_agent.workspace.journal import Journal
 from lsp_agent.workspace.review import Review
 from lsp_agent.workspace.writer import Writer
 
+if TYPE_CHECKING:
+    from lsp_agent.agent.memory.extraction import Extractor
+
 
 class Services:
     def __init__(
@@ -86,8 +87,6 @@ class Services:
         self.disk = OnDisk(workspace, writer, journal, sync, project.scan, baseline, self.review)
         self.undo = Undo(workspace, journal, writer)
         self.memories = Memories(self.database, workspace.root)
-        canned = [action.prompt for action in ACTIONS.values()]
-        self.extractor = Extractor(self.database, workspace.root, self.http, self.memories, canned)
         self.tools: Toolbox = {tool.name: tool for tool in self._tools()}
         self._hook_runner = HookRunner(workspace.root, project.processes)
         self._asked_to_trust: set[bytes] = set()
@@ -102,6 +101,14 @@ class Services:
     def warnings(self) -> list[str]:
         """What the project's files ask for and do not get, for want of trust."""
         return [*self.configuration.warnings, *self.guarding.warnings]
+
+    @property
+    def extractor(self) -> "Extractor":
+        from lsp_agent.agent.memory.extraction import Extractor
+        from lsp_agent.commands.actions import ACTIONS
+
+        canned = [action.prompt for action in ACTIONS.values()]
+        return Extractor(self.database, self.project.workspace.root, self.http, self.memories, canned)
 
     def reload(self) -> None:
         """If a file is broken, this raises and nothing changes."""

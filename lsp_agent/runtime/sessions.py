@@ -12,7 +12,6 @@ from lsp_agent.agent.events import Emitted, Event, Notice, Rewound, TurnEnded
 from lsp_agent.agent.replay import replay
 from lsp_agent.agent.session import Session, new_id
 from lsp_agent.commands.host import CommandError, Reply
-from lsp_agent.commands.slash import run_slash_command
 from lsp_agent.runtime.idling import Idling
 from lsp_agent.runtime.services import Services
 from lsp_agent.system.errors import ExplainedError
@@ -61,6 +60,10 @@ class Sessions:
 
     async def send(self, agent: Agent, text: str, context: Sequence[str] = ()) -> tuple[Agent, str]:
         """Returns the session and the turn that answer."""
+        if not text.startswith("/"):
+            return agent, self.ask(agent, text, context)
+        from lsp_agent.commands.slash import run_slash_command
+
         try:
             with self.rewinding(agent):
                 reply = await run_slash_command(self, agent, text)

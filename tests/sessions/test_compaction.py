@@ -119,7 +119,7 @@ def test_a_task_that_the_provider_cannot_hold_is_not_cut_short_behind_the_user(p
 
 
 @pytest.mark.parametrize(
-    ("setting", "remedy"), [("context_budget = 1500", "--context-budget"), ("context_window = 2048", "OLLAMA_CONTEXT")]
+    ("setting", "remedy"), [("context_budget = 1500", "--context-budget"), ("context_window = 2048", "larger window")]
 )
 def test_a_budget_that_the_prompt_fills_is_explained(project, model, configure, setting, remedy):
     configure(setting)
@@ -143,7 +143,7 @@ def test_a_small_window_scales_results_and_is_never_passed(project, model, worke
     reads = [call("read", file_path=f"f{n}") for n in range(6)]
     worker.script(*reads, bash("cat f0"), call("grep", pattern="line"), call("read", file_path="wide"), reads, "Done.")
     finished = project.run("-p", TASK)
-    assert (finished.returncode, finished.stderr.count("OLLAMA_CONTEXT_LENGTH")) == (0, 1)
+    assert (finished.returncode, finished.stderr.count("larger window")) == (0, 1)
     assert max(request.prompt_tokens for request in model.requests) < 4096 * 0.9
     assert "Continue with offset" in worker.worked[1].results[0]
     assert all(TASK in said(request) for request in model.requests)

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from lsp_agent.agent.view import View
 from lsp_agent.config.settings import Settings
+from lsp_agent.models.providers import Endpoint
+from lsp_agent.models.windows import SERVERS
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.spill import INLINE_BYTES
 
@@ -15,10 +17,6 @@ _PINNED_SHARE = 0.6
 _LEAST_FREE_TOKENS = 1000
 
 _RAISE_BUDGET = "Raise context_budget (--context-budget)."
-_WIDEN_WINDOW = (
-    "Give the model a larger window: OLLAMA_CONTEXT_LENGTH for Ollama, -c for llama.cpp, --max-model-len for vLLM. "
-    "If it has one, set context_window."
-)
 
 
 class Limit(NamedTuple):
@@ -36,11 +34,14 @@ class Budget(NamedTuple):
     """The tokens of the system prompt and the tools."""
 
     @classmethod
-    def of(cls, view: View, settings: Settings, window: int | None, said: int) -> "Budget":
+    def of(cls, view: View, settings: Settings, endpoint: Endpoint, window: int | None, said: int) -> "Budget":
         """`said` is the size of the user's own words, for which the usual budget stretches."""
         chosen = settings.context_budget or max(_USUAL_TOKENS, 3 * view.tokens_of(said))
         limits = [Limit(chosen, "the context budget", _RAISE_BUDGET)]
-        limits += [Limit(window, f"the window of {settings.model}", _WIDEN_WINDOW)] if window else []
+        if window:
+            local = endpoint.local and f"Give it a larger window: {SERVERS[endpoint.local].start}"
+            remedy = local or "Choose a model with a larger window, or correct context_window."
+            limits.append(Limit(window, f"the window of {endpoint.name}", remedy))
         return cls(min(limits), view.tokens_of(view.prompt_size))
 
     @property

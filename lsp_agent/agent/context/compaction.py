@@ -104,7 +104,9 @@ class Compactor(Observer):
         opening = not view.steps and view.tokens + view.tokens_of(arriving) < _FITS_ANY_HOSTED_MODEL
         if not (opening and dialogue.endpoint.row.catalogue) or dialogue.endpoint.traits.context_window:
             window = await context_window(dialogue.http, dialogue.endpoint, dialogue.settings)
-        budget = Budget.of(view, dialogue.settings, window, self._session.instructions_size + arriving)
+        budget = Budget.of(
+            view, dialogue.settings, dialogue.endpoint, window, self._session.instructions_size + arriving
+        )
         budget = budget._replace(limit=min([budget.limit, *self._learned]))
         budget.require_room()
         self._turn.room = budget.result_bytes

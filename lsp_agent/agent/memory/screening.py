@@ -3,7 +3,6 @@
 import os
 import re
 
-from lsp_agent.guard.sandbox.secrets import secret_variables
 from lsp_agent.models.keys import without_keys
 
 # Longer than this, a message is mostly something pasted or piped.
@@ -27,6 +26,9 @@ _SECRET_SHAPES = (
 
 
 def holds_secret(text: str) -> bool:
+    # It is loaded with the first command or memory, so that no first request waits for it.
+    from lsp_agent.guard.sandbox.secrets import secret_variables
+
     known = (os.environ[name] for name in secret_variables(os.environ))
     return (
         without_keys(text) != text
