@@ -46,6 +46,8 @@ class CommandReview:
     stance: Stance
     sandbox: SandboxKind
     sandbox_works: bool
+    exposed: Sequence[str]
+    """The secrets that this sandbox cannot hide from a command that may write."""
     _reads: list[Path] = field(default_factory=list)
     _writes: list[Path] = field(default_factory=list)
 
@@ -119,8 +121,13 @@ class CommandReview:
             return doubt
         if ruling:
             return ruling.verdict(_allowing("bash", part))
-        given = self._ruling("unsandboxed", part) or self._ruling("online", part)
-        if (given and given.rule.action == "allow") or (_only_reads(part) and self._is_held(part, confined)):
+        if (
+            given := self._ruling("unsandboxed", part) or self._ruling("online", part)
+        ) and given.rule.action == "allow":
+            return ALLOW
+        if confined and (leak := self._leak) and (_searches(part) or not _only_reads(part)):
+            return Verdict("ask", leak, _allowing("bash", part))
+        if _only_reads(part) and self._is_held(part, confined):
             return ALLOW
         if _is_git(part) and git_use(part.words) == "setup" and confined:
             return Verdict("ask", f"`{_spelled(part)}` may change what git runs", _allowing("bash", part))
@@ -130,6 +137,15 @@ class CommandReview:
             "there is no sandbox" if self.stance.mode == "auto" else f"{self.stance.mode} mode asks before each command"
         )
         return Verdict("ask", why, _allowing("bash", part), "mode")
+
+    @property
+    def _leak(self) -> str | None:
+        script, secret = self.script, next(filter(self.files.withholds, self.exposed), None)
+        if secret is None or self.sandbox != "workspace":
+            return None
+        redirects = any(each.writes and not _is_private(each.target.text, True) for each in script.redirections)
+        writes = redirects or not script.understood or not all(map(_only_reads, script.parts))
+        return f"this sandbox cannot hide {os.path.basename(secret)} from a command that writes" if writes else None
 
     def _is_held(self, part: Part, confined: bool) -> bool:
         """Whether a part that only reads can be left to the sandbox, or has no need of one."""
@@ -156,7 +172,7 @@ class CommandReview:
             ruling := self.files.rulebook.decide(("bash",), lambda rule: rule.pattern == "*")
         ) and ruling.rule.action == "deny":
             return ruling.verdict()
-        if self.stance.mode == "yolo" and not self.files.rulebook.restrictions("bash"):
+        if self.stance.mode == "yolo" and not (self.files.rulebook.restrictions("bash") or self._leak):
             return ALLOW
         return Verdict("ask", "what it would run cannot be told from its text")
 

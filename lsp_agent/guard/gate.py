@@ -42,6 +42,7 @@ class Guard:
         self._amended = asyncio.Event()
         self.mode_before_plan: Mode = "agent"
         self.sandbox_works = True
+        self._exposed: Sequence[str] = ()
 
     @property
     def policy(self) -> Policy:
@@ -69,7 +70,7 @@ class Guard:
         if self._policy.settings.sandbox == "off" or not self.sandbox_works:
             return None
         problem = await self.sandbox.problem()
-        self.sandbox_works = problem is None
+        self.sandbox_works, self._exposed = problem is None, await self.sandbox.exposed(self._policy)
         return problem
 
     async def confine(self, command: Sequence[str], grant: Grant) -> Confined:
@@ -88,7 +89,7 @@ class Guard:
         """
         invited = bool(action.paths) and origin.approved.issuperset(action.paths)
         stance = Stance(self.mode, plan_file(origin.session_id), invited or origin.session_id in self._editing_freely)
-        verdict = self._policy.judge(action, stance, sandbox_works=self.sandbox_works)
+        verdict = self._policy.judge(action, stance, sandbox_works=self.sandbox_works, exposed=self._exposed)
         if verdict.answer == "deny":
             raise NotPermittedError(action.title, f"Denied: {verdict.reason}. Do not try it another way.")
         guarded = verdict.answer == "ask" and verdict.cause == "guarded"

@@ -27,12 +27,15 @@ class Policy:
     """Our own state, which holds other projects' code."""
     posix_shell: bool = True
 
-    def judge(self, action: Action, stance: Stance, *, sandbox_works: bool = True) -> Verdict:
+    def judge(
+        self, action: Action, stance: Stance, *, sandbox_works: bool = True, exposed: Sequence[str] = ()
+    ) -> Verdict:
         if action.effect == "command":
             from lsp_agent.guard.command_policy import CommandReview
 
             script = self._script(action.subject)
-            return CommandReview(self.files, action, script, stance, self.settings.sandbox, sandbox_works).verdict()
+            sandbox = self.settings.sandbox
+            return CommandReview(self.files, action, script, stance, sandbox, sandbox_works, exposed).verdict()
         if action.paths:
             judge = self.files.judge_write if action.effect == "write" else self.files.judge_read
             return together(judge(path, stance, action.tool) for path in action.paths)

@@ -15,7 +15,7 @@ from lsp_agent.system.wire import Json
 from lsp_agent.text.document import Document, Position
 from lsp_agent.text.matching import numbered
 from lsp_agent.workspace.scan import DiskScan
-from lsp_agent.workspace.search import Search
+from lsp_agent.workspace.search import NEVER_SOURCE, Search
 
 T = TypeVar("T")
 
@@ -73,7 +73,8 @@ class Symbols:
         return name[0] if name else ""
 
     def in_project(self, place: Place) -> bool:
-        return self._pool.placement.folder_of(place.path) is not None
+        folder = self._pool.placement.folder_of(place.path)
+        return folder is not None and set(place.path.relative_to(folder).parts).isdisjoint(NEVER_SOURCE)
 
     async def outline(self, path: Path) -> list[Declaration]:
         return await outline(await self.server_for(path, "documentSymbolProvider"), path)

@@ -47,14 +47,25 @@ def test_secrets_keys_and_our_sessions_stay_out_of_results(project, model, auto)
     (project.home / ".netrc").write_text(SECRET)
     project.environment |= {"OPENAI_API_KEY": "dummy-1", "GH_TOKEN": "dummy-2"}
     reading = "cat .env src/server.key ~/.netrc /proc/$PPID/environ; env; head -c 6 ~/state/sessions.db"
-    searched, read = auto(bash("grep -r TOKEN ."), script(project, reading))
+    searched, read = auto(bash("grep -r TOKEN ."), script(project, reading), allow=["bash(bash *)"])
     assert "TOKEN is plain" in searched
     assert "The sandbox hides" in read
     assert not re.search(rf"dummy|{model.key}|SQLite", searched + read)
 
 
+def test_no_command_copies_a_secret_unasked(project, backend, auto):
+    project.write({".env": SECRET, "plain": "TOKEN is plain\n"})
+    results = auto(
+        script(project, "cp .env copy"), bash("grep -r TOKEN . > found"), bash("grep -r TOKEN . 2>/dev/null")
+    )
+    asked = ["cannot hide .env" in result for result in results]
+    assert asked == [backend == "Landlock", backend == "Landlock", False]
+    assert [path.name for path in project.root.iterdir() if SECRET.strip() in path.read_text()] == [".env"]
+
+
 def test_a_secret_is_blanked_though_it_comes_in_pieces_or_in_the_background(project, git, calls):
     project.write({"test.key": SECRET})
+    project.configure('[[permissions]]\ntool = "bash"\npattern = "bash *"\naction = "allow"\n')
     git("add", "-A")
     pieces = script(project, "head -c 12 test.key; sleep 0.1; tail -c +13 test.key")
     results = calls(bash("bash work.sh", background=True), lambda request: [ended_log(request), pieces])
@@ -94,10 +105,10 @@ def test_a_copy_that_trips_on_a_hidden_file_is_explained(project, auto):
     assert "The sandbox hides .env" in auto(bash("cp -r . $TMPDIR/copy"))[0]
 
 
-def test_git_commits_by_itself(project, git, auto):
+def test_git_commits_by_itself(project, backend, git, auto):
     project.write({"a.txt": "two\n", ".env": SECRET})
     commit = "git add -A && git commit -qm \"$(cat <<'EOF'\nSecond\nEOF\n)\" && git status --short"
-    assert auto(bash(commit)) == ["(no output)"]
+    assert auto(bash(commit), allow=["bash(git *)"] * (backend == "Landlock")) == ["(no output)"]
     assert git("show", "--format=%s", "--name-only") == "Second\n\na.txt"
 
 

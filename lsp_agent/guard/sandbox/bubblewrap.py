@@ -40,6 +40,7 @@ _NEEDED_IN_RUN = ("/run/current-system", "/run/opengl-driver")
 class Bubblewrap:
     name = "bubblewrap"
     refusal = "read-only file system|resource busy|EROFS|EBUSY"
+    hides_where_writable = True
 
     def __init__(self, site: Site) -> None:
         self._site = site

@@ -70,6 +70,10 @@ class Enclosure:
         texts = secrets.secret_texts([*standing.tracked, *unhidden], existing(grant.reads))
         return Confined(wrapped, variables, texts, put_right, attempt.explain)
 
+    async def exposed(self, bounds: Bounds) -> list[str]:
+        """The workspace's secrets that a command which may write there could read."""
+        return [] if self.backend.hides_where_writable else (await self._shielded(bounds)).hidden
+
     async def close(self) -> None:
         if self._survey:
             self._survey.close()

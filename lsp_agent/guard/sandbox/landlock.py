@@ -27,6 +27,7 @@ _DEVICES = [f"/dev/{name}" for name in ("null", "zero", "full", "random", "urand
 class Landlock:
     name = "Landlock"
     refusal = "permission denied|EACCES"
+    hides_where_writable = False
 
     def __init__(self, site: Site) -> None:
         self._site = site

@@ -45,6 +45,7 @@ class Backend(Protocol):
     name: str
     refusal: str
     """A pattern for the errors that its refusal of a write gives."""
+    hides_where_writable: bool
 
     async def wrap(self, command: Sequence[str], layout: Layout, mentions: Sequence[str] = ()) -> list[str]:
         """`mentions` is text that may name paths which the command needs. Raises OSError if it cannot work here."""

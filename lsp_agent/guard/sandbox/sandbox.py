@@ -33,6 +33,10 @@ class Sandbox:
         opened = await self._open()
         return opened if isinstance(opened, str) else None
 
+    async def exposed(self, bounds: Bounds) -> list[str]:
+        opened = await self._open()
+        return [] if isinstance(opened, str) else await opened.exposed(bounds)
+
     async def confine(self, command: Sequence[str], grant: Grant, bounds: Bounds) -> Confined:
         opened = await self._open()
         if isinstance(opened, str):

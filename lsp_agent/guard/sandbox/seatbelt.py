@@ -35,6 +35,7 @@ _RULES = {
 class Seatbelt:
     name = "Seatbelt"
     refusal = "operation not permitted|EPERM"
+    hides_where_writable = True
 
     def __init__(self, site: Site) -> None:
         self._listener: socket.socket | None = None
