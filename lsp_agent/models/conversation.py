@@ -14,9 +14,9 @@ from lsp_agent.config.settings import Settings
 from lsp_agent.models.exchange import exchange
 from lsp_agent.models.keys import without_keys
 from lsp_agent.models.messages import Accepted, Delta, Failure, Message, Response, Retrying, ToolSchema, Usage, size
-from lsp_agent.models.prices import cost_of, listed_window, needs_catalogue
+from lsp_agent.models.prices import cost_of, needs_catalogue
 from lsp_agent.models.providers import Endpoint
-from lsp_agent.models.windows import SERVERS, context_window
+from lsp_agent.models.windows import SERVERS, context_window, look_up
 from lsp_agent.models.wire.formats import classes_of
 from lsp_agent.models.wire.request import Omission, Request
 from lsp_agent.system.http import Http
@@ -25,9 +25,9 @@ from lsp_agent.text.document import displayable
 _LONGEST_WAIT_SECONDS = 120
 _BYTES_PER_TOKEN = 4
 # A provider that refuses part of the history would refuse every later request too, so that part is left out.
-_REFUSALS: dict[Omission, re.Pattern[str]] = {
-    "images": re.compile(r"image|multi-?modal|vision|HTTP 413", re.IGNORECASE),
-    "reasoning": re.compile(r"signature\W* in \W*thinking|thought.signature|encrypted.content", re.IGNORECASE),
+_REFUSALS: dict[Omission, str] = {
+    "images": r"(?is)^HTTP 413|^HTTP (40[04]|415|422|500):.*(image|multi-?modal|\bvision)",
+    "reasoning": r"(?i)signature\W* in \W*thinking|thought.signature|encrypted.content",
 }
 
 
@@ -67,7 +67,7 @@ class Conversation:
             said, delay = without_keys(displayable(outcome.message)), outcome.retry_after
             # A token from a command or a cloud may have expired.
             afresh = outcome.kind == "key" and attempt == 1 and self._key_is_renewable
-            if refused := [each for each in self._request.holds if _REFUSALS[each].search(said)]:
+            if refused := [each for each in self._request.holds if re.search(_REFUSALS[each], said)]:
                 self._request = self._without(refused)
                 said, delay = f"{said} Going on without the {' and '.join(refused)}.", 0
             elif afresh:
@@ -115,9 +115,9 @@ class Conversation:
         endpoint, stream, stall = self._endpoint, self._new_stream(), self._settings.stall_timeout
 
         def pass_on(delta: Delta) -> None:
-            if isinstance(delta, Accepted) and needs_catalogue(endpoint):
+            if isinstance(delta, Accepted) and endpoint.row.catalogue:
                 # The catalogue loads while the model thinks.
-                asyncio.get_running_loop().run_in_executor(None, listed_window, endpoint.row.catalogue, endpoint.model)
+                asyncio.get_running_loop().run_in_executor(None, look_up, endpoint)
             emit(delta)
 
         outcome = await exchange(

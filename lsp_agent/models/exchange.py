@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator, Callable
 
 import httpx
+from msgspec.structs import replace
 
 from lsp_agent.models.failures import failure_from_response
 from lsp_agent.models.keys import NoKeyError
@@ -18,7 +19,7 @@ from lsp_agent.system.http import Http
 _MAX_RESPONSE_BYTES = 512 << 20
 # Reading to the end of a finished response lets the connection be used again, but is not worth a wait.
 _LINGER_SECONDS = 0.25
-# Times the stall timeout: for a local server to load a model and read the prompt, or for reasoning that is withheld.
+# Times the stall timeout. A local server is silent while it loads a model, reads the prompt or holds a call back.
 _PATIENCE = 5
 
 
@@ -33,7 +34,7 @@ async def exchange(
     afresh: bool,
 ) -> Response | Failure:
     def allowance() -> float:
-        slow = stream.thinks_silently or (endpoint.local and not stream.has_begun)
+        slow = stream.thinks_silently or endpoint.local
         return _LINGER_SECONDS if stream.done else stall * _PATIENCE if slow else stall
 
     try:
@@ -47,7 +48,9 @@ async def exchange(
             http.client.stream("POST", url, headers=headers, content=_once(body)) as response,
         ):
             if response.status_code != 200:
-                return failure_from_response(response.status_code, response.headers, await response.aread())
+                failure = failure_from_response(response.status_code, response.headers, await response.aread())
+                where = f" (from {url.netloc.decode()}{url.path})" if response.status_code == 404 else ""
+                return replace(failure, message=failure.message + where)
             emit(Accepted())
             async with contextlib.aclosing(response.aiter_bytes()) as chunks:  # type: ignore[type-var]
                 async for chunk in chunks:

@@ -1,8 +1,7 @@
 """Ask a model for the text between a prefix and a suffix."""
 
-from dataclasses import replace
-
 import httpx
+from msgspec.structs import replace
 
 from lsp_agent.models.failures import failure_from_response
 from lsp_agent.models.keys import NoKeyError, without_keys

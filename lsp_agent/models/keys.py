@@ -4,9 +4,10 @@ import asyncio
 import contextlib
 import os
 import sys
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import AnyStr
+
+from msgspec import Struct
 
 from lsp_agent.models.table import PROVIDERS
 from lsp_agent.system.errors import ExplainedError
@@ -27,28 +28,34 @@ _secrets: set[str] = set()
 _taken: dict[str, str] = {}
 """The variables that are known to be for keys, with the values of those that have left the environment."""
 _printed: dict[tuple[str, ...], str] = {}
+_one_prompt_at_a_time = asyncio.Lock()
 
 
 class NoKeyError(ExplainedError):
     pass
 
 
-@dataclass(frozen=True)
-class Key:
+class Key(Struct, frozen=True):
     source: str
     """A variable, a file or a setting: where it came from, or where it should be put."""
-    text: str = field(default="", repr=False)
-    command: tuple[str, ...] = field(default=(), repr=False)
+    text: str = ""
+    command: tuple[str, ...] = ()
     fault: str | None = None
+
+    def __repr__(self) -> str:
+        return f"Key({self.source!r})"
 
     def __bool__(self) -> bool:
         return bool(self.text or self.command)
 
     async def reveal(self, *, afresh: bool = False) -> str:
         """A command is run once, and again only when what it printed has been refused."""
-        if self.command and (afresh or self.command not in _printed):
-            _printed[self.command] = await _run(self.command, self.source)
-        return _printed[self.command] if self.command else self.text
+        if not self.command:
+            return self.text
+        async with _one_prompt_at_a_time:
+            if afresh or self.command not in _printed:
+                _printed[self.command] = await _run(self.command, self.source)
+            return _printed[self.command]
 
 
 def key_in(variable: str) -> Key:

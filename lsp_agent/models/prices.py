@@ -2,7 +2,6 @@
 
 import contextlib
 from datetime import UTC, datetime
-from functools import cache
 from typing import Any
 
 from lsp_agent.models.messages import Usage
@@ -33,9 +32,8 @@ def cost_of(endpoint: Endpoint, usage: Usage, when: datetime, cache_written: int
     return dollars / 2 if off_peak else dollars
 
 
-@cache
-def listed_window(catalogue: str, model: str) -> int | None:
-    found = _look_up(catalogue, model, Usage(), datetime.now(UTC), 0)
+def listed_window(endpoint: Endpoint) -> int | None:
+    found = _look_up(endpoint.row.catalogue, endpoint.model, Usage(), datetime.now(UTC), 0)
     return found.model.context_window if found else None
 
 

@@ -6,7 +6,6 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import TypeVar
 from urllib.parse import quote
@@ -29,12 +28,12 @@ from lsp_agent.models.table import (
 
 S = TypeVar("S", bound=Struct)
 
-_OLLAMA_PORT = re.compile(r"https?://[^/]+:11434(/|$)")
+_OLLAMA_PORT = ":11434/"
+_SECRET_HEADERS = ("key", "token", "auth", "secret")
 _SDKS = {"aws": ("botocore",), "google": ("google", "google.auth"), "azure": ("azure", "azure.identity")}
 
 
-@dataclass(frozen=True)
-class Endpoint:
+class Endpoint(Struct, frozen=True):
     provider: str
     model: str
     row: Provider
@@ -44,7 +43,10 @@ class Endpoint:
     key: Key
     traits: ModelSettings
     region: str | None
-    headers: Mapping[str, str] = field(repr=False)
+    headers: Mapping[str, str]
+
+    def __repr__(self) -> str:
+        return f"Endpoint({self.name!r})"
 
     @property
     def name(self) -> str:
@@ -61,7 +63,7 @@ class Endpoint:
 
     @property
     def local(self) -> LocalServer | None:
-        return self.row.local or ("ollama" if _OLLAMA_PORT.match(self.base_url) else None)
+        return self.row.local or ("ollama" if _OLLAMA_PORT in f"{self.base_url}/" else None)
 
     def url(self, path: str | None = None) -> str:
         """By default, where the model is asked. A server's own paths, and DeepSeek's `/beta`, are beside `/v1`."""
@@ -161,6 +163,9 @@ def models_on_offer(settings: Settings) -> list[str]:
 def guard_secrets(settings: Settings) -> set[str]:
     """Keep the keys that these settings lead to out of text. Returns the variables that no child may have."""
     keep_stored_keys_secret()
+    for header, value in (each for own in settings.providers.values() for each in own.headers.items()):
+        if any(word in header.lower() for word in _SECRET_HEADERS):
+            keep_secret(value.split()[-1])
     in_use = (PROVIDERS.get(provider_of(model or "")) for model in (settings.model, settings.small_model))
     variables = {name for row in in_use if row and row.cloud for name in CLOUD_SECRETS[row.cloud]}
     for name in variables:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import time
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
@@ -23,23 +24,30 @@ Ask = Callable[[str, Json], Awaitable[Json]]
 # A server can be restarted with another window, which is what our errors tell the user to do.
 _FRESH_SECONDS = 5
 
-_found: dict[tuple[str, str], tuple[float, int | None]] = {}
+_found: dict[tuple[str, str], int | None] = {}
+_asked: dict[tuple[str, str], float] = {}
 
 
 async def context_window(http: Http, endpoint: Endpoint, settings: Settings) -> int | None:
-    """None if nobody says. A setting cannot make a local server's window larger than it is."""
-    when, window = _found.get(_identity(endpoint), (-_FRESH_SECONDS, None))
-    if endpoint.local and time.monotonic() - when >= _FRESH_SECONDS:
-        window = await _probe(http, endpoint, SERVERS[endpoint.local], settings.stall_timeout) or window
-        _found[_identity(endpoint)] = time.monotonic(), window
-    elif (catalogue := endpoint.row.catalogue) and not endpoint.traits.context_window and when < 0:
-        _found[_identity(endpoint)] = 0, await asyncio.to_thread(listed_window, catalogue, endpoint.model)
+    """None if nobody says."""
+    identity = _identity(endpoint)
+    if endpoint.local and time.monotonic() - _asked.get(identity, -math.inf) >= _FRESH_SECONDS:
+        window = await _probe(http, endpoint, SERVERS[endpoint.local], settings.stall_timeout)
+        _found[identity], _asked[identity] = window or _found.get(identity), time.monotonic()
+    elif endpoint.row.catalogue and not endpoint.traits.context_window and identity not in _found:
+        await asyncio.to_thread(look_up, endpoint)
     return known_window(endpoint)
 
 
+def look_up(endpoint: Endpoint) -> None:
+    """The first call imports the catalogue."""
+    if _identity(endpoint) not in _found:
+        _found[_identity(endpoint)] = listed_window(endpoint)
+
+
 def known_window(endpoint: Endpoint) -> int | None:
-    """What `context_window` last said, for a caller that cannot wait."""
-    found, stated = _found.get(_identity(endpoint), (0, None))[1], endpoint.traits.context_window
+    """For a caller that cannot wait. A setting cannot make a local server's window larger than it is."""
+    found, stated = _found.get(_identity(endpoint)), endpoint.traits.context_window
     return min(found, stated) if found and stated and endpoint.local else stated or found
 
 

@@ -44,21 +44,16 @@ class _Examination:
             self.problems.append(str(error))
         return rows
 
-    def model(self, settings: Settings) -> list[Row]:
+    def model(self, settings: Settings, *, small: bool = False) -> list[Row]:
         try:
-            endpoint = choose_endpoint(settings)
+            endpoint = choose_endpoint(settings, small=small)
         except ExplainedError as error:
             self.problems.append(str(error))
             return [("endpoint", "none")]
         if endpoint.key_problem:
             self.problems.append(endpoint.key_problem)
-        key = (
-            f"from {endpoint.key.source}"
-            if endpoint.key
-            else "the cloud's own credentials"
-            if endpoint.row.cloud
-            else "none"
-        )
+        keyless = "the cloud's own credentials" if endpoint.row.cloud else "none"
+        key = f"from {endpoint.key.source}" if endpoint.key else keyless
         return [("endpoint", _without_password(endpoint.url())), ("key", key)]
 
     async def programs(self, settings: Settings) -> list[Row]:
@@ -103,6 +98,8 @@ async def run_doctor(root: Path) -> int:
         if hooks := guarding.describe_hooks():
             section("Hooks", [(line,) for line in hooks])
         section("Model", examination.model(configuration.settings))
+        if configuration.settings.small_model:
+            section("Small model", examination.model(configuration.settings, small=True))
         section("Programs", await examination.programs(configuration.settings))
     except ExplainedError as error:
         examination.problems.append(str(error))

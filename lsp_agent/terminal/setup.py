@@ -1,7 +1,6 @@
 """`lsp-agent setup`: choose a model, try it with a key, and keep both. Piped lines answer the questions in turn."""
 
 import contextlib
-import dataclasses
 import getpass
 import os
 import signal
@@ -170,7 +169,7 @@ def _with_typed_key(endpoint: Endpoint) -> Endpoint:
         raise ExplainedError("No answer was given, and nothing was saved.") from None
     if typed.fault:
         raise ExplainedError(typed.fault)
-    return dataclasses.replace(endpoint, key=typed) if typed else endpoint
+    return replace(endpoint, key=typed) if typed else endpoint
 
 
 def _choose(what: str, names: list[str], default: str | None, *, strict: bool = False) -> str:

@@ -243,7 +243,7 @@ async def test_a_missing_key_is_explained_in_the_editor(project, launch):
     await editor.command("chat", "Go.")
     assert await editor.until("window/showMessage") == {
         "type": 1,
-        "message": "No API key for deepseek. Set DEEPSEEK_API_KEY in the environment.",
+        "message": "No API key for deepseek. Set DEEPSEEK_API_KEY in the environment, or run `lsp-agent setup`.",
     }
 
 

@@ -148,14 +148,17 @@ def test_no_key_reaches_a_command_a_session_or_the_doctor(project, model, config
         base_url = "{model.base_url}"
         key_command = ["cat", "token"]
         key_header = "api-key"
-        headers.x-team = "{keys["header"]}"
+        headers.x-team-token = "{keys["header"]}"
     """)
-    project.write({"show.sh": f"env; cat ~/token {stored}; echo {keys['variable']}"})
+    project.write({"show.sh": f"env; cat ~/token {stored}; echo {keys['variable']} {keys['header']}"})
     model.script(bash("sh show.sh"), "Done.")
     finished = project.run("-p", "Go.", "--mode", "yolo", "--verbose")
-    assert (model.requests[0].headers["api-key"], model.requests[0].headers["x-team"]) == (model.key, keys["header"])
+    assert (model.requests[0].headers["api-key"], model.requests[0].headers["x-team-token"]) == (
+        model.key,
+        keys["header"],
+    )
     assert "OTHER_LOGIN" not in model.requests[1].news
-    assert model.requests[1].news.count("[key]") == 3
+    assert model.requests[1].news.count("[key]") == 4
     kept = b"".join(path.read_bytes() for path in (project.home / "state").glob("*.*") if path.name != "config.toml")
     seen = finished.stderr + project.run("doctor").stdout + model.requests[1].news + kept.decode(errors="replace")
     assert "Done." in seen

@@ -145,6 +145,12 @@ async def test_a_model_without_eyes_is_told_of_an_image(model, keyed):
     assert (await conversation.respond(deltas.append)).kind == "refused"
 
 
+async def test_a_passing_fault_costs_no_image(model, keyed):
+    model.script(error(429, "The provisioned capacity of image-and-text-1 is used up"), "Red.")
+    await keyed(UserMessage("Look.", images=(Image("image/png", picture()),))).respond(lambda delta: None)
+    assert model.requests[0].raw == model.requests[1].raw
+
+
 async def test_reasoning_that_the_provider_cannot_read_is_left_out(model, keyed):
     opaque = {"type": "reasoning", "summary": [], "encrypted_content": "00"}
     earlier = AssistantMessage("Hi.", replay={"items": [{"opaque": opaque}]}, origin=GPT)

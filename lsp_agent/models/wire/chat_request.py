@@ -30,6 +30,7 @@ class ChatRequest(Request):
         return fields
 
     def _begin(self, system: str) -> None:
+        self._wants_signatures = self._endpoint.row.catalogue == "google" and "gemini" in self._endpoint.model
         self._results_due = 0
         self._images: list[Image] = []
         self._add({"role": "system", "content": system})
@@ -48,9 +49,7 @@ class ChatRequest(Request):
             fields["reasoning_content"] = message.reasoning
         if calls := list(map(_call, message.calls)):
             fields["tool_calls"] = calls
-            if self._endpoint.row.catalogue == "google" and not any(
-                "extra_content" in each for each in (fields, *calls)
-            ):
+            if self._wants_signatures and not any("extra_content" in each for each in (fields, *calls)):
                 calls[0] |= _UNSIGNED
         self._results_due = len(calls)
         self._add(fields)

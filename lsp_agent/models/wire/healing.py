@@ -1,11 +1,11 @@
 """Pass a reply's text through the filters that find reasoning and calls in it, as far as its provider needs them."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Protocol
 
 from lsp_agent.models.messages import ToolSchema
 from lsp_agent.models.providers import Endpoint
-from lsp_agent.models.wire.dsml import DsmlHealer
 from lsp_agent.models.wire.pieces import Piece
 
 
@@ -19,8 +19,12 @@ class Filter(Protocol):
 
 class Healing:
     def __init__(self, endpoint: Endpoint, tools: Sequence[ToolSchema]) -> None:
-        self._filters = _filters(endpoint, tools)
-        self.has_begun = False
+        self._endpoint, self._tools = endpoint, tools
+
+    @cached_property
+    def _filters(self) -> list[Filter]:
+        """Made once text arrives, so that no request waits for their imports."""
+        return _filters(self._endpoint, self._tools)
 
     @property
     def cut_short(self) -> bool:
@@ -28,7 +32,6 @@ class Healing:
         return any(each.cut_short for each in self._filters)
 
     def feed(self, text: str) -> Iterator[Piece]:
-        self.has_begun = True
         return self._pass([text], 0)
 
     def close(self) -> Iterator[Piece]:
@@ -45,6 +48,8 @@ class Healing:
 
 def _filters(endpoint: Endpoint, tools: Sequence[ToolSchema]) -> list[Filter]:
     """A maker that serves its own models parses their calls, so there such text is only ever text."""
+    from lsp_agent.models.wire.dsml import DsmlHealer
+
     if endpoint.provider == "deepseek":
         return [DsmlHealer(tools)]
     if endpoint.is_claude or endpoint.provider in ("anthropic", "openai", "gemini"):

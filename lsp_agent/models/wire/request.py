@@ -95,7 +95,8 @@ class Request:
 
     def _portable(self, message: AssistantMessage) -> AssistantMessage:
         """Another model's ids may be refused. So is a broken call, which would end the session for good."""
-        own = message.origin in ("", self.origin)
+        # Messages were first stored without their origin, when there was one format.
+        own = message.origin == self.origin if message.origin else self._endpoint.format == "chat"
         replayed = own and "reasoning" not in self.omits
         calls = []
         for call in message.calls:

@@ -87,10 +87,6 @@ class Stream:
         """Reasoning that is withheld sends nothing until it ends."""
         self.done = False
 
-    @property
-    def has_begun(self) -> bool:
-        return bool(self._text or self._reasoning or self._calls or self._healing.has_begun)
-
     def feed(self, chunk: bytes) -> list[Delta]:
         if self._framing is None:
             if not (chunk := chunk.lstrip()):
