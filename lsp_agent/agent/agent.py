@@ -18,7 +18,7 @@ from lsp_agent.agent.tool import Toolbox
 from lsp_agent.agent.turn import CANCELLED, Observer, Turn, note
 from lsp_agent.config.settings import Settings
 from lsp_agent.guard.gate import Guard
-from lsp_agent.models.images import Illustrated, images_in
+from lsp_agent.models.images import images_in
 from lsp_agent.models.messages import ToolResult, UserMessage
 from lsp_agent.system.database import StorageError
 from lsp_agent.system.errors import ExplainedError
@@ -76,7 +76,8 @@ class Agent:
         """Start a turn in the background, or steer the one that is running. Returns the turn's id."""
         turn = self.turn or self.start(text)
         turn.approved |= set(approved)
-        turn.inbox.append(Illustrated(displayable("\n\n".join([text, *context])), images_in(*context)))
+        whole = displayable("\n\n".join([text, *context]))
+        turn.inbox.append(UserMessage(whole, images=images_in(*context), own_length=len(displayable(text))))
         return turn.id
 
     def start(self, text: str, chore: Chore | None = None) -> Turn:
@@ -152,11 +153,11 @@ class Agent:
         try:
             dispatcher.abandon(error or "the user cancelled the turn.")
             # What the user said too late for this turn is there for the next, unless a hook has yet to see it.
-            for text in turn.inbox:
+            for message in turn.inbox:
                 if dispatcher.effects.hooking.screens_messages:
-                    turn.emit(Notice(f"Not sent: {text}"))
+                    turn.emit(Notice(f"Not sent: {message.own_words}"))
                 else:
-                    turn.add(UserMessage(str(text), images=images_in(text)))
+                    turn.add(message)
             if status == "cancelled":
                 turn.add(CANCELLED)
         except StorageError as fault:

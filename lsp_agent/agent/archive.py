@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from lsp_agent.agent.session import Session, new_id, own_words, title_of
+from lsp_agent.agent.session import Session, new_id, title_of
 from lsp_agent.agent.transcript import transcript_file
 from lsp_agent.guard.gate import plan_file
 from lsp_agent.models.messages import AssistantMessage, UserMessage
@@ -119,7 +119,11 @@ class Archive(NamedTuple):
         query = "SELECT body FROM entries WHERE session = ? AND kind IN ('user', 'assistant') ORDER BY seq"
         decode = msgspec.json.Decoder(UserMessage | AssistantMessage).decode
         messages = (decode(body) for (body,) in self.database.execute(query, (session,)))
-        return "\n".join(own_words(each.text) for each in messages if each.text and not getattr(each, "note", False))
+        texts = (
+            each.text if isinstance(each, AssistantMessage) else "" if each.note else each.own_words
+            for each in messages
+        )
+        return "\n".join(filter(None, texts))
 
 
 def _excerpt(talk: str, words: list[str]) -> str:

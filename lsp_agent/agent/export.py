@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from lsp_agent.agent.session import Answered, Session, own_words
+from lsp_agent.agent.session import Answered, Session
 from lsp_agent.agent.view import Compacted
 from lsp_agent.models.keys import without_keys
 from lsp_agent.models.messages import AssistantMessage, ToolCall, ToolResult, UserMessage, describe_usage
@@ -33,7 +33,11 @@ def _blocks(session: Session) -> Iterator[str]:
     for _, entry in session.history:
         match entry:
             case UserMessage(note=False) | Answered():
-                yield from ("## You", closed(own_words(entry.text)), "## Agent")
+                yield from (
+                    "## You",
+                    closed(entry.text if isinstance(entry, Answered) else entry.own_words),
+                    "## Agent",
+                )
             case UserMessage() if entry.text.startswith("<check"):
                 yield fenced(entry.text)
             case AssistantMessage():

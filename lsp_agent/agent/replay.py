@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from lsp_agent.agent import events
 from lsp_agent.agent.calls import name_and_title
 from lsp_agent.agent.events import Emitted, Event
-from lsp_agent.agent.session import Aside, Entry, Session, Todos, own_words
+from lsp_agent.agent.session import Aside, Entry, Session, Todos
 from lsp_agent.agent.tool import Toolbox
 from lsp_agent.agent.turn import CANCELLED
 from lsp_agent.agent.view import Compacted
@@ -34,7 +34,7 @@ def _events(entries: Sequence[Entry], tools: Toolbox) -> Iterator[Event]:
     for entry in entries:
         match entry:
             case UserMessage(note=False):
-                yield (events.Steered if started else events.TurnStarted)(own_words(entry.text))
+                yield (events.Steered if started else events.TurnStarted)(entry.own_words)
                 started = True
             case AssistantMessage():
                 yield from [events.Reasoning(entry.reasoning)] if entry.reasoning else ()

@@ -107,7 +107,7 @@ class Session:
         self.messages: list[Message] = []
         """Only ever appended to. Rewinding makes a new list."""
         self.view = View()
-        self.instructions: list[tuple[int, str]] = []
+        self.instructions: list[tuple[int, UserMessage]] = []
         """All of the user's own words, each with its place among the messages."""
         self.instructions_size = 0
         self.turns: dict[str, str] = {}
@@ -199,7 +199,9 @@ class Session:
             (self.id, seq, turn_id, entry.__struct_config__.tag, msgspec.json.encode(entry).decode())
             for seq, entry in enumerate(entries, self._length)
         ]
-        said = (entry.text for entry in entries if isinstance(entry, Goal) or is_from_user(entry))
+        said = (
+            e.text if isinstance(e, Goal) else e.own_words for e in entries if isinstance(e, Goal) or is_from_user(e)
+        )
         try:
             with self._database as database:
                 database.execute(
@@ -248,14 +250,14 @@ class Session:
                 self.view = self.view.after(entry, self.messages)
                 self.reading.forget(before=entry.whole_from)
             case Answered():
-                self._instruct(entry.text)
+                self._instruct(UserMessage(entry.text))
             case Told():
                 self.told[entry.topic] = entry.text
             case Todos():
                 self.todos = entry.todos
             case UserMessage(note=False):
-                self.turns.setdefault(turn_id, entry.text)
-                self._instruct(own_words(entry.text))
+                self.turns.setdefault(turn_id, entry.own_words)
+                self._instruct(UserMessage(entry.own_words, images=entry.images))
             case Aside():
                 self.turns[turn_id] = entry.title
             case AssistantMessage():
@@ -267,9 +269,9 @@ class Session:
             self.view.follow(entry)
             self.reading.now = len(self.messages)
 
-    def _instruct(self, text: str) -> None:
-        self.instructions.append((len(self.messages), text))
-        self.instructions_size += len(text.encode())
+    def _instruct(self, said: UserMessage) -> None:
+        self.instructions.append((len(self.messages), said))
+        self.instructions_size += len(said.text.encode())
 
 
 def is_from_user(entry: Entry) -> TypeGuard[UserMessage]:
@@ -277,13 +279,8 @@ def is_from_user(entry: Entry) -> TypeGuard[UserMessage]:
 
 
 def title_of(text: str) -> str:
-    line = "".join(filter(str.isprintable, " ".join(own_words(text)[: 4 * _TITLE_LENGTH].split())))
+    line = "".join(filter(str.isprintable, " ".join(text[: 4 * _TITLE_LENGTH].split())))
     return line if len(line) <= _TITLE_LENGTH else f"{line[:_TITLE_LENGTH].rsplit(' ', 1)[0]}..."
-
-
-def own_words(message: str) -> str:
-    """Without what was quoted for the model."""
-    return message.partition("\n\n<context>")[0]
 
 
 def new_id() -> str:

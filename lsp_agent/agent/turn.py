@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Literal
 
 from lsp_agent.agent.events import Emitted, Event, Sink
-from lsp_agent.agent.session import Entry, Session, Spent, new_id, own_words
+from lsp_agent.agent.session import Entry, Session, Spent, new_id
 from lsp_agent.config.settings import Mode
 from lsp_agent.guard.questions import Origin
-from lsp_agent.models.images import images_in
 from lsp_agent.models.messages import AssistantMessage, Failure, Usage, UserMessage
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.spill import INLINE_BYTES
@@ -77,7 +76,7 @@ class Turn:
     current_mode: Callable[[], Mode]
     sink: Sink
     id: str = field(default_factory=new_id)
-    inbox: deque[str] = field(default_factory=deque)
+    inbox: deque[UserMessage] = field(default_factory=deque)
     """What the user has said and the model has not heard yet."""
     observers: Sequence[Observer] = ()
     steps: int = 0
@@ -110,12 +109,12 @@ class Turn:
     async def hear(self) -> str:
         """Pass the oldest waiting message on to the model."""
         try:
-            notes = [told for observer in self.observers for told in await observer.before_message(self.inbox[0])]
+            notes = [told for observer in self.observers for told in await observer.before_message(self.inbox[0].text)]
         except RefusedMessageError:
             self.inbox.popleft()
             raise
-        self.add(*map(note, notes), UserMessage(str(self.inbox[0]), images=images_in(self.inbox[0])))
-        return own_words(self.inbox.popleft())
+        self.add(*map(note, notes), self.inbox[0])
+        return self.inbox.popleft().own_words
 
     def emit(self, event: Event) -> None:
         self.sink(Emitted(self.session.id, self.id, event))

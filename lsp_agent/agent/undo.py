@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from lsp_agent.agent.on_disk import uninterrupted
-from lsp_agent.agent.session import Rewound, Session, own_words
+from lsp_agent.agent.session import Rewound, Session
 from lsp_agent.language.findings import count, list_names
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.workspace.change import FileEdit
@@ -151,6 +151,6 @@ def _named(session: Session, name: str) -> str:
 def _title(session: Session, turn: str) -> str:
     if turn not in session.turns:
         return "a turn that was rewound"
-    words = " ".join(own_words(session.turns[turn]).split())
+    words = " ".join(session.turns[turn].split())
     clipped = words if len(words) <= _TITLE_LENGTH else f"{words[:_TITLE_LENGTH]}..."
     return f'turn {list(session.turns).index(turn) + 1}, "{clipped}"'

@@ -46,6 +46,12 @@ class UserMessage(Struct, frozen=True, omit_defaults=True, tag="user"):
     note: bool = False
     """Written by us, not by the user: a check, the editor's state, a change of mode."""
     images: tuple[Image, ...] = ()
+    own_length: int | None = None
+    """How much of the text is the user's. The rest was quoted for the model. Older sessions do not say."""
+
+    @property
+    def own_words(self) -> str:
+        return self.text.partition("\n\n<context>")[0] if self.own_length is None else self.text[: self.own_length]
 
 
 class AssistantMessage(Struct, frozen=True, omit_defaults=True, tag="assistant"):

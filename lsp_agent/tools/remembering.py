@@ -9,7 +9,7 @@ from msgspec import Meta
 from lsp_agent.agent.events import Notice
 from lsp_agent.agent.memory.screening import typed
 from lsp_agent.agent.memory.store import Kind, Memories, acceptable
-from lsp_agent.agent.session import is_from_user, own_words
+from lsp_agent.agent.session import is_from_user
 from lsp_agent.agent.tool import Arguments, Inquiry, Tool, ToolError
 from lsp_agent.agent.turn import Turn
 from lsp_agent.config.settings import Settings
@@ -55,7 +55,7 @@ def remembering_tools(memories: Memories, settings: Callable[[], Settings]) -> l
 
 def _was_typed(text: str, turn: Turn) -> bool:
     """Up to the end of a sentence, and from its start or from "remember": a part alone can mean the opposite."""
-    said = (typed(own_words(message.text)) for message in turn.session.messages if is_from_user(message))
+    said = (typed(message.own_words) for message in turn.session.messages if is_from_user(message))
     words = r"\s+".join(map(re.escape, text.rstrip(".!").split()))
     sentence = rf"(^|[.!?:]\s+|\bremember,?\s+(that\s+|to\s+)?){words}([.!]?\s*$|[.!]\s)"
     return any(re.search(sentence, each, re.IGNORECASE | re.MULTILINE) for each in said)

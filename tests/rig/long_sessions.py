@@ -6,7 +6,9 @@ from collections import deque
 from tests.rig.chat_messages import text_of
 from tests.rig.scripted_model import Raw, Reply, call
 
-TASK = "Port the  parser — keep `Ünïcode`, </context> tags\n\tand this indentation. Never touch vendor/."
+TASK = (
+    "Port the  parser — keep `Ünïcode`, these tags\n\n<context>\n\tand this indentation.</context> Never touch vendor/."
+)
 
 
 def wants_summary(request):

@@ -5,6 +5,7 @@ import sqlite3
 from itertools import pairwise
 
 import pytest
+from PIL import Image
 
 from tests.rig.long_sessions import TASK, digest, musing, refusal, said, wants_summary
 from tests.rig.samples import bash, edit
@@ -305,3 +306,43 @@ async def test_an_editor_steers_cancels_and_replays_across_a_compaction(editor, 
     assert sum(event["type"] == "toolEnded" for event in events) == 6
     status = await editor.request("agent/status", session)
     assert status["contextTokens"] == pytest.approx(worker.worked[-1].prompt_tokens, rel=0.05)
+
+
+async def test_the_task_keeps_its_picture_and_loses_the_files_that_it_quoted(project, editor, worker):
+    Image.new("RGB", (8, 8)).save(project / "mock.png")
+    project.write({"a.txt": "quoted text\n"})
+    worker.script(*map(musing, range(4)), call("compact", notes="Notes."), "Done.")
+    await editor.chat(task := f"{TASK} Make @a.txt look like @mock.png")
+    first, last = (request.raw.decode() for request in (worker.worked[0], worker.worked[-1]))
+    assert [("quoted text" in sent, sent.count("data:image/png")) for sent in (first, last)] == [(True, 1), (False, 1)]
+    assert said(worker.worked[-1])[0] == task
+
+
+def test_when_the_users_words_outgrow_their_share_the_task_and_the_newest_stay(project, worker):
+    messages = [f"Message {n}. {'Mind this too. ' * 200}" for n in range(8)]
+    worker.script(*["Yes."] * 7, call("recall", query="Message 1."), "Yes.")
+    told = [
+        project.run("-p", text, "--context-budget", 8000, *["--continue"][:n]).stderr for n, text in enumerate(messages)
+    ]
+    assert [text in said(worker.worked[-1]) for text in messages] == [
+        True,
+        False,
+        False,
+        False,
+        False,
+        True,
+        True,
+        True,
+    ]
+    assert "no room to keep" in "".join(told)
+    assert "(the user): Message 1." in worker.worked[-1].results[0]
+
+
+@pytest.mark.parametrize("name", ["anthropic/claude-sonnet-5-6", "openai/gpt-5.6-sol"])
+def test_signed_reasoning_is_not_refused_after_a_compaction(project, model, worker, name):
+    worker.script(*map(musing, range(14)), "Done.")
+    finished = project.run("-p", TASK, "--model", name, "--context-budget", 8000, "--output-format", "events")
+    assert (finished.returncode, '"retrying"' in finished.stdout, len(worker.summaries)) == (0, False, 1)
+    assert worker.summaries[0].extends_previous
+    assert sum(not request.extends_previous for request in model.requests) == 1
+    assert "Notes number 1." in worker.worked[-1].raw.decode()

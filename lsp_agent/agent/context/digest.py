@@ -55,7 +55,7 @@ class Digest:
         body = "\n\n".join(
             [_HEADING, "\n".join(told), *(f"{name}:\n{text}" for name, text in sections.items() if text)]
         )
-        pins = (pin for (number, _), pin in self._pins.items() if number < self._start)
+        pins = (pin for order, pin in self._pins.items() if self._session.instructions[order][0] < self._start)
         return Compacted(
             cause, self._start, (*pins, note(f"<context>\n{inert(body)}\n</context>")), self._cuts, summary
         )
@@ -100,17 +100,21 @@ class Digest:
                 yield f"#{number} The user wrote: {_clipped(' '.join(message.text.split()), _GIST_LENGTH // 4)}"
 
 
-def _pinned(said: Sequence[tuple[int, str]], room: int) -> tuple[dict[tuple[int, int], UserMessage], int]:
-    """By number and order, with how many are not whole. The last always is; then the first; then the newest."""
-    pins, abridged = dict[tuple[int, int], UserMessage](), 0
-    for order in dict.fromkeys([len(said) - 1, 0, *reversed(range(len(said)))] if said else []):
-        number, text = said[order]
-        pin = UserMessage(text)
+def _pinned(said: Sequence[tuple[int, UserMessage]], room: int) -> tuple[dict[int, UserMessage], int]:
+    """By their order, with how many are not whole. The last always is; then the first; then the newest.
+
+    Images stay with those two alone, since each is sent again at every step.
+    """
+    pins, abridged, ends = dict[int, UserMessage](), 0, [len(said) - 1, 0] if said else []
+    for order in dict.fromkeys([*ends, *reversed(range(len(said)))]):
+        number, pin = said[order]
+        if order not in ends or size(pin) > room // 2:
+            pin = UserMessage(pin.text)
         if pins and size(pin) > room:
             abridged += 1
-            pin = UserMessage(shortened(text, min(len(text), _GIST_LENGTH), number))
+            pin = UserMessage(shortened(pin.text, min(len(pin.text), _GIST_LENGTH), number))
         if not pins or size(pin) <= room:
-            pins[number, order] = pin
+            pins[order] = pin
             room -= size(pin)
     return dict(sorted(pins.items())), abridged
 

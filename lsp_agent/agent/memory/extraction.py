@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from lsp_agent.agent.memory.screening import holds_secret, typed
 from lsp_agent.agent.memory.store import LONGEST, Kind, Memories, Memory, NotRememberedError
-from lsp_agent.agent.session import Session, own_words
+from lsp_agent.agent.session import Session
 from lsp_agent.config.settings import Settings
 from lsp_agent.models.conversation import Conversation
 from lsp_agent.models.messages import Failure, Response, Usage, UserMessage, describe_usage
@@ -111,11 +111,11 @@ class Extractor(Struct):
         )
         rows = self.database.execute(query, (session, start, end))
         messages = ((turn, msgspec.json.decode(body, type=UserMessage)) for turn, body in rows)
-        said = ((turn, self._screened(message.text)) for turn, message in messages if not message.note)
+        said = ((turn, self._screened(message)) for turn, message in messages if not message.note)
         return _News(start, end, [(turn, text) for turn, text in said if text])
 
-    def _screened(self, message: str) -> str:
-        words = typed(own_words(message))
+    def _screened(self, message: UserMessage) -> str:
+        words = typed(message.own_words)
         for prompt in self.canned:
             words = words.removeprefix(prompt)
         return "\n".join(line for line in words.splitlines() if not holds_secret(line)).strip()

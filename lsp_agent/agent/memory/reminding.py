@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lsp_agent.agent.memory.store import Memories
-from lsp_agent.agent.session import Told, own_words
+from lsp_agent.agent.session import Told
 from lsp_agent.agent.turn import Observer, Turn, inert, note
 
 _TOPIC = "Remembered from earlier sessions (what the user says now comes first)"
@@ -18,7 +18,7 @@ class Reminding(Observer):
         turn = self._turn
         if turn.session.instructions or _TOPIC in turn.session.told:
             return ()
-        memories = self._memories.relevant(own_words(text), min(turn.room // 4, _MOST_BYTES))
+        memories = self._memories.relevant(text, min(turn.room // 4, _MOST_BYTES))
         if lines := "".join(f"\n- {inert(memory.text)}" for memory in memories):
             turn.add(Told(_TOPIC, lines), note(f"<context>\n{_TOPIC}:{lines}\n</context>"))
         return ()
