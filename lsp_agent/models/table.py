@@ -35,6 +35,8 @@ class Provider(Struct, frozen=True):
     local: LocalServer | None = None
     models: dict[str, ModelSettings] = {}
     """Those on offer in a picker. The first is the one to start with."""
+    can_skip_thinking: bool = False
+    """Whether each of its models takes the effort `off`."""
     catalogue: str | None = None
     """Its name in genai-prices."""
     filling_path: str | None = "/completions"
@@ -67,6 +69,7 @@ PROVIDERS = {
         routes={"messages": Route("https://api.deepseek.com/anthropic/v1")},
         key_page="https://platform.deepseek.com/api_keys",
         models=DEEPSEEK_MODELS,
+        can_skip_thinking=True,
         filling_path="/beta/completions",
     ),
     "anthropic": Provider(
@@ -101,7 +104,7 @@ PROVIDERS = {
         filling_path=None,
         catalogue="google",
     ),
-    "ollama": Provider("OLLAMA_API_KEY", "http://localhost:11434/v1", local="ollama"),
+    "ollama": Provider("OLLAMA_API_KEY", "http://localhost:11434/v1", local="ollama", can_skip_thinking=True),
     "llamacpp": Provider("LLAMA_API_KEY", "http://localhost:8080/v1", local="llamacpp"),
     "vllm": Provider(
         "VLLM_API_KEY", "http://localhost:8000/v1", routes={"messages": Route(key_header="authorization")}, local="vllm"

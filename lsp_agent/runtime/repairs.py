@@ -37,8 +37,7 @@ class Repairs:
     def proposer(self, budget: Budget) -> Proposer:
         """Raises an error that says what is missing, if no model can be asked."""
         endpoint = choose_endpoint(self._services.settings, small=True)
-        # DeepSeek thinks unless it is told not to. Other models may refuse to be told.
-        effort = "off" if endpoint.provider == "deepseek" else None
+        effort = "off" if endpoint.row.can_skip_thinking else None
         settings = replace(self._services.settings, effort=effort, max_retries=1)
         if endpoint.key_problem:
             raise NoProposalError(endpoint.key_problem)

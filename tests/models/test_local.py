@@ -81,7 +81,9 @@ async def test_ollamas_real_window_is_found_and_never_passed(tmp_path, talk):
         at = {"model": "ollama/smol", "base_url": base_url}
         assert await window_of(talk, **at) == 4096
         asked = UserMessage("What is the capital of France?")
-        assert "Paris" in (await talk(asked, tools=[READ], **at).respond(ignore, max_output=12)).message.text
+        assert (
+            "Paris" in (await talk(asked, tools=[READ], effort="off", **at).respond(ignore, max_output=12)).message.text
+        )
         failure = await talk(asked, UserMessage("word " * 5000), **at).respond(ignore)
         assert (failure.kind, "OLLAMA_CONTEXT_LENGTH" in failure.message) == ("overflow", True)
         assert "not found" in (await talk(**at | {"model": "ollama/absent"}).respond(ignore)).message

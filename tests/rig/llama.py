@@ -20,8 +20,9 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _WEIGHTS = REPOSITORY / ".tools" / "models" / "smollm2-135m-instruct.gguf"
 # The model's own template knows no tools.
 _TEMPLATE = Path(__file__).with_name("llama_template.jinja")
+# Ollama's Chat Completions overrides a model's temperature.
 _MODELFILE = '''FROM {weights}
-PARAMETER temperature 0
+PARAMETER top_k 1
 PARAMETER num_thread 1
 TEMPLATE """{template}"""
 '''
