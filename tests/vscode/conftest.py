@@ -11,6 +11,12 @@ from tests.vscode.code_server import CodeServer
 from tests.vscode.window import Window
 
 _PATIENCE_MILLISECONDS = 30_000
+# It reaches only loopback, and does not spend the cores on an emulated GPU.
+_BROWSER_FLAGS = [
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+]
 # No test could pass if the project's own settings were heeded.
 _PROJECT_SETTINGS = {"lspAgent.path": "/bin/false", "lspAgent.mode": "plan", "lsp-agent": {"mode": "plan"}}
 
@@ -39,9 +45,8 @@ def code_server(project):
 def first_run(project, model, code_server):
     chromium = real_program("chromium")
     with code_server.running() as address, sync_playwright() as playwright:
-        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        browser = playwright.chromium.launch(executable_path=chromium, env=project.environment, args=[only_loopback])
-        context = browser.new_context(viewport={"width": 1400, "height": 860})
+        browser = playwright.chromium.launch(executable_path=chromium, env=project.environment, args=_BROWSER_FLAGS)
+        context = browser.new_context(viewport={"width": 1400, "height": 860}, reduced_motion="reduce")
         context.set_default_timeout(_PATIENCE_MILLISECONDS)
         expect.set_options(timeout=_PATIENCE_MILLISECONDS)
         context.request.post(f"{address}login", form={"password": code_server.password})

@@ -273,7 +273,7 @@ def test_the_offer_to_fix_on_save_is_taken(window, project, model, code_server):
     code_server.configure("Machine", {"lspAgent.fixOnSave": "off"})
 
 
-def test_settings_switch_inline_completion_on(window, project, code_server):
+def test_settings_switch_inline_completion_on_and_can_be_cleared(window, project, code_server):
     def fill(exchange):
         exchange.begin(200, {"content-type": "application/json"})
         exchange.end(json.dumps({"choices": [{"text": " world"}]}).encode())
@@ -288,4 +288,8 @@ def test_settings_switch_inline_completion_on(window, project, code_server):
     expect(window.editor.locator(".ghost-text-decoration")).to_contain_text("world")
     window.keys.press("Tab")
     window.expect_text("hello, world")
+
+    code_server.configure("Machine", {"lspAgent.mode": "", "editor.inlineSuggest.enabled": False})
+    expect(window.button("Mode: agent")).to_be_visible()
+    code_server.configure("Machine", {"lspAgent.baseUrl": ""})
     filler.close()

@@ -31,7 +31,12 @@ async function matchesFile(document: vscode.TextDocument): Promise<boolean | und
   const plain = (text: string) => text.replace(/\r\n?/g, "\n");
   try {
     const bytes = await vscode.workspace.fs.readFile(document.uri);
-    return plain(await vscode.workspace.decode(bytes, { encoding: document.encoding })) === plain(document.getText());
+    // Each edit waits for this, and VS Code's decoder takes a trip to the window and back.
+    const { encoding } = document;
+    const text = encoding.startsWith("utf8")
+      ? new TextDecoder().decode(bytes)
+      : await vscode.workspace.decode(bytes, { encoding });
+    return plain(text) === plain(document.getText());
   } catch {
     return undefined;
   }
