@@ -19,16 +19,19 @@ def accept_hunks(host: Host, hunks: Sequence[Pending]) -> Reply:
 
 
 async def reject_hunks(host: Host, hunks: Sequence[Pending]) -> Reply:
-    rejected = await uninterrupted(host.services.review.reject(require(hunks)))
+    rejected, failures = await uninterrupted(host.services.review.reject(require(hunks)))
     gone = {hunk.mark.label for hunk in rejected}
     lines = [f"Rejected {count(len(rejected), 'hunk')}."] if rejected else []
-    if kept := [_place(host, hunk) for hunk in hunks if hunk.mark.label not in gone]:
+    if kept := [_place(host, hunk) for hunk in hunks if hunk.mark.label not in gone and hunk.path not in failures]:
         lines.append(f"Not rejected, as you have typed there: {list_names(kept)}.")
+    if failures:
+        names = list_names(list(map(host.services.pool.workspace.name, failures)))
+        lines.append(f"Not rejected in {names}: {next(iter(failures.values()))}")
     return Reply(" ".join(lines), changed=list(dict.fromkeys(hunk.path for hunk in rejected)))
 
 
 def comment_context(host: Host, hunks: Sequence[Pending]) -> str:
-    described = map(host.services.review.describe, require(hunks)[:_LISTED])
+    described = host.services.review.describe(require(hunks)[:_LISTED])
     return "\n".join(["<context>", "The user is commenting on this change of yours:", *described, "</context>"])
 
 
@@ -72,7 +75,7 @@ def size_of(hunk: Pending) -> str:
 def _named(host: Host, place: str) -> list[Pending]:
     """Nothing for all of them, FILE, or FILE:LINE."""
     name, lines = read_place(place.removeprefix("@"))
-    hunks = host.services.review.hunks(host.services.pool.workspace.resolve(name) if name else None)
+    hunks = host.services.review.hunks(host.services.pool.workspace.resolve(name) if place else None)
     return hunks_at(hunks, lines) if lines else hunks
 
 

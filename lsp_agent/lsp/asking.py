@@ -57,6 +57,13 @@ class Asker:
             raise CommandError("Nothing is waiting for that answer.")
         self.waiting.answer.set_result(answer)
 
+    def approve(self, choice: str) -> None:
+        """A lasting answer that is not on offer holds for this once."""
+        offered = dict(self.waiting.question.options) if self.waiting else {}
+        if self.waiting and "allow" not in offered:
+            raise CommandError("This question takes an answer, not an approval.")
+        self.answer(Answer(choice if choice in offered else "allow"))
+
     def answer_in_words(self, text: str) -> None:
         """A number chooses that option."""
         options = self.waiting.question.options if self.waiting else ()

@@ -4,14 +4,17 @@ A line that the user types further down is not lost: it counts as part of their 
 """
 
 import asyncio
+import contextlib
 import time
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from lsp_agent.commands.host import CommandError
 from lsp_agent.lsp.editor import EditorLink
 from lsp_agent.system.files import write_file
 from lsp_agent.system.wire import RpcError, dig
+from lsp_agent.text.diff import diff_lines
 from lsp_agent.text.document import Document, Position
 from lsp_agent.workspace.buffer import Buffer
 from lsp_agent.workspace.buffer_edit import ConflictError, edit_buffer
@@ -27,11 +30,13 @@ _BATCH_SECONDS = 0.1
 class ChatBuffer(Listener):
     def __init__(self, editor: EditorLink, conversation: Callable[[], str]) -> None:
         self._editor, self._conversation, self._path = editor, conversation, editor.chat_file
-        self._ours: set[int] = set()
-        """The hash of each line that we have written, since the user's undo can bring any of them back."""
+        self._written: set[int] = set()
+        """The hash of each conversation that we have written, since the user's undo can bring any of them back."""
+        self._recent: deque[list[str]] = deque(maxlen=4)
+        """Those that were last sent or seen. What the file has beyond the likest of them is the user's."""
         self._known: Buffer | None = None
-        self._sent = ""
-        """What is to leave the message box."""
+        self._revisions: list[Callable[[str], str]] = []
+        """What is still to be done to the message."""
         self._stale = False
         self._writing = asyncio.Lock()
         self._following: asyncio.Task[None] | None = None
@@ -53,9 +58,15 @@ class ChatBuffer(Listener):
         text = "\n".join([*([] if _DIVIDER in above else above), document.line(position.line)[: position.column]])
         return text.removeprefix(_TITLE).lstrip("\n")
 
-    def remove(self, sent: str) -> None:
-        self._sent = sent
-        self.refresh()
+    @contextlib.contextmanager
+    def sending(self, text: str) -> Iterator[None]:
+        """The text leaves the box at once, as sending can wait on a question. It comes back if that fails."""
+        self._revise(lambda draft: draft.replace(text, "", 1).lstrip("\n"))
+        try:
+            yield
+        except BaseException:
+            self._revise(lambda draft: f"{text}\n{draft}" if draft else text)
+            raise
 
     def refresh(self) -> None:
         self._stale = True
@@ -64,15 +75,17 @@ class ChatBuffer(Listener):
 
     async def show(self, addition: str = "", *, take_focus: bool = True) -> None:
         """The cursor is put at the end of the message."""
+        self._revisions.append(lambda draft: _joined(draft, addition))
         if self.buffer:
-            while not await self._write(addition):
+            while not await self._write():
                 pass
             document = self.buffer.document if self.buffer else Document()
         else:
             stored = self._editor.chats.read_or_empty(self._path)
             self._adopt(stored)
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            write_file(self._path, (document := self._page(self._draft(stored) + addition)).encode())
+            write_file(self._path, (document := self._page(self._draft(stored))).encode())
+            self._revisions.clear()
         line = _FIRST_LINE + (draft := self._draft(document)).count("\n")
         end = Position(line, len(draft.rpartition("\n")[2]))
         uri = self.buffer.uri if self.buffer else self._path.as_uri()
@@ -90,11 +103,17 @@ class ChatBuffer(Listener):
             self._known = self.buffer
             self._adopt(self.buffer.disk)
             self.refresh()
+        if self.buffer and hash(tuple(below := _halves(self.buffer.document)[1])) in self._written:
+            self._remember(below)
 
     def close(self) -> None:
         self._editor.chats.listeners.remove(self)
         if self._following:
             self._following.cancel()
+
+    def _revise(self, revision: Callable[[str], str]) -> None:
+        self._revisions.append(revision)
+        self.refresh()
 
     async def _follow(self) -> None:
         """One edit at a time, and a slow editor gets as long a rest as it took."""
@@ -107,37 +126,62 @@ class ChatBuffer(Listener):
                 return
             await asyncio.sleep(max(_BATCH_SECONDS, time.monotonic() - started))
 
-    async def _write(self, addition: str = "") -> bool:
+    async def _write(self) -> bool:
         """False if the user's typing came between."""
         async with self._writing:
             if buffer := self.buffer:
-                sent, page = self._sent, self._page(self._draft(buffer.document) + addition)
+                done, page = len(self._revisions), self._page(self._draft(buffer.document))
                 try:
                     await edit_buffer(self._editor, buffer, buffer.document, page, "the chat")
                 except ConflictError:
                     return False
-                self._sent = "" if self._sent is sent else self._sent
+                del self._revisions[:done]
         return True
 
     def _page(self, draft: str) -> Document:
-        below = Document(self._conversation()).plain_lines
-        self._ours.update(map(hash, below))
-        return Document("\n".join([_TITLE, "", draft, "", _DIVIDER, "", *below, ""]))
+        below = ["", *Document(self._conversation()).plain_lines]
+        self._remember(below)
+        return Document("\n".join([_TITLE, "", draft, "", _DIVIDER, *below, ""]))
 
-    def _adopt(self, document: Document) -> None:
-        self._ours.update(map(hash, _halves(document)[1]))
+    def _remember(self, conversation: list[str]) -> None:
+        self._written.add(hash(tuple(conversation)))
+        if not self._recent or self._recent[-1] != conversation:
+            self._recent.append(conversation)
+
+    def _adopt(self, stored: Document) -> None:
+        """The conversation of an earlier run."""
+        if not self._recent and _DIVIDER in stored.plain_lines:
+            self._remember(_halves(stored)[1])
 
     def _draft(self, document: Document) -> str:
         above, below = _halves(document)
         draft = "\n".join(above).removeprefix(_TITLE).removeprefix("\n").removeprefix("\n").removesuffix("\n")
-        strays = [line for line in below if line.strip() and hash(line) not in self._ours]
-        draft = "\n".join([draft, *strays] if draft else strays)
-        return draft.replace(self._sent, "", 1).lstrip("\n") if self._sent else draft
+        if hash(tuple(below)) not in self._written:
+            strays = min((_added(ours, below) for ours in self._recent or [[]]), key=len)
+            draft = "\n".join(filter(None, [draft, strays]))
+        for revision in self._revisions:
+            draft = revision(draft)
+        return draft
+
+
+def _added(ours: list[str], lines: list[str]) -> str:
+    # Where both ends of the conversation are gone it was wiped, and any likeness to it is chance.
+    is_wiped = {*ours[1:2], *ours[-1:]}.isdisjoint(lines)
+    blocks = [lines] if is_wiped else [lines[hunk.new_start : hunk.new_end] for hunk in diff_lines(ours, lines)]
+    texts = ("\n".join(line for line in block if line not in (_TITLE, _DIVIDER)) for block in blocks)
+    return "\n".join(text.strip("\n") for text in texts if text.strip())
 
 
 def _halves(document: Document) -> tuple[list[str], list[str]]:
-    """If the divider has been deleted, only what we never wrote is the user's."""
+    """Without the divider, the user's lines have to be told from ours all the way up."""
     lines = document.plain_lines
     if _DIVIDER not in lines:
-        return [], [line for line in lines if line != _TITLE]
+        return [], lines
     return lines[: lines.index(_DIVIDER)], lines[lines.index(_DIVIDER) + 1 :]
+
+
+def _joined(draft: str, addition: str) -> str:
+    """A command counts only at the start, and a mention only after a space."""
+    if addition.startswith("/"):
+        return addition + draft
+    return draft + " " * bool(addition and draft[-1:].strip()) + addition

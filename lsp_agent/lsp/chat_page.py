@@ -14,7 +14,7 @@ from lsp_agent.agent import events
 from lsp_agent.agent.events import Event
 from lsp_agent.guard.questions import Question
 from lsp_agent.lsp.asking import asked
-from lsp_agent.text.markdown import closed, code, fenced, quoted
+from lsp_agent.text.markdown import code, contained, fenced, one_line, quoted
 
 _TURNS_KEPT = 30
 _CALLS_SHOWN = 6
@@ -59,13 +59,13 @@ class _Turn:
         self.step_start = len(self.parts)
 
     def blocks(self) -> Iterator[str]:
-        yield from ["## You", closed(self.said)] if self.said else ()
+        yield from ["## You", contained(self.said)] if self.said else ()
         yield from ("## Agent", self.todos)
         for are_calls, run in groupby(self.parts, key=lambda part: isinstance(part, _Call)):
             lines = list(map(str, run))
             if are_calls and len(lines) > _CALLS_SHOWN + 1:
                 lines[:-_CALLS_SHOWN] = [f"- {len(lines) - _CALLS_SHOWN} earlier calls"]
-            yield from ["\n".join(lines)] if are_calls else (closed(line.strip("\n")) for line in lines)
+            yield from ["\n".join(lines)] if are_calls else (contained(line.strip("\n")) for line in lines)
 
 
 class ChatPage:
@@ -107,7 +107,7 @@ class ChatPage:
                 summary, _, errors = event.text.partition("\n")
                 turn.add(summary + (errors and f"\n\n{fenced(errors)}"))
             case events.TodosChanged():
-                turn.todos = "\n".join(f"- {_BOXES[todo.status]} {todo.content}" for todo in event.todos)
+                turn.todos = "\n".join(f"- {_BOXES[todo.status]} {one_line(todo.content)}" for todo in event.todos)
             case events.Notice():
                 turn.add(quoted(event.text))
             case events.TurnEnded():
@@ -128,16 +128,16 @@ class ChatPage:
 
 
 def _waiting(question: Question) -> Iterator[str]:
-    yield from ("## Waiting for you", asked(question))
+    yield from ("## Waiting for you", contained(asked(question)))
     if question.kind == "plan":
-        yield closed(question.detail)
+        yield contained(question.detail)
     elif question.detail:
         yield fenced(question.detail, "" if question.kind != "permission" else "diff" if question.paths else "bash")
-    yield "\n".join(f"{number}. {option.label}" for number, option in enumerate(question.options, 1))
+    yield "\n".join(f"{number}. {one_line(option.label)}" for number, option in enumerate(question.options, 1))
     yield "Choose with a code action, or send a number or your own words." if question.options else "Send your answer."
 
 
 def _gist(event: events.ToolEnded) -> str:
     """A command says what went wrong last, and a tool says it first."""
-    lines = event.output.strip().split("\n")
+    lines = event.output.strip().splitlines() or [""]
     return lines[-1 if event.tool == "bash" else 0][:200]

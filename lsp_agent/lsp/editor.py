@@ -51,6 +51,8 @@ class EditorLink:
         self.attention: tuple[Path, int] | None = None
         """The file and line where the user last was, as far as LSP tells."""
         self._miscounted: set[str] = set()
+        self._edited: set[str] = set()
+        """The documents whose next change is our own."""
 
     def can(self, capability: str) -> Json:
         return dig(self.capabilities, capability)
@@ -101,7 +103,9 @@ class EditorLink:
         changes = [(change.get("range"), change["text"]) for change in params["contentChanges"]]
         uri = params["textDocument"]["uri"]
         self._holder(uri).edit(uri, params["textDocument"]["version"], changes, self.encoding)
-        if changes and (span := changes[-1][0]):
+        if uri in self._edited:
+            self._edited.remove(uri)
+        elif changes and (span := changes[-1][0]):
             self.attend(uri, span["start"]["line"])
 
     def did_save(self, params: Json) -> None:
@@ -111,6 +115,7 @@ class EditorLink:
         self._holder(uri := params["textDocument"]["uri"]).close(uri)
 
     def apply(self, buffer: Buffer, edits: list[TextEdit]) -> Awaitable[bool]:
+        self._edited.add(buffer.uri)
         return _applied(self.connection.request("workspace/applyEdit", {"edit": self.workspace_edit(buffer, edits)}))
 
     def workspace_edit(self, buffer: Buffer, edits: list[TextEdit]) -> Json:

@@ -20,6 +20,7 @@ from lsp_agent.protocol.messages import ChatParams, CodeActionParams, TurnRefere
 from lsp_agent.runtime.sessions import Sessions
 from lsp_agent.system.wire import Json
 from lsp_agent.text.document import Position
+from lsp_agent.text.markdown import one_line
 
 _WELCOME = (
     "Write above, and choose **Send** from the code actions.\n"
@@ -54,20 +55,21 @@ class PlainChat:
         """While a question waits, the message is its answer."""
         if not (text := self.buffer.draft).strip():
             raise CommandError("Write a message at the top of the chat first.")
-        if self._asker.waiting and not is_slash_command(text):
-            self._asker.answer_in_words(text)
-        else:
-            turn = await self._chat.chat(ChatParams(text=text, session_id=self._chat.current_id))
-            self._page.said(turn.turn_id, text)
-        self.buffer.remove(text)
+        with self.buffer.sending(text):
+            if self._asker.waiting and not is_slash_command(text):
+                self._asker.answer_in_words(text)
+            else:
+                turn = await self._chat.chat(ChatParams(text=text, session_id=self._chat.current_id))
+                self._page.said(turn.turn_id, text)
+                self.buffer.refresh()
 
     async def code_action(self, params: CodeActionParams) -> TurnReference:
-        """An action whose whole result is an answer opens the chat. Where that fails, the answer is a message."""
-        turn, action = await self._chat.code_action(params), ACTIONS.get(params.action or "")
+        """An action whose whole result is an answer opens the chat, first, so that no window comes as a surprise."""
+        action = ACTIONS.get(params.action or "")
         if action and not action.edits and not (self._editor.extended or self.buffer.buffer):
-            with contextlib.suppress(CommandError):
+            with contextlib.suppress(CommandError):  # The answer is a message too.
                 await self.buffer.show(take_focus=False)
-        return turn
+        return await self._chat.code_action(params)
 
     async def complete(self, params: Json) -> Json:
         document, encoding = self._editor.chats.read_or_empty(self._editor.chat_file), self._editor.encoding
@@ -88,7 +90,7 @@ class PlainChat:
     def _markdown(self) -> str:
         agent, waiting = self._chat.current, self._asker.waiting
         status = status_of(self._editor, self._sessions.services, agent)
-        state = "waiting for you" if waiting else f"{self._activity or 'working'}…" if status.turn_id else ""
+        state = "waiting for you" if waiting else f"{one_line(self._activity) or 'working'}…" if status.turn_id else ""
         cost = "" if status.usage.cost_usd is None else f" · ${status.usage.cost_usd:.4f}"
         spent = f"{status.context_tokens:,} tokens{cost}" if status.context_tokens else ""
         summary = " · ".join(filter(None, [status.model.partition("/")[2], f"{status.mode} mode", state or spent]))

@@ -80,7 +80,7 @@ class PlainCommands:
         self, verdict: Literal["accept", "reject"], file: str | None = None, line: int | None = None
     ) -> Message:
         sessions = self._sessions
-        hunks = sessions.services.review.hunks(self._file(file) if file else None)
+        hunks = sessions.services.review.hunks(None if file is None else self._file(file))
         hunks = hunks if line is None else hunks_at(hunks, range(line - 1, line))[:1]
         reply = accept_hunks(sessions, hunks) if verdict == "accept" else await reject_hunks(sessions, hunks)
         return self._reviewing.told(reply)
@@ -96,7 +96,7 @@ class PlainCommands:
         return await self._chat.chat(ChatParams(text="/undo", session_id=agent.session.id))
 
     async def _approve(self, scope: Literal["", "edits", "always"] = "") -> None:
-        self._asker.answer(Answer(_APPROVALS[scope]))
+        self._asker.approve(_APPROVALS[scope])
 
     async def _reject(self, feedback: str = "") -> None:
         self._asker.answer(Answer("reject", feedback))

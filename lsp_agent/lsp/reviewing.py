@@ -21,6 +21,7 @@ from lsp_agent.workspace.review import Pending
 # Editors move their own marks as the user types, so ours need not follow each key.
 _TYPING_SECONDS = 0.1
 _LINES_SHOWN = 8
+_LINE_SHOWN = 200
 _MARKS_SHOWN = 200
 
 
@@ -57,8 +58,7 @@ class Reviewing:
 
     def offers(self, spot: Spot) -> list[Json]:
         """A wider choice is left out where it would be the same hunks."""
-        in_file = self._review.hunks(spot.path)
-        if not in_file or (self._editor.extended and not spot.invoked):
+        if (self._editor.extended and not spot.invoked) or not (in_file := self._review.hunks(spot.path)):
             return []
         here = hunks_at(in_file, spot.selection.lines)[:1]
         turn = (here or in_file)[-1].mark.label.author.turn
@@ -121,11 +121,16 @@ class Reviewing:
         )
 
     def _marks(self, path: Path) -> list[Json]:
-        return [self._mark(hunk) for hunk in self._review.hunks(path)[:_MARKS_SHOWN]]
-
-    def _mark(self, hunk: Pending) -> Json:
-        path, mark = hunk
+        if not (hunks := self._review.hunks(path)[:_MARKS_SHOWN]):
+            return []
         text, state = self._editor.workspace.read_or_empty(path), self._review.state(path)
-        was = [f"- {line}" for line in mark.removed.plain_lines[:_LINES_SHOWN]]
-        lines = [f"The agent {state} this {size_of(hunk)}", *was, *["..."] * (len(mark.removed.lines) > len(was))]
-        return self._editor.mark(text, range(mark.start, mark.end), INFORMATION, "\n".join(lines))
+        return [
+            self._editor.mark(text, range(hunk.mark.start, hunk.mark.end), INFORMATION, _told_of(hunk, state))
+            for hunk in hunks
+        ]
+
+
+def _told_of(hunk: Pending, state: str) -> str:
+    removed = hunk.mark.removed.plain_lines
+    was = [f"- {line[:_LINE_SHOWN]}" for line in removed[:_LINES_SHOWN]]
+    return "\n".join([f"The agent {state} this {size_of(hunk)}", *was, *["..."] * (len(removed) > len(was))])

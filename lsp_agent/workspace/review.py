@@ -1,13 +1,14 @@
 """The agent's changes that the user has neither accepted nor rejected. They are in the files already."""
 
+import asyncio
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from lsp_agent.text.diff import Hunk, diff_lines
+from lsp_agent.system.files import Signature, signature_of
 from lsp_agent.text.document import Document
 from lsp_agent.text.tracking import Mark, Tracked
 from lsp_agent.workspace.change import Change, FileEdit
@@ -18,6 +19,7 @@ from lsp_agent.workspace.writer import Writer
 # Nobody reads more, and a formatter's run must not hold every file in memory twice. Undo still covers the rest.
 MAX_FILES = 500
 _LINES_QUOTED = 12
+_VERSIONS_KEPT = 8
 
 
 class Label(NamedTuple):
@@ -32,12 +34,40 @@ class Pending(NamedTuple):
     mark: Mark[Label]
 
 
+class Rejection(NamedTuple):
+    rejected: list[Pending]
+    failures: dict[Path, str]
+    """Why a file could not be written. Any other hunk that is left holds the user's typing."""
+
+
+class _Version(NamedTuple):
+    """A file as an edit left it."""
+
+    tracked: Tracked[Label]
+    exists: bool
+
+    def holds_for(self, current: Document | None) -> bool:
+        """An editor that is sent to a deleted file opens an empty buffer for it."""
+        return current is not None if self.exists else current is None or current.reads_as(Document())
+
+
 @dataclass
 class _File:
-    tracked: Tracked[Label]
+    versions: list[_Version]
+    """The last is the one that the text is compared with. An undo can bring back one of the others."""
     existed: bool
-    exists: bool
     mode: int | None
+    seen: tuple[Document | Signature | None, list[Mark[Label]]] | None = None
+    """The buffer's text or the file's status when it was last looked at, and where the marks were."""
+
+    def now(self, current: Document | None) -> Tracked[Label]:
+        text = current or Document()
+        alike = (
+            each for each in reversed(self.versions) if each.holds_for(current) and text.reads_as(each.tracked.text)
+        )
+        version = next(alike, self.versions[-1])
+        self.versions = [*(each for each in self.versions if each is not version), version]
+        return version.tracked.following(text) if version.holds_for(current) else Tracked(text, [])
 
 
 class Review(Listener):
@@ -45,13 +75,17 @@ class Review(Listener):
         self._workspace, self._writer, self._enabled = workspace, writer, enabled
         self._files: dict[Path, _File] = {}
         self._ids = itertools.count(1)
+        self._rejecting = asyncio.Lock()
         self._rejected: defaultdict[str, list[str]] = defaultdict(list)
         self.listeners: list[Callable[[Path, bool], None]] = []
         """Told of a file, and whether its hunks have changed or may only have moved."""
         workspace.listeners.append(self)
 
     def record(self, edits: Iterable[FileEdit], author: Author) -> None:
-        for edit in edits if self._enabled else ():
+        edits = list(edits) if self._enabled else []
+        if len(self._files) + len(edits) > MAX_FILES:
+            self._files = {path: file for path, file in self._files.items() if self._marks(path)}
+        for edit in edits:
             is_text = not any(text and text.is_binary for text in (edit.before, edit.after))
             has_room = edit.path in self._files or edit.path in self._workspace.buffers or len(self._files) < MAX_FILES
             if is_text and has_room and edit.path.is_relative_to(self._workspace.root):
@@ -62,41 +96,44 @@ class Review(Listener):
             Pending(each, mark)
             for each in (sorted(self._files) if path is None else [path])
             if each in self._files
-            for mark in self._placed(each, self._read(each))
+            for mark in self._marks(each)
             if turn in (None, mark.label.author.turn)
         ]
 
     def state(self, path: Path) -> Literal["changed", "created", "deleted"]:
         file = self._files.get(path)
-        return "changed" if file is None or file.existed == file.exists else "created" if file.exists else "deleted"
+        if file is None or file.existed == file.versions[-1].exists:
+            return "changed"
+        return "deleted" if file.existed else "created"
 
     def original(self, path: Path) -> Document:
-        return self._base(path, self._read(path))[0] or Document()
+        current = self._read(path)
+        return _without_hunks(self._files[path].now(current)) if path in self._files else current or Document()
 
-    def describe(self, hunk: Pending) -> str:
+    def describe(self, hunks: Sequence[Pending]) -> list[str]:
         """For the model."""
-        path, mark = hunk
-        added = self._workspace.read_or_empty(path).plain_lines[mark.start : mark.end]
-        sides = () if self._workspace.withholds(path) else (("-", mark.removed.plain_lines), ("+", added))
-        lines = [f"{self._workspace.name(path)}:{mark.start + 1}"]
-        for sign, side in sides:
-            lines += (f"{sign}{line[:200]}" for line in side[:_LINES_QUOTED])
-            lines += [f"{sign}...and {len(side) - _LINES_QUOTED} more lines"] if side[_LINES_QUOTED:] else []
-        return "\n".join(lines)
+        texts = {path: self._workspace.read_or_empty(path) for path in _paths(hunks)}
+        return [self._describe(hunk, texts[hunk.path]) for hunk in hunks]
 
     def accept(self, hunks: Sequence[Pending]) -> None:
         labels = {hunk.mark.label for hunk in hunks}
-        for path in dict.fromkeys(hunk.path for hunk in hunks):
+        for path in _paths(hunks):
             file = self._files[path]
-            kept = [mark for mark in file.tracked.marks if mark.label not in labels]
-            self._keep(path, replace(file, tracked=replace(file.tracked, marks=kept), existed=True))
+            tracked, exists = file.versions[-1]
+            self._keep(path, _File([_Version(tracked.without(labels), exists)], existed=True, mode=file.mode))
 
-    async def reject(self, hunks: Sequence[Pending]) -> list[Pending]:
-        """Returns those that were taken back. The others hold the user's typing."""
+    async def reject(self, hunks: Sequence[Pending]) -> Rejection:
         groups: defaultdict[tuple[Path, Author], set[Label]] = defaultdict(set)
         for path, mark in hunks:
             groups[path, mark.label.author].add(mark.label)
-        return [hunk for (path, author), labels in groups.items() for hunk in await self._reject(path, author, labels)]
+        outcome = Rejection([], {})
+        async with self._rejecting:
+            for (path, author), labels in groups.items():
+                try:
+                    outcome.rejected.extend(await self._reject(path, author, labels))
+                except FileError as error:
+                    outcome.failures[path] = str(error)
+        return outcome
 
     def take_rejections(self, session: str) -> list[str]:
         return self._rejected.pop(session, [])
@@ -111,52 +148,55 @@ class Review(Listener):
 
     async def _reject(self, path: Path, author: Author, labels: set[Label]) -> list[Pending]:
         """It is journalled as the turn's own change, so that undoing the turn afterwards finds nothing amiss."""
-        hunks = [hunk for hunk in self.hunks(path) if hunk.mark.label in labels and not hunk.mark.touched]
-        if not hunks:
+        if (file := self._files.get(path)) is None:
             return []
-        file, current, marks = self._files[path], self._read(path), [hunk.mark for hunk in hunks]
-        if (text := file.tracked.without(marks, current or Document())) is None:
+        now = file.now(current := self._read(path))
+        if not (hunks := [Pending(path, mark) for mark in now.marks if mark.label in labels and not mark.touched]):
             return []
-        described = list(map(self.describe, hunks))
+        labels, (tracked, _) = {hunk.mark.label for hunk in hunks}, file.versions[-1]
+        text, described = now.reverted(labels).text, self.describe(hunks)
         after = text if text.text or file.existed else None
         await self._writer.apply(Change((FileEdit(path, current, after, file.mode),)), author)
         if self._files.get(path) is file:
-            self._keep(path, replace(file, tracked=file.tracked.reverted(marks)))
+            self._keep(path, _File([_Version(tracked.reverted(labels), after is not None)], file.existed, file.mode))
         self._rejected[author.session] += described
         return hunks
 
     def _record(self, edit: FileEdit, author: Author) -> None:
         """Hunks are always against what the user last agreed to, so an edit of an edit is one hunk."""
-        base, earlier = self._base(edit.path, edit.before)
-        old, new = base or Document(), edit.after or Document()
-        labels: defaultdict[tuple[str, str], list[Label]] = defaultdict(list)
-        for mark in reversed(earlier):
-            labels[mark.removed.text, "".join((edit.before or Document()).lines[mark.start : mark.end])].append(
-                mark.label
-            )
-        marks = []
-        only_existence = [Hunk(0, 0, 0, 0)] if (base is None) != (edit.after is None) else []
-        for hunk in diff_lines(old.lines, new.lines) or only_existence:
-            removed = Document(old.lines[hunk.start : hunk.end])
-            same = labels[removed.text, "".join(new.lines[hunk.new_start : hunk.new_end])]
-            label = same.pop() if same else Label(str(next(self._ids)), author)
-            marks.append(Mark(label, hunk.new_start, hunk.new_end, removed))
-        text = edit.after or Document(bom=old.bom)
-        self._keep(edit.path, _File(Tracked(text, marks), base is not None, edit.after is not None, edit.mode))
 
-    def _base(self, path: Path, current: Document | None) -> tuple[Document | None, list[Mark[Label]]]:
-        """The text without the hunks that can be taken back, and those hunks."""
-        marks = [mark for mark in self._placed(path, current) if not mark.touched] if path in self._files else []
-        text = self._files[path].tracked.without(marks, current or Document()) if marks else None
-        if text is None:
-            return current, []
-        return text if text.text or self._files[path].existed else None, marks
+        def new_label() -> Label:
+            return Label(str(next(self._ids)), author)
 
-    def _placed(self, path: Path, current: Document | None) -> list[Mark[Label]]:
-        """An editor that is sent to a deleted file opens an empty buffer for it."""
-        file, text = self._files[path], current or Document()
-        as_left = current is not None if file.exists else text.reads_as(Document())
-        return file.tracked.placed(text) if as_left else []
+        file, exists = self._files.get(edit.path), edit.after is not None
+        before = file.now(edit.before) if file else Tracked[Label](edit.before or Document(), [])
+        if file and before.marks:
+            earlier = [*file.versions[1 - _VERSIONS_KEPT : -1], _Version(before, edit.before is not None)]
+            existed = file.existed or bool(_without_hunks(before).text)
+        else:
+            earlier, existed = [], edit.before is not None
+        after = before.edited(edit.after or Document(bom=before.text.bom), new_label)
+        if not after.marks and existed != exists:
+            after = Tracked(after.text, [Mark(new_label(), 0, 0, Document())])
+        self._keep(edit.path, _File([*earlier, _Version(after, exists)], existed, edit.mode or (file and file.mode)))
+
+    def _describe(self, hunk: Pending, text: Document) -> str:
+        path, mark = hunk
+        added = text.plain_lines[mark.start : mark.end]
+        sides = () if self._workspace.withholds(path) else (("-", mark.removed.plain_lines), ("+", added))
+        lines = [f"{self._workspace.name(path)}:{mark.start + 1}"]
+        for sign, side in sides:
+            lines += (f"{sign}{line[:200]}" for line in side[:_LINES_QUOTED])
+            lines += [f"{sign}...and {len(side) - _LINES_QUOTED} more lines"] if side[_LINES_QUOTED:] else []
+        return "\n".join(lines)
+
+    def _marks(self, path: Path) -> list[Mark[Label]]:
+        """Menus and diagnostics ask far more often than a file changes."""
+        file, buffer = self._files[path], self._workspace.buffers.get(path)
+        stamp = buffer.document if buffer else signature_of(path)
+        if file.seen is None or file.seen[0] != stamp:
+            file.seen = stamp, list(file.now(self._read(path)).marks)
+        return file.seen[1]
 
     def _read(self, path: Path) -> Document | None:
         try:
@@ -166,7 +206,16 @@ class Review(Listener):
 
     def _keep(self, path: Path, file: _File) -> None:
         self._files[path] = file
-        if not file.tracked.marks:
+        if not any(version.tracked.marks for version in file.versions):
             del self._files[path]
         for listener in self.listeners:
             listener(path, True)
+
+
+def _paths(hunks: Iterable[Pending]) -> list[Path]:
+    return list(dict.fromkeys(hunk.path for hunk in hunks))
+
+
+def _without_hunks(tracked: Tracked[Label]) -> Document:
+    """Those that hold typing cannot be taken back."""
+    return tracked.reverted({mark.label for mark in tracked.marks if not mark.touched}).text

@@ -2,9 +2,11 @@
 
 import asyncio
 import time
+from pathlib import Path
 
 import pytest
 from pygls.exceptions import JsonRpcException
+from pygls.uris import to_fs_path
 
 from tests.rig.samples import bash, edit
 from tests.rig.scripted_model import Reply, call
@@ -163,3 +165,88 @@ async def test_another_session_replaces_the_page(model, editor):
     assert "First answer." not in await editor.shows("chat", "New session.")
     await send(editor, "/resume")
     assert "## You\n\nOne?" in await editor.shows("chat", "First answer.")
+
+
+@pytest.mark.parametrize("wiped", [False, True])
+async def test_lines_typed_further_down_are_kept_though_the_page_has_them_too(model, editor, wiped):
+    model.script("```\nx\n```\nFirst.", "Second.")
+    await send(editor, "Go on.")
+    await editor.shows("chat", "First.\n")
+    await editor.shows("chat", "tokens")
+    message = "Go on.\n\n```\ny\n```"
+    editor.type("chat", *((editor.text("chat"), message) if wiped else ("First.\n", f"First.\n{message}\n")))
+    await editor.command("send")
+    await editor.shows("chat", "Second.")
+    assert model.requests[1].messages[-1]["content"] == message
+
+
+async def test_a_page_that_the_users_undo_brings_back_is_not_their_message(model, editor):
+    model.script(reply := Reply("First answer.", hold_at="First"))
+    await send(editor, "Go.")
+    earlier = await editor.shows("chat", "First")
+    reply.release.set()
+    editor.type("chat", await editor.shows("chat", "tokens"), earlier)
+    editor.type("chat", "## You", "mine\n## You")
+    await editor.command("open")
+    assert editor.text("chat").startswith(f"{TITLE}mine\n\n# Conversation")
+
+
+@pytest.mark.parametrize("wiped", [False, True])
+async def test_what_was_typed_and_saved_is_there_when_the_chat_is_opened_again(editor, wiped):
+    path = Path(to_fs_path(editor.uri("chat")))
+    editor.type("chat", editor.text("chat"), ("" if wiped else editor.text("chat")) + "mine\n")
+    path.write_text(editor.text("chat"))
+    editor.close("chat")
+    await editor.command("open")
+    assert editor.text("chat").startswith(f"{TITLE}mine\n\n# Conversation")
+
+
+async def test_a_message_is_sent_once_however_often_the_key_is_pressed(model, editor):
+    model.script("Done.")
+    editor.type("chat", TITLE, TITLE + "See @total.")
+    outcomes = await asyncio.gather(editor.command("send"), editor.command("send"), return_exceptions=True)
+    assert [isinstance(outcome, JsonRpcException) for outcome in outcomes] == [False, True]
+    await editor.shows("chat", "Done.")
+
+
+async def test_a_message_that_cannot_be_sent_stays(project, editor):
+    project.configure("mode = \n")
+    editor.type("chat", TITLE, TITLE + "Mine.")
+    with pytest.raises(JsonRpcException, match=r"config\.toml"):
+        await editor.command("send")
+    project.configure("")
+    await editor.command("open")
+    assert editor.text("chat").startswith(f"{TITLE}Mine.\n\n# Conversation")
+
+
+async def test_trust_is_asked_for_and_given_in_the_chat(project, editor):
+    project.write({".lsp-agent/config.toml": 'mode = "yolo"\n'})
+    editor.type("chat", TITLE, TITLE + "/trust")
+    asking = editor.command("send")
+    assert (await editor.shows("chat", "Waiting for you")).startswith(TITLE + "\n")
+    await send(editor, "1")
+    await asking
+    await editor.shows("chat", "This project is trusted.")
+
+
+async def test_a_mention_or_a_command_joins_what_is_written_already(editor):
+    editor.type("chat", TITLE, TITLE + "Why")
+    await editor.choose("Ask about this in the chat", "a.txt", "two", selected=True)
+    await editor.command("open", "/comment a.txt:1 ")
+    assert editor.text("chat").startswith(f"{TITLE}/comment a.txt:1 Why @a.txt:2 \n")
+
+
+async def test_the_agents_own_edit_is_not_where_the_user_is(project, model, editor):
+    model.script(edit("b.txt", "one", "1"), bash("touch made"), "Done.")
+    editor.open("b.txt", "one\n")
+    await editor.menu("a.txt", "three")
+    await editor.command("action", "refactor", "b.txt", 1)
+    assert "The agent is waiting" in (await editor.problems("a.txt"))[0]["message"]
+
+
+async def test_an_approval_does_not_dismiss_the_models_question(model, editor):
+    model.script(call("question", question="Which?", choices=["Tabs", "Spaces"]), "Done.")
+    await send(editor, "Go.")
+    await editor.shows("chat", "1. Tabs")
+    with pytest.raises(JsonRpcException, match="takes an answer"):
+        await editor.command("approve")

@@ -1,6 +1,7 @@
 """Hunk review, through a plugin's requests."""
 
 import pytest
+from pygls.exceptions import JsonRpcException
 
 from tests.rig.samples import bash, edit, patch
 from tests.rig.scripted_model import Reply, call
@@ -152,3 +153,85 @@ async def test_a_deleted_file_can_be_opened_and_still_be_brought_back(project, m
     editor.open("b.txt", "")
     await editor.request("agent/review/reject", {"uri": editor.uri("b.txt")})
     assert editor.text("b.txt") == "kept\n"
+
+
+async def test_a_later_turn_that_makes_the_same_change_above_does_not_take_the_hunks_place(project, model, launch):
+    project.write({"b.txt": "first\nx\nsecond\nx\n"})
+    editor = await launch()
+    model.script(edit("b.txt", "second\nx", "second\ny"), "Done.", edit("b.txt", "first\nx", "first\ny"), "Done.")
+    await editor.chat()
+    await editor.request("agent/review/reject", {"turnId": (await editor.chat())["turnId"]})
+    assert project.read("b.txt") == "first\nx\nsecond\ny\n"
+
+
+async def test_typing_where_lines_were_removed_keeps_no_hunk_from_being_rejected(model, editor):
+    model.script(edit("a.txt", "line 5\n", ""), "Done.")
+    await editor.chat()
+    editor.type("a.txt", "line 6", "mine\nline 6")
+    await editor.request("agent/review/reject", {})
+    assert editor.text("a.txt") == LINES.replace("line 5", "mine\nline 5")
+
+
+async def test_a_hunk_that_holds_typing_outlasts_an_edit_elsewhere(model, editor):
+    editor.type("a.txt", "seven", "seven and mine")
+    earlier = await hunks(editor)
+    model.script(edit("a.txt", "line 9", "nine"), "Done.")
+    await editor.chat()
+    assert (await hunks(editor))[:2] == earlier
+    await editor.request("agent/review/reject", {})
+    assert editor.text("a.txt") == LINES.replace("line 7", "seven and mine")
+
+
+async def test_undoing_an_edit_of_a_hunk_brings_that_hunk_back(model, editor):
+    earlier = await hunks(editor)
+    model.script(edit("a.txt", "seven", "7"), "Done.")
+    await editor.chat(sessionId=editor.session)
+    later = await hunks(editor)
+    for command, wanted in (("/undo", earlier), ("/redo", later), ("/undo", earlier)):
+        await editor.chat(command, sessionId=editor.session)
+        assert await hunks(editor) == wanted
+    editor.type("a.txt", "line 9", "mine")
+    await editor.request("agent/review/reject", {})
+    assert editor.text("a.txt") == LINES.replace("line 9", "mine")
+
+
+@pytest.mark.parametrize(
+    ("before", "command", "old", "new"),
+    [
+        (b"one\ncaf\xe9\nthree\nfour\n", "sed -i 2d b.txt", b"four", b"mine"),
+        (b"one\r\ntwo\r\nthree", "sed -i s/three/3/ b.txt", b"one", b"mine"),
+        (b"one\ntwo\nthree", "sed -i s/two/2/ b.txt", b"\n", b"\r\n"),
+    ],
+)
+async def test_a_rejection_keeps_what_the_user_did_to_the_rest(project, model, editor, before, command, old, new):
+    project.write({"b.txt": before})
+    model.script(bash(command), "Done.")
+    await editor.chat()
+    project.write({"b.txt": (project / "b.txt").read_bytes().replace(old, new)})
+    await editor.request("agent/review/reject", {"uri": editor.uri("b.txt")})
+    assert (project / "b.txt").read_bytes() == before.replace(old, new)
+
+
+async def test_a_file_that_cannot_be_put_back_does_not_hold_up_the_others(project, model, editor):
+    project.write({"0.txt": "kept\n"})
+    model.script(bash("rm 0.txt"), "Done.")
+    await editor.chat()
+    (project / "0.txt").mkdir()
+    assert "0.txt is a folder" in (await editor.request("agent/review/reject", {}))["text"]
+    assert editor.text("a.txt") == LINES
+
+
+async def test_changes_that_are_gone_leave_room_for_others(project, model, editor):
+    model.script(bash("seq -f new%g 500 | xargs touch"), "Done.", patch("*** Add File: b.txt", "+b"), "Done.")
+    await editor.chat()
+    for path in project.root.glob("new*"):
+        path.unlink()
+    await editor.chat()
+    assert places(await hunks(editor, "b.txt")) == [(0, 1, [])]
+
+
+async def test_a_verdict_on_a_nameless_file_is_not_on_all(editor):
+    assert (await editor.chat("/reject :3"))["status"] == "failed"
+    with pytest.raises(JsonRpcException, match="No change is waiting"):
+        await editor.command("review", "reject", "")
+    assert len(await hunks(editor)) == 2

@@ -1,9 +1,10 @@
+from itertools import count, pairwise
+
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lsp_agent.text.diff import diff_lines
 from lsp_agent.text.document import Document
-from lsp_agent.text.tracking import Mark, Tracked
+from lsp_agent.text.tracking import Tracked
 
 splices = st.lists(st.tuples(st.integers(0, 12), st.integers(0, 2), st.integers(0, 2)), max_size=4)
 
@@ -15,23 +16,38 @@ def spliced(lines, changes, author):
     return lines
 
 
-@given(st.lists(st.sampled_from(["\n", "}\n", "a\n", "b\n", "c\n"]), max_size=12), splices, splices, st.randoms())
-def test_rejecting_takes_the_marked_lines_and_never_the_users(base, by_agent, by_user, random):
-    left = spliced(base, by_agent, "agent")
-    marks = [
-        Mark(number, hunk.new_start, hunk.new_end, Document(base[hunk.start : hunk.end]))
-        for number, hunk in enumerate(diff_lines(base, left))
-    ]
-    tracked, current = Tracked(Document(left), marks), Document(spliced(left, by_user, "user"))
-    assert tracked.reverted(marks).text.lines == base
+bases = st.lists(st.sampled_from(["\n", "}\n", "a\n", "b\n", "c\n"]), max_size=12)
 
-    placed = tracked.placed(current)
-    marked = {line for mark in placed for line in current.lines[mark.start : mark.end]}
-    assert {line for line in current.lines if line.startswith("agent")} <= marked
-    chosen = [mark for mark in placed if not mark.touched and random.random() < 0.7]
-    for mark in chosen:
-        assert current.lines[mark.start : mark.end] == left[marks[mark.label].start : marks[mark.label].end]
-    if after := tracked.without(chosen, current):
-        gone = {line for mark in chosen for line in current.lines[mark.start : mark.end]}
-        written = [line for line in current.lines if " " in line and line not in gone]
-        assert [line for line in after.lines if " " in line] == written
+
+def written(lines):
+    return [line for line in lines if " " in line]
+
+
+def marked(tracked, marks):
+    return [line for mark in marks for line in tracked.text.lines[mark.start : mark.end]]
+
+
+@given(bases, st.lists(splices, max_size=3))
+def test_edits_upon_edits_are_all_marked_and_can_all_be_taken_back(base, edits):
+    tracked, labels = Tracked(Document(base), []), count()
+    for number, changes in enumerate(edits):
+        tracked = tracked.edited(Document(spliced(tracked.text.lines, changes, f"agent{number}")), labels.__next__)
+    assert written(marked(tracked, tracked.marks)) == written(tracked.text.lines)
+    assert tracked.reverted(range(next(labels))).text.lines == base
+
+
+@given(bases, st.lists(st.tuples(splices, splices), max_size=3), st.randoms())
+def test_rejecting_takes_the_marked_lines_and_never_the_users(base, rounds, random):
+    tracked, labels = Tracked(Document(base), []), count()
+    for number, (by_agent, by_user) in enumerate(rounds):
+        left = tracked.edited(Document(spliced(tracked.text.lines, by_agent, f"agent{number}")), labels.__next__)
+        tracked = left.following(Document(spliced(left.text.lines, by_user, f"user{number}")))
+        assert {line for line in tracked.text.lines if f"agent{number}" in line} <= {*marked(tracked, tracked.marks)}
+        assert all(one.end <= other.start or other.touched for one, other in pairwise(tracked.marks))
+
+    chosen = [mark for mark in tracked.marks if not mark.touched and random.random() < 0.7]
+    gone, after = marked(tracked, chosen), tracked.reverted({mark.label for mark in chosen}).text.lines
+    assert not any(line.startswith("user") for line in gone)
+    assert [line for line in after if line in written(tracked.text.lines)] == [
+        line for line in written(tracked.text.lines) if line not in gone
+    ]
