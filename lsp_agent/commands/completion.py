@@ -3,6 +3,8 @@
 import heapq
 import os
 import re
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from lsp_agent.commands.host import Host
@@ -29,6 +31,8 @@ class Completer:
     def __init__(self, host: Host, quoter: Quoter, scan: DiskScan) -> None:
         self._host, self._scan = host, scan
         self._workspace, self._symbols = quoter.workspace, quoter.symbols
+        self._listed: set[str] = set()
+        self._sorted: list[tuple[str, str]] = []
 
     async def complete(self, text: str) -> tuple[int, list[Suggestion]]:
         """`text` ends at the cursor. Returns where the word to replace starts, and what could stand there."""
@@ -42,7 +46,9 @@ class Completer:
                     return command.start(2), fitting
         if mention := _MENTION.search(text, text.rfind("\n") + 1):
             typed = mention[1] or mention[2] or ""
-            await self._scan.refresh()
+            # Where folders cannot be watched a refresh reads them all, which is too much for each key.
+            if self._scan.is_watching or not (typed and self._scan.files):
+                await self._scan.refresh()
             special = [Suggestion(f"@{DIAGNOSTICS}", "the project's errors and warnings")]
             found = [
                 *special * DIAGNOSTICS.startswith(typed),
@@ -54,15 +60,17 @@ class Completer:
 
     def _files(self, typed: str) -> list[Suggestion]:
         """Open files first, then those whose own name matches, then the shortest."""
+        if self._listed != self._scan.files.keys():
+            self._listed, self._sorted = set(self._scan.files), self._names(self._scan.files)
+        opened = _fitting(self._names(map(str, self._workspace.buffers)), typed)
+        best = list(dict.fromkeys([*opened, *_fitting(self._sorted, typed)]))[:_SHOWN]
+        return [Suggestion(f"@{write_place(name)}", "open file" if name in opened else "file") for name in best]
+
+    def _names(self, files: Iterable[str]) -> list[tuple[str, str]]:
+        """The shortest first, each in lower case and as it is."""
         inside = os.path.join(self._workspace.root, "")
-        opened = {str(path) for path in self._workspace.buffers if str(path).startswith(inside)}
-        names = {file[len(inside) :].replace(os.sep, "/"): file in opened for file in (*self._scan.files, *opened)}
-        best = heapq.nsmallest(
-            _SHOWN,
-            (name for name in names if typed in name.lower()),
-            key=lambda name: (not names[name], not name.rpartition("/")[2].lower().startswith(typed), len(name), name),
-        )
-        return [Suggestion(f"@{write_place(name)}", "open file" if names[name] else "file") for name in best]
+        names = sorted(file[len(inside) :].replace(os.sep, "/") for file in files if file.startswith(inside))
+        return [(name.lower(), name) for name in sorted(names, key=len)]
 
     async def _declared(self, typed: str) -> list[Suggestion]:
         if len(typed) < 2 or not WORD.fullmatch(typed):
@@ -76,3 +84,9 @@ class Completer:
         }
         best = heapq.nsmallest(_SHOWN, places, key=lambda word: (not word.startswith(typed), len(word), word))
         return [Suggestion(f"@{word}", self._workspace.name(places[word].path)) for word in best]
+
+
+def _fitting(names: Sequence[tuple[str, str]], typed: str) -> list[str]:
+    found = [pair for pair in names if typed in pair[0]]
+    own = (pair for pair in found if pair[0].startswith(typed, pair[0].rfind("/") + 1))
+    return [name for _, name in (*islice(own, _SHOWN), *found[:_SHOWN])]

@@ -14,7 +14,7 @@ from lsp_agent.agent import events
 from lsp_agent.agent.events import Event
 from lsp_agent.guard.questions import Question
 from lsp_agent.lsp.asking import asked
-from lsp_agent.text.markdown import code, contained, fenced, one_line, quoted
+from lsp_agent.text.markdown import closed, code, fenced, one_line, quoted
 
 _TURNS_KEPT = 30
 _CALLS_SHOWN = 6
@@ -59,13 +59,13 @@ class _Turn:
         self.step_start = len(self.parts)
 
     def blocks(self) -> Iterator[str]:
-        yield from ["## You", contained(self.said)] if self.said else ()
+        yield from ["## You", closed(self.said)] if self.said else ()
         yield from ("## Agent", self.todos)
         for are_calls, run in groupby(self.parts, key=lambda part: isinstance(part, _Call)):
             lines = list(map(str, run))
             if are_calls and len(lines) > _CALLS_SHOWN + 1:
                 lines[:-_CALLS_SHOWN] = [f"- {len(lines) - _CALLS_SHOWN} earlier calls"]
-            yield from ["\n".join(lines)] if are_calls else (contained(line.strip("\n")) for line in lines)
+            yield from ["\n".join(lines)] if are_calls else (closed(line.strip("\n")) for line in lines)
 
 
 class ChatPage:
@@ -128,9 +128,9 @@ class ChatPage:
 
 
 def _waiting(question: Question) -> Iterator[str]:
-    yield from ("## Waiting for you", contained(asked(question)))
+    yield from ("## Waiting for you", closed(asked(question)))
     if question.kind == "plan":
-        yield contained(question.detail)
+        yield closed(question.detail)
     elif question.detail:
         yield fenced(question.detail, "" if question.kind != "permission" else "diff" if question.paths else "bash")
     yield "\n".join(f"{number}. {one_line(option.label)}" for number, option in enumerate(question.options, 1))

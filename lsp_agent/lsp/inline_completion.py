@@ -2,6 +2,7 @@
 
 import asyncio
 
+from lsp_agent.config.settings import SettingsError
 from lsp_agent.lsp.editor import EditorLink
 from lsp_agent.lsp.preferences import Preferences
 from lsp_agent.models.filling import fill
@@ -38,9 +39,14 @@ class InlineCompletion:
             await asyncio.wait([asking])
         finally:
             asking.cancel()
-        if asking.cancelled() or not asking.result().strip() or buffer.document is not document:
+        try:
+            text = "" if asking.cancelled() else asking.result()
+        except SettingsError as error:
+            self._preferences.warn_once(error)
             return None
-        return {"items": [{"insertText": asking.result(), "range": document.lsp_range(cursor, cursor, encoding)}]}
+        if not text.strip() or buffer.document is not document:
+            return None
+        return {"items": [{"insertText": text, "range": document.lsp_range(cursor, cursor, encoding)}]}
 
     def close(self) -> None:
         if self._asking:

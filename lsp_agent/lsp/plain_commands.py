@@ -1,6 +1,7 @@
 """The commands that users bind to keys, and that code actions run. Lines count from 1, as editors show them."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Literal
@@ -112,9 +113,11 @@ class PlainCommands:
         if name.startswith("file:"):
             return file_of(name)
         workspace, parts = self._editor.workspace, Path(name).parts
-        path = workspace.resolve(name)
+        path, from_editor = (workspace.resolve(os.path.join(base, name)) for base in ("", os.environ.get("PWD", "")))
         alike = [each for each in workspace.buffers if each.parts[-len(parts) :] == parts]
-        return alike[0] if len(alike) == 1 and path not in workspace.buffers else path
+        return next(
+            (each for each in (from_editor, path) if each in workspace.buffers), alike[0] if len(alike) == 1 else path
+        )
 
 
 def _lines(first: int, last: int) -> Range:

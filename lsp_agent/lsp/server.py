@@ -28,8 +28,9 @@ if TYPE_CHECKING:
 
 # The servers do not wait longer than this for the editor's settings. A turn does.
 _SETTINGS_SECONDS = 2
-# Our own code actions are not kept waiting for a server that is still starting.
+# Our own code actions are not kept waiting for a server that is still starting, nor long for one that is busy.
 _STARTING_SECONDS = 0.3
+_BUSY_SECONDS = 2
 # How long `source.fixAll` may hold up a save.
 _SAVE_SECONDS = 2
 # We watch the disk and keep the documents ourselves.
@@ -167,7 +168,8 @@ class Server:
         last = [*standing_offers(editor, self._preferences.settings, spot, params, on_line), *last]
         first, last = wanted(first, params), wanted(last, params)
         starting = not self._configured.is_set() or any(server.state == "starting" for server in servers)
-        return between(first, theirs, last, _STARTING_SECONDS if starting else None) if first or last else theirs
+        patience = _STARTING_SECONDS if starting else _BUSY_SECONDS
+        return between(first, theirs, last, patience) if first or last else theirs
 
     async def _fix_all(self, params: Json, theirs: Awaitable[Json] | None) -> Json:
         buffer = self._editor.workspace.by_uri.get(params["textDocument"]["uri"])

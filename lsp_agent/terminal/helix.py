@@ -2,13 +2,18 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping, MutableMapping
+import tomllib
+from collections.abc import Iterator, Mapping
+from functools import reduce
 from importlib import resources
+from itertools import accumulate
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import InlineTable, Table
 
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.files import write_file
@@ -68,9 +73,17 @@ def _merged(their_text: str, our_text: str, path: Path, remarks: list[str]) -> s
         theirs = tomlkit.parse(their_text)
         if languages := ours.pop("language", None):
             remarks += _add_languages(theirs, ours, languages)
-        remarks += (f"Kept your own {key} in {path.name}." for key in _add_missing(theirs, ours) if "keys." in key)
-        merged = tomlkit.dumps(theirs)
-        tomlkit.parse(merged)
+        wanted, appended = theirs.unwrap(), []
+        for parents, key, value in list(_differences(wanted, ours)):
+            table = reduce(getitem, parents, wanted)
+            if key not in table:
+                table[key] = value
+                appended += _add(theirs, parents, key, value)
+            elif parents[:1] == ["keys"]:
+                remarks.append(f"Kept your own {'.'.join(parents)}.{key} in {path.name}.")
+        merged = "\n\n".join(part.rstrip("\n") for part in (tomlkit.dumps(theirs), *appended)).lstrip("\n") + "\n"
+        if tomllib.loads(merged) != wanted:
+            raise ValueError("as its tables are laid out, an addition would change what they say")
     except (TOMLKitError, TypeError, ValueError, AttributeError) as error:
         raise ExplainedError(f"{path} cannot be merged into: {error}. Nothing was changed.") from error
     return merged
@@ -79,7 +92,7 @@ def _merged(their_text: str, our_text: str, path: Path, remarks: list[str]) -> s
 def _add_languages(theirs: Any, ours: Any, languages: Any) -> list[str]:
     """Whoever has chosen or configured servers keeps them, and ours then serve only the agent."""
     entries = theirs.setdefault("language", tomlkit.aot())
-    known = {entry.get("name"): entry for entry in entries}
+    known = {entry.get("name"): entry for entry in sorted(entries, key=lambda entry: "language-servers" in entry)}
     chosen = (entry.get("language-servers", [_NAME]) for name, entry in known.items() if name in _HELIX_SERVERS)
     configured = set(theirs.get("language-server", ())).intersection(
         name for row in _HELIX_SERVERS.values() for name in row
@@ -104,12 +117,22 @@ def _add_languages(theirs: Any, ours: Any, languages: Any) -> list[str]:
     return ["You have language servers of your own, so lsp-agent runs beside them, with proxy = false."]
 
 
-def _add_missing(theirs: MutableMapping[str, Any], ours: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
-    """Yields the keys that the user has set otherwise."""
+def _differences(theirs: Any, ours: Any, *parents: str) -> Iterator[tuple[list[str], str, Any]]:
+    """Our settings that the user lacks, or has set otherwise."""
     for key, value in ours.items():
-        if key not in theirs:
-            theirs[key] = value
-        elif isinstance(value, Mapping) and isinstance(theirs[key], MutableMapping):
-            yield from _add_missing(theirs[key], value, f"{prefix}{key}.")
-        elif theirs[key] != value:
-            yield f"{prefix}{key}"
+        if isinstance(value, Mapping) and isinstance(theirs.get(key), Mapping):
+            yield from _differences(theirs[key], value, *parents, key)
+        elif theirs.get(key) != value:
+            yield list(parents), key, value
+
+
+def _add(theirs: Any, parents: list[str], key: str, value: Any) -> list[str]:
+    """Returns text for the end of the file. tomlkit puts a table among dotted keys, and so captures those after it."""
+    tables = list(accumulate(parents, getitem, initial=theirs))
+    if not isinstance(value, Table):
+        tables[-1][key] = value
+    elif any(isinstance(table, InlineTable) for table in tables):
+        tables[-1][key] = value.unwrap()
+    else:
+        return [tomlkit.dumps(reduce(lambda inner, name: {name: inner}, reversed(parents), {key: value}))]
+    return []

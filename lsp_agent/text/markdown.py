@@ -26,7 +26,7 @@ def fenced(text: str, language: str = "") -> str:
     return f"{ticks}{language}\n{text}\n{ticks}"
 
 
-def contained(markdown: str) -> str:
+def closed(markdown: str) -> str:
     """Its headings go below the page's own, and a code block that is still being written is closed."""
     lines, indentation, opened = [], "", ""
     for line in Document(markdown).plain_lines:

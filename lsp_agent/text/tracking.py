@@ -4,6 +4,7 @@ Marks are kept against the text that the agent left, and placed in the present t
 if the user undoes and redoes, and nothing has to be done for each key.
 """
 
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,8 @@ from lsp_agent.text.diff import Hunk, diff_lines
 from lsp_agent.text.document import Document, ending_of
 
 T = TypeVar("T")
+
+_ENDING = re.compile(r"\r\n?|\n")
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,8 @@ class Tracked(Generic[T]):
         """With each mark where it is now. One whose lines are back as they were is left out."""
         marks = self._ending_as(current)
         if current.reads_as(self.text):
-            return Tracked(current, marks)
+            # An edit may have changed nothing but the ends of lines, and been undone.
+            return Tracked(current, [] if self.text.text != current.text == self._unmarked.text else marks)
         if current.reads_as(self._unmarked):
             return Tracked(current, [])
         typed = diff_lines(self.text.plain_lines, current.plain_lines)
@@ -62,8 +66,9 @@ class Tracked(Generic[T]):
 
     def edited(self, after: Document, new_label: Callable[[], T]) -> "Tracked[T]":
         """With another edit marked. Where it meets a mark, the two become one, against the text before both."""
-        marks, shift = [], 0
-        for start, end, parts in _joined([*self.marks, *diff_lines(self.text.lines, after.lines)]):
+        marks: list[Mark[T]] = []
+        shift = 0
+        for start, end, parts in _joined(self.marks, diff_lines(self.text.lines, after.lines)):
             earlier = [part for part in parts if isinstance(part, Mark)]
             hunks = [part for part in parts if isinstance(part, Hunk)]
             if not hunks:
@@ -105,7 +110,7 @@ class Tracked(Generic[T]):
         was, now = _line_ending(self.text), _line_ending(current)
         if was == now or not (was and now):
             return self.marks
-        return [replace(mark, removed=Document(mark.removed.text.replace(was, now))) for mark in self.marks]
+        return [replace(mark, removed=Document(_ENDING.sub(now, mark.removed.text))) for mark in self.marks]
 
     def _is_undone(self, mark: Mark[T], near: Sequence[Hunk], current: Document) -> bool:
         """Among repeated lines, the diff may put the undoing a little to one side of the mark."""
@@ -123,9 +128,10 @@ def _moved(mark: Mark[T], by: int) -> Mark[T]:
     return replace(mark, start=mark.start + by, end=mark.end + by)
 
 
-def _joined(parts: Sequence[Mark[T] | Hunk]) -> list[tuple[int, int, list[Mark[T] | Hunk]]]:
+def _joined(marks: Sequence[Mark[T]], hunks: Sequence[Hunk]) -> list[tuple[int, int, list[Mark[T] | Hunk]]]:
     """The stretches of lines in which they overlap or meet."""
     stretches: list[tuple[int, int, list[Mark[T] | Hunk]]] = []
+    parts: list[Mark[T] | Hunk] = [*marks, *hunks]
     for part in sorted(parts, key=lambda part: (part.start, part.end)):
         meets = stretches and part.start <= stretches[-1][1]
         start, end, members = stretches.pop() if meets else (part.start, part.end, [])

@@ -178,7 +178,8 @@ class Review(Listener):
         after = before.edited(edit.after or Document(bom=before.text.bom), new_label)
         if not after.marks and existed != exists:
             after = Tracked(after.text, [Mark(new_label(), 0, 0, Document())])
-        self._keep(edit.path, _File([*earlier, _Version(after, exists)], existed, edit.mode or (file and file.mode)))
+        mode = edit.mode or (file.mode if file else None)
+        self._keep(edit.path, _File([*earlier, _Version(after, exists)], existed, mode))
 
     def _describe(self, hunk: Pending, text: Document) -> str:
         path, mark = hunk

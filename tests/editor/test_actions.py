@@ -1,5 +1,8 @@
 """Code actions: what is offered where, and what the model is given."""
 
+import asyncio
+
+import psutil
 import pytest
 
 from tests.rig.samples import SHOP, bash, edit
@@ -129,3 +132,18 @@ async def test_a_definition_in_a_withheld_file_is_left_out(project, model, launc
     await editor.chat("@TOKEN @keys.py")
     assert "print(TOKEN)" in model.requests[0].news
     assert not any(b"hunter2" in request.raw for request in model.requests)
+
+
+async def test_the_menu_comes_though_a_running_server_does_not_answer(project, launch):
+    project.write({"a.py": "x: int = ''\n"})
+    editor = await launch()
+    editor.open("a.py")
+    await editor.problems("a.py")
+    servers = psutil.Process(editor.process.pid).children(recursive=True)
+    for server in servers:
+        server.suspend()
+    try:
+        assert "Fix this" in await asyncio.wait_for(editor.menu("a.py", "x"), 20)
+    finally:
+        for server in servers:
+            server.resume()

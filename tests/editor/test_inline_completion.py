@@ -83,3 +83,10 @@ async def test_a_refusal_is_explained_once(filler, editor):
     assert [shown["message"] for shown in editor.all("window/showMessage")] == [
         "lsp-agent: No inline completion. HTTP 404: no such route"
     ]
+
+
+async def test_broken_settings_are_no_error_at_each_pause(project, filler, editor):
+    await complete(editor)
+    project.configure("mode = \n")
+    assert [await complete(editor), await complete(editor)] == [None, None]
+    assert (len(filler.requests), len(editor.all("window/showMessage"))) == (1, 1)

@@ -1,9 +1,12 @@
 """The real Helix in a terminal, with the real ty, driven by its keys."""
 
 import re
+from pathlib import Path
 
+from tests.rig.project import EXECUTABLE, real_program
 from tests.rig.samples import bash, edit
 from tests.rig.scripted_model import Reply
+from tests.rig.terminal import Terminal
 
 CART = """\
 from prices import discount
@@ -123,3 +126,16 @@ def test_with_servers_of_the_users_own_the_chat_reaches_the_same_process(project
     choose(helix, "Explain in the chat")
     helix.wait_for("## Agent", "It adds up the cart.")
     assert len([child for child in helix.process.children() if "serve" in child.cmdline()]) == 1
+
+
+def test_a_key_acts_on_the_file_in_view_though_the_root_has_one_of_that_name(project, model):
+    project.write({".git/HEAD": "", "main.py": "outer = 1\n", "api/main.py": "inner: int = ''\n"})
+    project.run("setup", "helix", "--yes")
+    shell = {"PATH": f"{Path(EXECUTABLE).parent}:{project.environment['PATH']}", "PWD": str(project / "api")}
+    command = [real_program("hx"), "main.py", "../main.py"]
+    model.script("It is the inner one.")
+    with Terminal(command, cwd=project / "api", environment=project.environment | shell) as helix:
+        helix.wait_for("inner", "not assignable")
+        helix.type(" Ae")
+        helix.wait_for("It is the inner one.")
+    assert "(api/main.py:1)" in model.requests[0].news

@@ -45,9 +45,30 @@ def test_the_users_settings_and_comments_stay_and_a_second_run_changes_nothing(p
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        'editor.mouse = false\neditor.lsp.snippets = false\nkeys.normal.space.w = ":w"\nkeys.normal.C-s = ":w"\n',
+        '[editor]\nlsp.snippets = false\nmouse = false\n[keys.normal]\nspace.w = ":w"\nC-s = ":w"\n',
+        '[editor]\nlsp = { snippets = false }\nmouse = false\n[keys.normal]\nspace = { w = ":w" }\nC-s = ":w"\n',
+        'editor = {mouse = false, lsp = {snippets = false}}\n[keys]\nnormal = {C-s = ":w", space = {w = ":w"}}',
+    ],
+)
+def test_dotted_keys_and_inline_tables_keep_their_meaning(project, settings, helix, text):
+    (settings / "config.toml").write_text(text)
+    helix = helix("a.py")
+    editor, keys = map(tomllib.loads((settings / "config.toml").read_text()).get, ("editor", "keys"))
+    assert (editor["mouse"], editor["lsp"]) == (False, {"snippets": False, "display-progress-messages": True})
+    assert (keys["normal"]["C-s"], keys["normal"]["space"]["w"]) == (":w", ":w")
+    helix.wait_for("NOR")
+    helix.type(" A")
+    helix.wait_for("lsp-agent.open")
+
+
+@pytest.mark.parametrize(
     ("text", "servers"),
     [
         ('[[language]]\nname = "rust"\nlanguage-servers = [{ name = "ra" }]\n', [{"name": "ra"}, "lsp-agent"]),
+        ("language-server = { clangd = { args = [] } }\n", ["rust-analyzer", "lsp-agent"]),
         ('language = [{ name = "rust", language-servers = ["ra"] }]\n', ["ra", "lsp-agent"]),
         ('[language-server.rust-analyzer.config]\ncheck.command = "clippy"\n', ["rust-analyzer", "lsp-agent"]),
     ],

@@ -1,10 +1,10 @@
 import pytest
 from markdown_it import MarkdownIt
 
-from lsp_agent.text.markdown import code, contained, fenced, quoted
+from lsp_agent.text.markdown import closed, code, fenced, quoted
 
 
-@pytest.mark.parametrize("wrap", [code, contained, fenced, quoted])
+@pytest.mark.parametrize("wrap", [code, closed, fenced, quoted])
 @pytest.mark.parametrize(
     "text",
     [
@@ -26,4 +26,4 @@ def test_text_neither_swallows_the_pages_headings_nor_adds_to_them(wrap, text):
 
 
 def test_code_is_left_as_it_is():
-    assert contained("## Use\n```sh\n# a comment\n```") == "### Use\n```sh\n# a comment\n```"
+    assert closed("## Use\n```sh\n# a comment\n```") == "### Use\n```sh\n# a comment\n```"

@@ -51,3 +51,9 @@ def test_rejecting_takes_the_marked_lines_and_never_the_users(base, rounds, rand
     assert [line for line in after if line in written(tracked.text.lines)] == [
         line for line in written(tracked.text.lines) if line not in gone
     ]
+
+
+def test_a_change_of_line_endings_that_is_undone_is_no_longer_marked():
+    before = Document("a\r\nb")
+    tracked = Tracked(before, []).edited(Document("a\nb\n"), count().__next__)
+    assert (len(tracked.following(tracked.text).marks), tracked.following(before).marks) == (1, [])
