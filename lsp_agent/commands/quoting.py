@@ -39,7 +39,7 @@ class Quoter:
         heading = f"The user points at {name}, lines {lines.start + 1}-{lines.start + max(len(shown), 1)}"
         if self.workspace.withholds(path):
             return f"<context>{heading}.</context>"
-        text = numbered(shown, lines.start + 1)
+        text = numbered(shown[:_MAX_QUOTED_CHARACTERS], lines.start + 1)  # So many lines are too long already.
         parts = [f"{heading}:\n{text}" if len(text) <= _MAX_QUOTED_CHARACTERS else f"{heading}.", *filter(None, more)]
         return "\n".join(["<context>", *parts, "</context>"])
 

@@ -21,7 +21,7 @@ from lsp_agent.protocol import commands
 from lsp_agent.runtime.project import Project
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.rpc import Connection, Handler
-from lsp_agent.system.wire import REQUEST_FAILED, Json, RpcError
+from lsp_agent.system.wire import INVALID_PARAMS, REQUEST_FAILED, Json, RpcError
 
 if TYPE_CHECKING:
     from lsp_agent.lsp.agent_side import AgentSide
@@ -204,6 +204,8 @@ class Server:
         name, arguments = params["command"], params.get("arguments") or []
         if name not in commands.COMMANDS or name == commands.RUN:
             return self._forward(partial(self._proxy.execute, params))
+        if not isinstance(arguments, list):
+            raise RpcError("`arguments` must be a list.", INVALID_PARAMS)
         shown = self._editor.quirks.hides_command_errors
         return self._with_agent(lambda agent: agent.command(name, arguments), show_failure=shown)
 

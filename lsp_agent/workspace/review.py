@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,6 +74,7 @@ class Review(Listener):
     def __init__(self, workspace: Workspace, writer: Writer, *, enabled: bool) -> None:
         self._workspace, self._writer, self._enabled = workspace, writer, enabled
         self._files: dict[Path, _File] = {}
+        self._moved_from: dict[Path, Path] = {}
         self._ids = itertools.count(1)
         self._rejecting = asyncio.Lock()
         self._rejected: defaultdict[str, list[str]] = defaultdict(list)
@@ -90,6 +91,7 @@ class Review(Listener):
             has_room = edit.path in self._files or edit.path in self._workspace.buffers or len(self._files) < MAX_FILES
             if is_text and has_room and edit.path.is_relative_to(self._workspace.root):
                 self._record(edit, author)
+        self._moved_from |= _moves([edit for edit in edits if edit.path in self._files])
 
     def hunks(self, path: Path | None = None, *, turn: str | None = None) -> list[Pending]:
         return [
@@ -160,6 +162,10 @@ class Review(Listener):
         if self._files.get(path) is file:
             self._keep(path, _File([_Version(tracked.reverted(labels), after is not None)], file.existed, file.mode))
         self._rejected[author.session] += described
+        # Taking back only the new half of a move would leave the text in neither place.
+        if after is None and (source := self._moved_from.pop(path, None)) and self.state(source) == "deleted":
+            for _, mark in self.hunks(source):
+                hunks += await self._reject(source, mark.label.author, {mark.label})
         return hunks
 
     def _record(self, edit: FileEdit, author: Author) -> None:
@@ -215,6 +221,18 @@ class Review(Listener):
 
 def _paths(hunks: Iterable[Pending]) -> list[Path]:
     return list(dict.fromkeys(hunk.path for hunk in hunks))
+
+
+def _moves(edits: Sequence[FileEdit]) -> dict[Path, Path]:
+    """Each new file that has at least half of its lines from one that was deleted, with that one."""
+    sources = {line: edit.path for edit in edits if edit.before and not edit.after for line in edit.before.lines}
+    moves = {}
+    for edit in edits if sources else ():
+        lines = [line for line in edit.after.lines if line.strip()] if edit.after and not edit.before else []
+        for source, shared in Counter(sources[line] for line in lines if line in sources).most_common(1):
+            if 2 * shared >= len(lines):
+                moves[edit.path] = source
+    return moves
 
 
 def _without_hunks(tracked: Tracked[Label]) -> Document:

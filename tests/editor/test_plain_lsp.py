@@ -250,3 +250,8 @@ async def test_an_approval_does_not_dismiss_the_models_question(model, editor):
     await editor.shows("chat", "1. Tabs")
     with pytest.raises(JsonRpcException, match="takes an answer"):
         await editor.command("approve")
+
+
+async def test_arguments_that_are_no_list_are_refused(editor):
+    with pytest.raises(JsonRpcException, match="must be a list"):
+        await editor.request("workspace/executeCommand", {"command": "lsp-agent.chat", "arguments": {"text": "Hi."}})

@@ -235,3 +235,16 @@ async def test_a_verdict_on_a_nameless_file_is_not_on_all(editor):
     with pytest.raises(JsonRpcException, match="No change is waiting"):
         await editor.command("review", "reject", "")
     assert len(await hunks(editor)) == 2
+
+
+@pytest.mark.parametrize(
+    "step",
+    [bash("mv old.txt new.txt"), patch("*** Update File: old.txt", "*** Move to: new.txt", "@@", "-line 2", "+2")],
+)
+async def test_rejecting_a_moved_file_moves_it_back(project, model, launch, step):
+    project.write({"old.txt": LINES})
+    editor = await launch()
+    model.script(step, "Done.")
+    await editor.chat()
+    await editor.request("agent/review/reject", {"uri": editor.uri("new.txt")})
+    assert {path.name: path.read_text() for path in project.root.iterdir()} == {"old.txt": LINES}
