@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -19,7 +20,14 @@ from lsp_agent.models.messages import Usage
 from lsp_agent.protocol import commands
 from lsp_agent.repair.budget import Budget
 from lsp_agent.repair.mending import Mending
-from lsp_agent.repair.occasions import fresh_errors, identity_of, is_switching_branch, lines_of, still_applies
+from lsp_agent.repair.occasions import (
+    fresh_errors,
+    identity_of,
+    is_switching_branch,
+    lines_of,
+    still_applies,
+    still_verifies,
+)
 from lsp_agent.repair.outcome import Fix, Outcome
 from lsp_agent.repair.proposals import Proposer
 from lsp_agent.runtime.repairs import Repairs
@@ -79,7 +87,8 @@ class Fixing:
                     f"Nothing was fixed: {outcome.left[0].reason if outcome.left else 'there are no errors'}."
                 )
             return await self._land(outcome.edit, outcome.fixes, "Fixed")
-        if (fix := next((fix for fix in self._live(path) if fix.title == title), None)) is None:
+        fix = next((fix for fix in self._live(path) if fix.title == title), None)
+        if fix is None or not await self._fits(fix.edit, [fix]):
             raise CommandError("That fix no longer fits the text. Save to have it worked out again.")
         return await self._land(fix.edit, [fix], "Fixed")
 
@@ -123,8 +132,8 @@ class Fixing:
             return
         outcome = await self._mend(save.text, errors, None, applying=mode == "apply")
         errors = [error for left in outcome.left if left.wants_model for error in left.errors]
-        is_current = path not in self._due and lines_of(errors, save.buffer.document) and not self._is_paused
-        if is_current and len({identity_of(error)[1] for error in errors}) <= _MAX_FOR_MODEL:
+        is_current = path not in self._due and not save.buffer.closed and lines_of(errors, save.buffer.document)
+        if is_current and not self._is_paused and len({identity_of(error)[1] for error in errors}) <= _MAX_FOR_MODEL:
             await self._mend(outcome.after, errors, self._repairs.proposer(self._budget), applying=mode == "apply")
 
     async def _fresh_errors(self, save: Save) -> list[Diagnostic]:
@@ -147,10 +156,16 @@ class Fixing:
             self._repairs.charge(self._idle_agent().session, spent)
         choices = [fix for left in outcome.left for fix in left.choices]
         self._suggest(path, [*self._suggestions.get(path, ()), *([] if applying else outcome.fixes), *choices])
-        buffer, fixed = self._editor.workspace.buffers.get(path), [e for fix in outcome.fixes for e in fix.errors]
-        if applying and buffer and lines_of(fixed, buffer.document) and not self._is_paused:
+        if applying and outcome.fixes and await self._fits(outcome.edit, outcome.fixes) and not self._is_paused:
             await self._land(outcome.edit, outcome.fixes, "Fixed on save")
         return outcome
+
+    async def _fits(self, edit: FileEdit, fixes: Sequence[Fix]) -> bool:
+        """A file that was closed is not written behind the user's back."""
+        buffer, errors = self._editor.workspace.buffers.get(edit.path), [e for fix in fixes for e in fix.errors]
+        return bool(
+            buffer and await still_verifies(self._repairs.bench, edit, errors, buffer.document) and not buffer.closed
+        )
 
     async def _fix_all(self, path: Path) -> Outcome:
         bench, text = self._repairs.bench, self._editor.workspace.read_or_empty(path)
@@ -177,7 +192,7 @@ class Fixing:
 
     def _suggest(self, path: Path, fixes: list[Fix]) -> None:
         if fixes != self._suggestions.get(path, []):
-            self._suggestions[path] = fixes[:_MAX_SUGGESTIONS]
+            self._suggestions[path] = _told_apart(fixes[:_MAX_SUGGESTIONS])
             self._publisher.refresh(path)
 
     def _live(self, path: Path) -> list[Fix]:
@@ -194,3 +209,12 @@ class Fixing:
     def _mark(self, fix: Fix, text: Document) -> Json:
         (line,) = lines_of(fix.errors[:1], text) or [0]
         return self._editor.mark(text, range(line, line + 1), INFORMATION, f"A verified fix is ready: {fix.title}")
+
+
+def _told_apart(fixes: Sequence[Fix]) -> list[Fix]:
+    """A code action names its fix by the title."""
+    titles = Counter(fix.title for fix in fixes)
+    return [
+        fix._replace(title=f"{fix.title} (line {fix.errors[0].position.line + 1})") if titles[fix.title] > 1 else fix
+        for fix in fixes
+    ]

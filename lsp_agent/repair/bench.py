@@ -17,7 +17,7 @@ from lsp_agent.language.dependents import find_dependents
 from lsp_agent.language.diagnostics import Diagnostic, Found, compare, in_reading_order
 from lsp_agent.language.pool import ServerPool
 from lsp_agent.language.server import LanguageServer
-from lsp_agent.language.symbols import Symbols
+from lsp_agent.language.symbols import Place, Symbols
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.processes import Processes
 from lsp_agent.system.wire import Json
@@ -91,13 +91,22 @@ class Bench(Listener):
         elif buffer.document.text != text.text:
             self.workspace.edit(buffer.uri, next(self._versions), [(None, text.text)], "utf-16")
 
+    def exclusion(self, path: Path) -> str | None:
+        """Why no server is meant to check the file."""
+        launches, name = self.pool.placement.launches(path), self.workspace.name(path)
+        if not launches or not self.pool.placement.folder_of(path):
+            return f"no language server covers {name}"
+        is_skipped = launches[0].toolchain.excludes(launches[0].root, path)
+        return f"the language server is set to skip {name}" if is_skipped else None
+
+    def is_own(self, place: Place) -> bool:
+        """In the project, and not in a library that is installed there."""
+        return self.symbols.in_project(place) and not self._scan.is_ignored(place.path)
+
     def servers(self, path: Path) -> list[LanguageServer]:
-        servers, name = self.pool.serving(path), self.workspace.name(path)
-        if not servers or not self.pool.placement.folder_of(path):
-            raise UnverifiableError(f"no language server covers {name}")
-        if servers[0].launch.toolchain.excludes(servers[0].launch.root, path):
-            raise UnverifiableError(f"the language server is set to skip {name}")
-        return servers
+        if reason := self.exclusion(path):
+            raise UnverifiableError(reason)
+        return self.pool.serving(path)
 
     async def problems(self, path: Path, text: Document) -> list[Diagnostic]:
         """Every error, and the main server's warnings. A linter's are matters of style."""

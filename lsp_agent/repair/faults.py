@@ -10,6 +10,11 @@ _UNUSED = re.compile(r"(?i)\bunused\b|\b(and|but( is)?|is) (not|never) (used|rea
 _SYNTAX_CODE = re.compile(r"invalid-syntax|syntax-error|expected_\w+|1[01]\d\d")
 _SYNTAX_MESSAGE = re.compile(r"(?i)expected (?!\d)|.*(not closed|unterminated|not terminated|unexpected|missing ',')")
 _SURPLUS = re.compile(r"(?i)too.many|unknown.argument|no parameter named|expected \d.* but got")
+_NEEDLESS_CALL = re.compile(r"(?i)not callable|non-function")
+# A value that may be absent or of another type, a path with no `return`, or an error that Go returns beside a value.
+_OVERLOOKED = re.compile(
+    r"\bNone\b|\b(undefined|null)'| \| |(implicitly|missing|ending|must) return|assignment mismatch"
+)
 
 
 def cause_of(error: Diagnostic) -> tuple[str, str]:
@@ -42,3 +47,15 @@ def is_syntax_error(error: Diagnostic) -> bool:
 
 def is_about_surplus_argument(error: Diagnostic) -> bool:
     return bool(_SURPLUS.search(f"{error.code} {error.message}"))
+
+
+def is_about_argument(error: Diagnostic) -> bool:
+    return "argument" in error.message.lower()
+
+
+def is_about_needless_call(error: Diagnostic) -> bool:
+    return bool(_NEEDLESS_CALL.search(error.message))
+
+
+def is_about_overlooked_case(error: Diagnostic) -> bool:
+    return bool(_OVERLOOKED.search(error.message))

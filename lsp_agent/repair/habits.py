@@ -1,6 +1,7 @@
 """How the project imports a name. A checker accepts any import that supplies it, so only this can choose."""
 
 import re
+import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,13 +9,14 @@ from typing import NamedTuple
 from lsp_agent.language.diagnostics import Diagnostic
 from lsp_agent.repair.bench import Bench
 from lsp_agent.repair.faults import name_at
-from lsp_agent.repair.honesty import only_imports
 from lsp_agent.repair.imports import Import, imports_in
+from lsp_agent.repair.passages import only_imports
 from lsp_agent.repair.python_imports import project_imports, with_import
 from lsp_agent.text.document import Document
 from lsp_agent.workspace.change import FileEdit
 
 _FILES_READ = 200
+_NAMES_AT_ONCE = 1000
 
 
 class Candidate(NamedTuple):
@@ -38,17 +40,32 @@ def candidate_of(title: str, edit: FileEdit) -> Candidate:
     return Candidate(title, edit.after, frozenset(added if only_imports(edit) else ()))
 
 
+class Mentions:
+    """Which files hold a word. The names of all of a file's errors are searched for at once."""
+
+    def __init__(self, bench: Bench, errors: Sequence[Diagnostic]) -> None:
+        self._bench, self._path = bench, errors[0].path
+        self._expected = set(filter(None, map(name_at, errors[:_NAMES_AT_ONCE])))
+        self._files: dict[str, list[str]] = {}
+
+    async def of(self, words: set[str]) -> list[Path]:
+        if not words <= self._files.keys():
+            server, wanted = self._bench.servers(self._path)[0], (words | self._expected) - self._files.keys()
+            found = await self._bench.search.mentions(wanted, server.launch.root, server.spec.extensions)
+            self._files |= {word: [file for file in found if word in found[file]] for word in wanted}
+        files = sorted({file for word in words for file in self._files[word]})[:_FILES_READ]
+        return [path for path in map(Path, files) if not self._bench.workspace.withholds(path)]
+
+
 class Habits:
-    def __init__(self, bench: Bench, error: Diagnostic) -> None:
-        self._bench, self._error, self._name = bench, error, name_at(error)
-        self._mentioning: dict[frozenset[str], list[Path]] = {}
+    def __init__(self, bench: Bench, mentions: Mentions, error: Diagnostic) -> None:
+        self._bench, self._mentions, self._error, self._name = bench, mentions, error, name_at(error)
 
     async def more_imports(self, text: Document, offered: Sequence[Candidate]) -> list[Candidate]:
         """For Python, the project's own ways that the servers did not offer."""
         path, line = self._error.path, self._error.position.line
-        statements = project_imports(self._bench.workspace, path, self._name, await self._files({self._name}))
-        texts = {statement: with_import(text, statement, line) for statement in statements}
-        more = [candidate_of(statement, FileEdit(path, text, after)) for statement, after in texts.items() if after]
+        statements = project_imports(self._bench.workspace, path, self._name, await self._mentions.of({self._name}))
+        more = [candidate_of(each, FileEdit(path, text, with_import(path, text, each, line))) for each in statements]
         return [each for each in more if each.imports and not any(each.is_among(other.imports) for other in offered)]
 
     async def ranked(self, candidates: Sequence[Candidate]) -> list[list[Candidate]]:
@@ -60,15 +77,13 @@ class Habits:
         related = [each for each in candidates if each not in usual and any(old.is_from(each.source) for old in known)]
         return [usual, related, [each for each in candidates if each not in usual + related]]
 
+    async def is_foreign(self, candidate: Candidate) -> bool:
+        """Whether it takes a name out of a Python package that is not standard, and that the project never imports."""
+        package = candidate.source.partition(".")[0]
+        if self._error.path.suffix != ".py" or package in ("", self._name, *sys.stdlib_module_names):
+            return False
+        return all(old.source.partition(".")[0] != package for old in await self._imports({package}))
+
     async def _imports(self, words: set[str]) -> set[Import]:
         read = self._bench.workspace.read_or_empty
-        return {each for path in await self._files(words) for each in imports_in(path, read(path).plain)}
-
-    async def _files(self, words: set[str]) -> list[Path]:
-        bench, key = self._bench, frozenset(words)
-        if key not in self._mentioning:
-            server = bench.servers(self._error.path)[0]
-            found = await bench.search.mentions(words, server.launch.root, server.spec.extensions)
-            files = map(Path, sorted(found)[:_FILES_READ])
-            self._mentioning[key] = [path for path in files if not bench.workspace.withholds(path)]
-        return self._mentioning[key]
+        return {each for path in await self._mentions.of(words) for each in imports_in(path, read(path).plain)}

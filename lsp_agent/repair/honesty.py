@@ -6,118 +6,120 @@ is refused leaves an error that the user can see, and a bad one that is accepted
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+
+from rapidfuzz.distance import LCSseq
 
 from lsp_agent.language.diagnostics import Diagnostic
-from lsp_agent.repair.faults import is_about_surplus_argument, name_at
-from lsp_agent.repair.imports import imports_in, without_imports
+from lsp_agent.repair import faults
+from lsp_agent.repair.imports import imports_in
+from lsp_agent.repair.passages import Passage, changed_passages
 from lsp_agent.workspace.change import FileEdit
 
-_STRING = (
-    r"""(?:\b[a-zA-Z]{1,2})?(?:\"\"\"[\s\S]*?\"\"\"|'''[\s\S]*?'''|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|`[^`]*`"""
+_SUPPRESSING_COMMENT = re.compile(
+    r"(?i)\b(?:type|ty|pyright|mypy|pyrefly|pylint|ruff):|noqa|@ts-|eslint-|nolint|pragma|go:build|\+build"
 )
-_HASH_COMMENTS = (".py", ".pyi", ".rb", ".sh", ".bash", ".ex", ".exs")
-_CONSTANTS = "None|True|False|null|undefined|nil|true|false|pass"
-_LITERAL = re.compile(rf"\d.*|.*[\"'`]|{_CONSTANTS}", re.DOTALL)
-_SUPPRESSION = re.compile(
-    r"(?:type|ty|pyright|mypy|pyrefly|pylint|ruff):\s*\S|noqa|@ts-|eslint-|nolint|#!?\[(?:allow|cfg)|#\s*pragma|go:build",
-    re.IGNORECASE,
+_ESCAPES = (
+    # Types that anything fits, and casts.
+    r"\b(?:Any|any(?!\()|unknown|never|object|cast|as|unsafe|declare)\b|interface ?\{|\.\(|\*(?:args|kwargs|_)\b",
+    # Lookups that no checker follows.
+    r"\b(?:(?:get|set|has)attr|__getattr\w*|__dict__|vars|globals|locals|eval|exec|Reflect)\b|\bObject\(|JSON\.parse",
+    # Code that is not checked, or whose failure is thrown away.
+    r"\b(?:no_type_check|TYPE_CHECKING|try|except|catch|recover|suppress)\b|\b_ ?:?=|#!?\[(?:allow|cfg)|#\s*pragma",
+    # Code that never goes on.
+    r"\b(?:NotImplementedError|todo|unimplemented|panic|_?exit|while|loop)\b|\bfor ?(?:\{|\(;)",
+    r"\b(?:if|assert)[ (!]+(?:not )?(?:True|False|true|false|0|1)\b|\b(?:True|False|true|false) (?:and|or|&&|\|\|)",
 )
-_ESCAPE = re.compile(
-    r"\b(?:Any|any(?! \()|unknown|never|cast|as|getattr|setattr|eval|exec|globals|no_type_check|TYPE_CHECKING"
-    r"|unsafe|declare|try|except|catch|recover|suppress|NotImplementedError|todo|unimplemented|panic|throw|raise)\b"
-    r"|interface \{|(?<![\w,] )\b_ =|[\w)\]] ! [.;,)]|\b(?:if|while) (?:\( )?(?:False|false|0)\b|\* (?:args|kwargs|_)\b"
-)
-_EXIT = re.compile(r"\s*(?:return|continue|break|exit|sys\.exit)\b")
+_ESCAPE = re.compile("|".join(_ESCAPES))
+# `x!`, `<string>x`, and a result of type `{}`.
+_TYPESCRIPT_ESCAPE = re.compile("|".join([*_ESCAPES, r"(?<=[\w)\]])!(?!=)|(?<![\w>])<[\w\[\] |]+>(?=[\w(])|\): \{\}"]))
+_BRANCH = re.compile(r"\b(?:if|else|assert|and|or|not|return|continue|break|raise|throw)\b|&&|\|\|")
+_DEAD_CODE = re.compile(r"(?m)^([ \t]*)(?:return|continue|break|raise|throw)\b.*\n+\1[\w(]")
+_STATEMENT = re.compile(r"(?m)^[ \t]*(?:(?:await )?[\w.]+\(.*\);?|[\w .,]+(?::[^=\n]+)? :?= .*[^,\n])$")
+_DECLARING = {"def", "class", "func", "function", "fn", "type", "interface", "var", "let", "const"}
+_VALUE = re.compile(r"(?s)\d.*|.*[\"'`]|None|True|False|null|undefined|nil|true|false|pass")
+_NAME = re.compile(r"[\w$]|->|: ")
+_PUNCTUATION = frozenset("()[]{},.:;")
 
 
 def objection(edit: FileEdit, errors: Sequence[Diagnostic]) -> str | None:
     """Why the edit is no fix for those errors, whatever the checker will say of it."""
-    assert edit.before
-    assert edit.after
-    path, before, after = edit.path, edit.before.plain, edit.after.plain
-    if len(_SUPPRESSION.findall(after)) > len(_SUPPRESSION.findall(before)):
+    old, new = changed_passages(edit)
+    if any(map(_SUPPRESSING_COMMENT.search, new.comments - old.comments)):
         return "it silences the checker with a comment"
-    had, has = ({each.name or each.source for each in imports_in(path, text)} for text in (before, after))
-    if len(had - has) > min(len(has - had), len(errors)):
+    if _drops_an_import(edit, errors):
         return "it removes an import"
-    (old, old_comments), (new, new_comments) = _changed_tokens(edit)
-    escapes = Counter(_ESCAPE.findall(_code(new))) - Counter(_ESCAPE.findall(_code(old)))
-    if escapes := escapes - Counter(map(name_at, errors)):
-        return f"it gets round the checker with `{next(iter(escapes)).replace(' ', '')}`"
-    if any(_invents(name_at(error), edit.added_lines) for error in errors):
-        return "it makes up a value for the missing name"
-    if _skips(edit, errors):
+    pattern = _TYPESCRIPT_ESCAPE if "ts" in edit.path.suffix else _ESCAPE
+    # The name that was missing may be `Any` itself.
+    if escapes := new.matches(pattern) - old.matches(pattern) - Counter(map(faults.name_at, errors)):
+        return f"it gets round the checker with `{next(iter(escapes))}`"
+    if _grows(old, new, _DEAD_CODE):
         return "it makes the faulty code unreachable"
-    return "it removes a comment" if new_comments < old_comments else _loss(old, new, errors)
+    if old.comments - new.comments:
+        return "it removes a comment"
+    if edit.path.suffix == ".py" and _leaves_its_block(old, new) and not any(map(faults.is_syntax_error, errors)):
+        return "it moves code out of its block"
+    return _loss(old, new, errors) or _addition(old, new, errors)
 
 
-def only_imports(edit: FileEdit) -> bool:
-    old, new = _changed_tokens(edit)
-    return old == new
+def adds_a_value(edit: FileEdit) -> bool:
+    old, new = changed_passages(edit)
+    return _names_and_values(Counter(new.tokens))[1] > _names_and_values(Counter(old.tokens))[1]
 
 
-def _loss(old: Sequence[str], new: Sequence[str], errors: Sequence[Diagnostic]) -> str | None:
-    """Each error can account for one wrong name or value, and it must be replaced by another of its kind."""
-    lost, gained = Counter(old) - Counter(new), Counter(new) - Counter(old)
-    (names, values), (new_names, new_values) = _words(lost), _words(gained)
-    spare = 2 * sum(map(is_about_surplus_argument, errors))
-    if lost["("] or names > new_names + spare or names + values > new_names + new_values + spare:
+def _drops_an_import(edit: FileEdit, errors: Sequence[Diagnostic]) -> bool:
+    """An error may account for one that is replaced by another."""
+    had, has = (
+        {each.name or each.source for each in imports_in(edit.path, text.plain if text else "")}
+        for text in (edit.before, edit.after)
+    )
+    return len(had - has) > min(len(has - had), len(errors))
+
+
+def _loss(old: Passage, new: Passage, errors: Sequence[Diagnostic]) -> str | None:
+    """Each error can account for one wrong name, value or operator, and a name must give way to another name."""
+    lost, gained = Counter(old.tokens) - Counter(new.tokens), Counter(new.tokens) - Counter(old.tokens)
+    (names, values), (new_names, new_values) = _names_and_values(lost), _names_and_values(gained)
+    spare = 2 * sum(map(faults.is_about_surplus_argument, errors))
+    loses_a_call = lost["("] > sum(map(faults.is_about_needless_call, errors))
+    if loses_a_call or names > new_names + spare or names + values > new_names + new_values + spare:
         return "it deletes code"
-    changes = names + values + sum(lost[operator] for operator in "+-*/%<>&|^!")
+    before, after = _telling(old.tokens), _telling(new.tokens)
+    may_reorder = any(map(faults.is_about_argument, errors))
+    changes = len(_telling(lost.elements())) if may_reorder else len(before) - LCSseq.similarity(before, after)
     return "it changes more than the error calls for" if changes > len(errors) + spare else None
 
 
-def _words(tokens: Counter[str]) -> tuple[int, int]:
-    """How many names, and how many values."""
-    values = sum(number for token, number in tokens.items() if _LITERAL.fullmatch(token))
-    return sum(number for token, number in tokens.items() if re.match(r"[\w$\"'`]", token)) - values, values
+def _addition(old: Passage, new: Passage, errors: Sequence[Diagnostic]) -> str | None:
+    """Only a case that was overlooked calls for new branches and statements."""
+    branches = new.matches(_BRANCH) - old.matches(_BRANCH)
+    if any(map(faults.is_about_overlooked_case, errors)):
+        gives_up = (branches["raise"] or branches["throw"]) and not branches["if"]
+        return "it raises an error instead" if gives_up else None
+    gained, adds_a_statement = Counter(new.tokens) - Counter(old.tokens), _grows(old, new, _STATEMENT)
+    defines = adds_a_statement or _names_and_values(gained)[1] or not _DECLARING.isdisjoint(gained)
+    if defines and any(gained[faults.name_at(error)] for error in errors):
+        return "it makes up a value for the missing name"
+    return "it adds code that the error does not call for" if branches or adds_a_statement else None
 
 
-def _changed_tokens(edit: FileEdit) -> list[tuple[list[str], int]]:
-    """On each side, the tokens from the first that differs to the last, and the file's number of comments."""
-    from rapidfuzz.distance import Postfix, Prefix
+def _grows(old: Passage, new: Passage, pattern: re.Pattern[str]) -> bool:
+    return new.matches(pattern).total() > old.matches(pattern).total()
 
-    (old, old_comments), (new, new_comments) = (
-        _tokens(edit.path, text.plain if text else "") for text in (edit.before, edit.after)
+
+def _leaves_its_block(old: Passage, new: Passage) -> bool:
+    before, after = (Counter(passage.text.split("\n")) for passage in (old, new))
+    return any(
+        line.strip() and len(line) < len(was) and line.lstrip() == was.lstrip()
+        for was in before - after
+        for line in after - before
     )
-    head = Prefix.similarity(old, new)
-    tail = Postfix.similarity(old[head:], new[head:])
-    # A little is kept on each side, for the rules that look at neighbours.
-    head, tail = max(head - 2, 0), max(tail - 2, 0)
-    return [(old[head : len(old) - tail], old_comments), (new[head : len(new) - tail], new_comments)]
 
 
-def _tokens(path: Path, text: str) -> tuple[list[str], int]:
-    comment = r"#.*" if path.suffix in _HASH_COMMENTS else r"//.*|/\*[\s\S]*?\*/"
-    found = re.findall(rf"({comment})|({_STRING}|[\w$]+|\S)", without_imports(path, text))
-    return [token for _, token in found if token], sum(not token for _, token in found)
+def _names_and_values(tokens: Counter[str]) -> tuple[int, int]:
+    values = [token for token in tokens.elements() if _VALUE.fullmatch(token)]
+    return sum(bool(_NAME.match(token)) for token in tokens.elements() if token not in values), len(values)
 
 
-def _code(tokens: Sequence[str]) -> str:
-    return " ".join(token for token in tokens if token[-1] not in "\"'`")
-
-
-def _invents(name: str, added: Sequence[str]) -> bool:
-    declared = rf"(?:def|class|func|function|fn|let|const|var|type)\s+{name}\b"
-    assigned = rf"""{name}\s*(?::[^=]*)?=\s*(?:{_CONSTANTS}|lambda\b|object\b|[\d"'\[{{(.])"""
-    return name.isidentifier() and any(re.match(rf"\s*(?:{declared}|{assigned})", line) for line in added)
-
-
-def _skips(edit: FileEdit, errors: Sequence[Diagnostic]) -> bool:
-    """A checker says nothing of what follows a `return`. One that is indented further is a guard."""
-    before, after = (text.plain_lines if text else [] for text in (edit.before, edit.after))
-    for hunk in edit.hunks:
-        old, new = before[hunk.start : hunk.end], after[hunk.new_start : hunk.new_end]
-        exits = [line for line in new if _EXIT.match(line)][sum(bool(_EXIT.match(line)) for line in old) :]
-        below = (error.document.line(error.position.line) for error in errors if error.position.line >= hunk.start)
-        if any(
-            _depth(line) <= _depth(faulty) for faulty in below for line in exits if not errors[0].code.count("return")
-        ):
-            return True
-    return False
-
-
-def _depth(line: str) -> int:
-    return len(line) - len(line.lstrip())
+def _telling(tokens: Iterable[str]) -> list[str]:
+    return [token for token in tokens if token not in _PUNCTUATION]

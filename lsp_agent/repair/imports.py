@@ -1,12 +1,15 @@
 """Read import statements, well enough to tell what a fix imports and whether the project does so too. Pure."""
 
 import re
+from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from lsp_agent.language.outline import WORD
+from lsp_agent.repair.lexing import masked
 
-_PYTHON = (r"(?:from[ \t]+(?P<source>[\w.]+)[ \t]+)?import\b[ \t]*(?P<names>\([^)]*\)|(?:\\\n|.)*)",)
+_PYTHON = (r"(?:from[ \t]+(?P<source>[\w.]+)[ \t]+)?import\b[ \t]*(?P<names>\([^)]*\)|(?:\\\n|[^;\n])*)",)
 _TYPESCRIPT = (r"""import\s(?P<names>[\w$\s{},*]*?)from\s*["'](?P<source>[^"'\n]+)["'];?""",)
 _GO = (r'(?:import[ \t]+)?(?P<names>\w*)[ \t]*"(?P<source>[\w./-]+)"$', r"(?:import \(|\)$)(?P<source>)(?P<names>)")
 _RUST = (r"(?:pub[ \t]+)?use[ \t]+(?P<source>[\w:]+)::(?P<names>[^;]+);",)
@@ -22,7 +25,16 @@ _BY_SUFFIX = {
     }.items()
     for suffix in suffixes.split()
 }
-(PYTHON_STATEMENT,) = _BY_SUFFIX[".py"]
+_GO_DECLARATION = re.compile(r"^(?:func|type|var|const)\b|\Z", re.MULTILINE)
+
+
+class Statement(NamedTuple):
+    source: str
+    """Empty for Python's plain `import`, whose clauses are the modules."""
+    clauses: list[str]
+    start: int
+    end: int
+    is_indented: bool
 
 
 class Import(NamedTuple):
@@ -37,22 +49,36 @@ class Import(NamedTuple):
         return self.source == source
 
 
+@lru_cache(maxsize=256)
+def statements_in(path: Path, text: str) -> Sequence[Statement]:
+    """In order, and without the examples in comments and strings."""
+    code, statements = masked(path, text), []
+    # Further down a Go file, `return "text"` would read as an import under another name.
+    end = next(_GO_DECLARATION.finditer(code)).start() if path.suffix == ".go" else len(text)
+    for found in (each for form in _BY_SUFFIX.get(path.suffix, ()) for each in form.finditer(text, 0, end)):
+        if not found.start() or code[found.start() - 1] == "\n":
+            names = re.sub(r"#.*|[()\\]", "", found["names"]).split(",")
+            clauses = [" ".join(name.split()) for name in names if name.strip()]
+            statements.append(Statement(found["source"] or "", clauses, *found.span(), found[0][0].isspace()))
+    return sorted(statements, key=lambda statement: statement.start)
+
+
 def imports_in(path: Path, text: str) -> set[Import]:
     found: set[Import] = set()
-    for statement in (each for form in _BY_SUFFIX.get(path.suffix, ()) for each in form.finditer(text)):
-        source, names = statement["source"], re.sub("#.*", "", statement["names"])
-        if source is None:
-            found.update(Import(module, "") for module in re.findall(r"(?:^|,)\s*([\w.]+)", names))
-        elif source:
+    for source, clauses, *_ in statements_in(path, text):
+        if source:
             source = source if source.strip(".") else f".{_package(path, source)}"
-            found.update(Import(source, name) for name in WORD.findall(names) or [""] if name not in ("as", "type"))
+            names = WORD.findall(" ".join(clauses)) or [""]
+            found.update(Import(source, name) for name in names if name not in ("as", "type"))
+        else:
+            found.update(Import(clause.partition(" ")[0], "") for clause in clauses)
     return found
 
 
 def without_imports(path: Path, text: str) -> str:
-    for form in _BY_SUFFIX.get(path.suffix, ()):
-        text = form.sub("", text)
-    return text
+    statements = statements_in(path, text)
+    starts, ends = [0, *(each.end for each in statements)], [*(each.start for each in statements), len(text)]
+    return "".join(text[start:end] for start, end in zip(starts, ends, strict=True))
 
 
 def _package(path: Path, dots: str) -> str:

@@ -3,20 +3,20 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from lsp_agent.language.diagnostics import Comparison, Diagnostic, compare, in_reading_order
+from lsp_agent.language.diagnostics import Diagnostic
 from lsp_agent.repair.bench import Bench
 from lsp_agent.repair.faults import cause_of, is_about_unused_code
+from lsp_agent.repair.habits import Mentions
 from lsp_agent.repair.outcome import Fix, Left, Outcome, Tier
 from lsp_agent.repair.proposals import Excerpt, Proposer, excerpt_for
-from lsp_agent.repair.quick_fixes import choose_quick_fix
-from lsp_agent.repair.verification import Rejection, Trial, open_trial
+from lsp_agent.repair.quick_fixes import choose_quick_fix, with_imports
+from lsp_agent.repair.verification import Rejection, Trial
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.text.document import Document
 from lsp_agent.text.restyle import EditError
 from lsp_agent.workspace.change import FileEdit
 
 _ATTEMPTS = 3
-_IMPORTS_ADDED = 3
 _TITLE_LENGTH = 70
 
 
@@ -31,6 +31,7 @@ class Mending:
         self._bench, self._texts, self._cumulative = bench, texts, cumulative
         self._path, self._waiting = errors[0].path, list(errors)
         self._verdicts: dict[tuple[str, str], Left] = {}
+        self._mentions = Mentions(bench, errors)
         self.outcome = Outcome(self._path, texts[self._path], texts[self._path])
 
     async def run(self, proposer: Proposer | None) -> Outcome:
@@ -57,22 +58,16 @@ class Mending:
 
     async def _by_server(self, first: Diagnostic) -> None:
         async with self._bench.showing(self._texts):
-            trial = await open_trial(self._bench, [first], self.outcome.after)
-            choice, fixes = await choose_quick_fix(trial), []
+            trial = Trial(self._bench, [first], self.outcome.after)
+            choice, fixes = await choose_quick_fix(trial, self._mentions), []
             rejection = choice.rejection
             for candidate in choice.candidates:
                 if not (rejection := await trial.beyond(candidate.text)):
-                    fixes.append(await self._fix(candidate.title, "server", candidate.text))
+                    fixes.append(await self._fix(trial, candidate.title, "server", candidate.text))
             if fixes and choice.is_clear:
-                return await self._keep(fixes[0])
-        if fixes:
-            titles = "; ".join(fix.title for fix in fixes)
-            verdict = Left([], f"only you know whether one of these is meant: {titles}", tuple(fixes))
-        else:
-            reason = f"the server's fix was rejected, as {rejection.reason}" if rejection else "the servers have no fix"
-            verdict = Left([], reason, wants_model=True)
-        self._verdicts[cause_of(first)] = verdict
-        return None
+                await self._keep(trial, fixes[0])
+            else:
+                self._verdicts[cause_of(first)] = _left_by_servers(fixes, rejection)
 
     async def _by_model(self, first: Diagnostic, proposer: Proposer) -> None:
         async with self._bench.showing(self._texts):
@@ -94,37 +89,30 @@ class Mending:
         if (text := excerpt.rewritten(reply)) is None:
             return Rejection("it holds no usable block of code")
         async with self._bench.showing(self._texts):
-            trial = await open_trial(self._bench, excerpt.errors, excerpt.text)
+            trial = Trial(self._bench, excerpt.errors, excerpt.text)
             trial.required = [error for error in excerpt.errors if cause_of(error) == cause_of(first)]
-            text = await self._with_imports(trial, text)
+            text = await with_imports(trial, self._mentions, text)
             if not (rejection := await trial.whole(text)):
                 added = "".join(FileEdit(self._path, excerpt.text, text).added_lines[-1:]).strip()
-                await self._keep(await self._fix(added[:_TITLE_LENGTH] or first.message, "model", text))
+                await self._keep(trial, await self._fix(trial, added[:_TITLE_LENGTH] or first.message, "model", text))
         return rejection
 
-    async def _with_imports(self, trial: Trial, text: Document) -> Document:
-        """The model sees too little of the file to add one."""
-        for _ in range(_IMPORTS_ADDED):
-            if not (rejection := await trial.in_file(text)) or not rejection.new:
-                break
-            choice = await choose_quick_fix(await open_trial(self._bench, rejection.new[:1], text))
-            if not (choice.is_clear and choice.candidates[0].imports):
-                break
-            text = choice.candidates[0].text
-        return text
+    async def _fix(self, trial: Trial, title: str, tier: Tier, text: Document) -> Fix:
+        return Fix(title, tier, FileEdit(self._path, trial.text, text), (await trial.fate_of(self._waiting, text)).gone)
 
-    async def _fix(self, title: str, tier: Tier, text: Document) -> Fix:
-        gone = (await self._compare(text)).gone
-        return Fix(title, tier, FileEdit(self._path, self.outcome.after, text), in_reading_order(gone))
-
-    async def _keep(self, fix: Fix) -> None:
+    async def _keep(self, trial: Trial, fix: Fix) -> None:
         assert fix.edit.after
         self.outcome.fixes.append(fix)
         if self._cumulative:
-            self._waiting = in_reading_order((await self._compare(fix.edit.after)).kept)
+            self._waiting = (await trial.fate_of(self._waiting, fix.edit.after)).left
             self.outcome.after = self._texts[self._path] = fix.edit.after
         else:
             self._waiting = [error for error in self._waiting if error not in fix.errors]
 
-    async def _compare(self, text: Document) -> Comparison:
-        return compare({self._path: self._waiting}, {self._path: await self._bench.problems(self._path, text)})
+
+def _left_by_servers(choices: Sequence[Fix], rejection: Rejection | None) -> Left:
+    if choices:
+        titles = "; ".join(fix.title for fix in choices)
+        return Left([], f"only you know whether one of these is meant: {titles}", tuple(choices))
+    reason = f"the server's fix was rejected, as {rejection.reason}" if rejection else "the servers have no fix"
+    return Left([], reason, wants_model=True)

@@ -7,10 +7,13 @@ from pathlib import Path
 
 from lsp_agent.guard.sandbox.repositories import git_folders
 from lsp_agent.language.diagnostics import Diagnostic, compare
+from lsp_agent.repair.bench import Bench
 from lsp_agent.repair.faults import cause_of, is_syntax_error
 from lsp_agent.repair.outcome import Fix
+from lsp_agent.repair.verification import Trial
 from lsp_agent.text.document import Document
 from lsp_agent.text.merge import rebase
+from lsp_agent.workspace.change import FileEdit
 
 _UNDER_WAY = ("HEAD.lock", "rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD")
 # An editor takes this long to reload its files, and a server to read them.
@@ -48,6 +51,24 @@ def lines_of(errors: Sequence[Diagnostic], text: Document) -> list[int] | None:
             return None
         lines.append(min(alike, key=lambda number: abs(number - error.position.line)))
     return lines
+
+
+async def still_verifies(bench: Bench, edit: FileEdit, errors: Sequence[Diagnostic], text: Document) -> bool:
+    """Typing on other lines may have mended the errors in another way, or changed what the fix relies on."""
+    assert edit.before
+    assert edit.after
+    if text.reads_as(edit.before):
+        return True
+    if not lines_of(errors, text) or not (merged := rebase(edit.before, edit.after, text)):
+        return False
+    async with bench.showing({edit.path: text}):
+        problems, known = await bench.problems(edit.path, text), set(map(identity_of, errors))
+        if not (present := [problem for problem in problems if identity_of(problem) in known]):
+            return False
+        trial = Trial(bench, present, text)
+        # A line that reads the same may have an error of its own.
+        trial.required = (await trial.fate_of(present, merged)).gone
+        return len(trial.required) >= len(errors) and not await trial.whole(merged)
 
 
 def still_applies(fix: Fix, text: Document) -> bool:

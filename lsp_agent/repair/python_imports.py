@@ -11,69 +11,70 @@ from pathlib import Path
 
 from rapidfuzz.distance import Prefix
 
-from lsp_agent.repair.imports import PYTHON_STATEMENT
+from lsp_agent.repair.imports import Statement, statements_in
+from lsp_agent.repair.lexing import COMMENT, STRING, masked
 from lsp_agent.text.document import Document
 from lsp_agent.text.restyle import restyle
 from lsp_agent.workspace.files import Workspace
 
 _MODULES_FOLLOWED = 2000
+# A shebang, a licence and a docstring.
+_HEAD = re.compile(rf"(?:\n*{COMMENT}+\n)*(?:\n*[rRuU]?{STRING}+.*\n)?")
 
 
 def project_imports(workspace: Workspace, path: Path, name: str, files: Iterable[Path]) -> list[str]:
     """Statements that bind the name in `path`: as those files import it, or else from where one defines it."""
     imported, defined = dict[str, None](), dict[str, None]()
     definition = re.compile(rf"^(?:(?:class|def|async def|type) {name}\b|{name}\s*(?::[^=\n]*)?=(?!=))", re.MULTILINE)
-    is_relative = any(source.startswith(".") for source, _ in _statements(workspace.read_or_empty(path).plain))
+    is_relative = any(each.source.startswith(".") for each in _unconditional(path, workspace.read_or_empty(path)))
     for file in files:
         text = workspace.read_or_empty(file).plain if file != path else ""
-        for source, clauses in _statements(text, anywhere=True):
+        for source, clauses, *_ in statements_in(file, text):
             for clause in (clause for clause in clauses if re.fullmatch(rf"(.* as )?{name}", clause)):
                 if not source.startswith("."):
                     imported[f"from {source} import {clause}" if source else f"import {clause}"] = None
                 elif (target := _located(file, source)) != path.with_suffix(""):
                     imported[f"from {_spelled(target, path, is_relative=True)} import {clause}"] = None
-        if definition.search(text) and _top(file) == _top(path):
+        if definition.search(masked(file, text)) and _top(file) == _top(path):
             module = file.parent if file.stem == "__init__" else file.with_suffix("")
             defined[f"from {_spelled(module, path, is_relative=is_relative)} import {name}"] = None
     return list(imported or defined)
 
 
-def with_import(text: Document, statement: str, used_on: int) -> Document | None:
-    """Beside the imports above its use that are most like it. None if there are none to go by."""
-    above = [
-        found for found in PYTHON_STATEMENT.finditer("\n".join(text.plain_lines[:used_on])) if not found[0][0].isspace()
-    ]
-    if not above:
-        return None
-    neighbour = max(reversed(above), key=lambda found: Prefix.similarity(found[0], statement))
-    line = text.plain.count("\n", 0, (above[-1] if "__future__" in neighbour[0] else neighbour).end()) + 1
+def with_import(path: Path, text: Document, statement: str, used_on: int) -> Document:
+    """Beside the imports above its use that are most like it, or else below the file's head."""
+    plain, code = text.plain, masked(path, text.plain)
+    use = len("\n".join(text.plain_lines[:used_on]))
+    above = [each for each in _unconditional(path, text) if each.end <= use and code[each.end] != ";"]
+    if above:
+        like = max(reversed(above), key=lambda each: Prefix.similarity(plain[each.start : each.end], statement))
+        line = plain.count("\n", 0, (above[-1] if like.source == "__future__" else like).end) + 1
+    else:
+        line = plain.count("\n", 0, next(_HEAD.finditer(code)).end())
     return restyle(text, [*text.plain_lines[:line], statement, *text.plain_lines[line:]])
 
 
 def closes_a_cycle(workspace: Workspace, path: Path, before: Document, after: Document) -> bool:
     """Whether a module that is newly imported leads back here, through imports that run as each is loaded."""
-    had = {(source, clause) for source, clauses in _statements(before.plain) for clause in clauses}
+    had = {(source, clause) for source, clauses, *_ in _unconditional(path, before) for clause in clauses}
     waiting = [
         module
-        for source, clauses in _statements(after.plain)
+        for source, clauses, *_ in _unconditional(path, after)
         for module in _loaded(path, source, [clause for clause in clauses if (source, clause) not in had])
     ]
     seen = set(waiting)
     while waiting and path not in seen and len(seen) < _MODULES_FOLLOWED:
         file = waiting.pop()
-        statements = _statements(workspace.read_or_empty(file).plain)
-        more = {module for source, clauses in statements for module in _loaded(file, source, clauses)} - seen
+        statements = _unconditional(file, workspace.read_or_empty(file))
+        more = {module for source, clauses, *_ in statements for module in _loaded(file, source, clauses)} - seen
         seen |= more
         waiting += more
     return path in seen
 
 
-def _statements(text: str, *, anywhere: bool = False) -> Iterator[tuple[str, list[str]]]:
-    """The source, empty for a plain `import`, and each clause. An indented one is conditional, or runs later."""
-    for found in PYTHON_STATEMENT.finditer(text):
-        if anywhere or not found[0][0].isspace():
-            clauses = re.sub(r"#.*|[()\\]", "", found["names"]).split(",")
-            yield found["source"] or "", [" ".join(clause.split()) for clause in clauses if clause.strip()]
+def _unconditional(path: Path, text: Document) -> list[Statement]:
+    """An import that is indented is conditional, or runs later."""
+    return [statement for statement in statements_in(path, text.plain) if not statement.is_indented]
 
 
 def _loaded(file: Path, source: str, clauses: list[str]) -> Iterator[Path]:

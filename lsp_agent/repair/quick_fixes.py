@@ -1,5 +1,6 @@
 """The first tier: fixes that need no model, and which of several the user means."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,13 +9,15 @@ from lsp_agent.language.refactoring import change_of, offered_fixes
 from lsp_agent.language.symbols import Place
 from lsp_agent.repair.bench import Bench
 from lsp_agent.repair.faults import is_about_unknown_name, name_at
-from lsp_agent.repair.habits import Candidate, Habits, candidate_of
+from lsp_agent.repair.habits import Candidate, Habits, Mentions, candidate_of
+from lsp_agent.repair.honesty import adds_a_value
 from lsp_agent.repair.imports import Import, imports_in
 from lsp_agent.repair.verification import Rejection, Trial
 from lsp_agent.text.document import Document, Position
 from lsp_agent.workspace.change import FileEdit
 
 _TRIED = 10
+_IMPORTS_ADDED = 3
 
 
 class Choice(NamedTuple):
@@ -25,10 +28,10 @@ class Choice(NamedTuple):
     rejection: Rejection | None = None
 
 
-async def choose_quick_fix(trial: Trial) -> Choice:
+async def choose_quick_fix(trial: Trial, mentions: Mentions) -> Choice:
     bench, error = trial.bench, trial.errors[0]
     offered = await _offered(bench, error, trial.text)
-    habits = Habits(bench, error)
+    habits = Habits(bench, mentions, error)
     importing = [candidate for candidate in offered if candidate.imports]
     if error.path.suffix == ".py" and is_about_unknown_name(error):
         importing += await habits.more_imports(trial.text, importing)
@@ -43,12 +46,25 @@ async def choose_quick_fix(trial: Trial) -> Choice:
             best = await _best(bench, error, passing) if is_meant else None
             if best and rank is not usual:
                 best = await _most_direct(trial, best, importing)
+                best = None if await _is_a_namesake(bench, error, best, habits) else best
             return Choice([best], is_clear=True) if best else Choice(passing)
     return Choice([], rejection=rejection)
 
 
+async def with_imports(trial: Trial, mentions: Mentions, text: Document) -> Document:
+    """A model's text with the imports that it needs. The model sees too little of the file to add one."""
+    for _ in range(_IMPORTS_ADDED):
+        if not (rejection := await trial.in_file(text)) or not rejection.new:
+            break
+        choice = await choose_quick_fix(Trial(trial.bench, rejection.new[:1], text), mentions)
+        if not (choice.is_clear and choice.candidates[0].imports):
+            break
+        text = choice.candidates[0].text
+    return text
+
+
 async def _offered(bench: Bench, error: Diagnostic, text: Document) -> list[Candidate]:
-    """Imports; and of the rest, only what a server prefers and what changes no line but the faulty one."""
+    """Imports; and of the rest, what a server prefers, if it changes only the faulty line and guesses at no value."""
     path, found = error.path, dict[str, Candidate]()
     bench.put(path, text)
     for server in bench.servers(path):
@@ -60,7 +76,8 @@ async def _offered(bench: Bench, error: Diagnostic, text: Document) -> list[Cand
             edit = FileEdit(path, text, Document(edits[0].after.text, bom=text.bom))
             candidate = candidate_of(action["title"], edit)
             is_local = [hunk[:2] for hunk in edit.hunks] == [(error.position.line, error.position.line + 1)]
-            if candidate.imports or (is_local and action.get("isPreferred", len(actions) == 1)):
+            is_safe = is_local and action.get("isPreferred", len(actions) == 1) and not adds_a_value(edit)
+            if candidate.imports or is_safe:
                 found.setdefault(candidate.text.text, candidate)
     return list(found.values())
 
@@ -70,6 +87,17 @@ def _is_put_to_work(error: Diagnostic) -> bool:
     name, line = name_at(error), error.document.line(error.position.line)
     is_called = line[error.position.column + len(name) :].startswith((".", "(", "::", "<", "["))
     return is_called or line[: error.position.column].endswith("@") or not name.islower()
+
+
+async def _is_a_namesake(bench: Bench, error: Diagnostic, candidate: Candidate, habits: Habits) -> bool:
+    """Another script's `args`, or the `size` of a library that happens to be installed."""
+    name = name_at(error)
+    if not name.islower() or not (target := await _definition(bench, error, candidate)):
+        return False
+    if not bench.is_own(target):
+        bench.put(error.path, error.document)
+        return await habits.is_foreign(candidate)
+    return bool(re.match(rf"{name}\s*[:=]", bench.workspace.read_or_empty(target.path).line(target.start.line)))
 
 
 async def _best(bench: Bench, error: Diagnostic, candidates: Sequence[Candidate]) -> Candidate | None:
@@ -86,7 +114,7 @@ async def _most_direct(trial: Trial, chosen: Candidate, candidates: Sequence[Can
     """Within a project, an import by way of an index file is the usual cause of a cycle."""
     bench, error = trial.bench, trial.errors[0]
     target = await _definition(bench, error, chosen) if candidates[1:] else None
-    if target and bench.symbols.in_project(target):
+    if target and bench.is_own(target):
         for other in (each for each in candidates if Import(f".{target.path.stem}", "").is_from(each.source)):
             if not await trial.in_file(other.text) and await _definition(bench, error, other) == target:
                 return other

@@ -1,6 +1,6 @@
 """Whether a text is a fix: it is honest, the errors are gone, and nothing is new in the file or its dependents."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from lsp_agent.language.diagnostics import Diagnostic, compare
@@ -22,11 +22,19 @@ class Rejection(NamedTuple):
     """Set where the errors are gone, and others have come in the same file."""
 
 
+class Fate(NamedTuple):
+    gone: list[Diagnostic]
+    left: list[Diagnostic]
+    """As they are in the new text."""
+
+
 class Trial:
     """Of texts against one that is on the bench. It lasts for one turn there."""
 
-    def __init__(self, bench: Bench, errors: Sequence[Diagnostic], text: Document, problems: list[Diagnostic]) -> None:
-        self.bench, self.errors, self.text, self._problems = bench, errors, text, problems
+    def __init__(self, bench: Bench, errors: Sequence[Diagnostic], text: Document) -> None:
+        self.bench, self.errors, self.text = bench, errors, text
+        self._problems: list[Diagnostic] = []
+        """Those of `text`. They are asked for with the first candidate, as most errors have none."""
         self.path = errors[0].path
         self.required = errors
         """Those that must go. A fix may account for the others too."""
@@ -36,10 +44,9 @@ class Trial:
             return Rejection(reason)
         if self.path.suffix == ".py" and closes_a_cycle(self.bench.workspace, self.path, self.text, after):
             return Rejection("it makes an import circular")
-        now = await self.bench.problems(self.path, after)
-        if remaining := compare({self.path: list(self.required)}, {self.path: now}).kept:
+        _, new, surviving = await self._compare(after)
+        if remaining := [error for error in self.required if _spot(error) in surviving]:
             return Rejection("the error is still there", self._list(remaining))
-        new = compare({self.path: self._problems}, {self.path: now}).new
         new = [problem for problem in new if problem.is_error or not is_advice(problem)]
         return Rejection("it adds a problem", self._list(new), new) if new else None
 
@@ -50,9 +57,27 @@ class Trial:
     async def whole(self, after: Document) -> Rejection | None:
         return await self.in_file(after) or await self.beyond(after)
 
+    async def fate_of(self, errors: Sequence[Diagnostic], after: Document) -> Fate:
+        now, _, surviving = await self._compare(after)
+        spots = set(map(_spot, errors))
+        others = [problem for problem in self._problems if _spot(problem) not in spots]
+        ours = set(compare({self.path: others}, {self.path: now}).new)
+        gone = [error for error in errors if _spot(error) not in surviving]
+        return Fate(gone, [problem for problem in now if problem in ours and problem.is_error])
+
+    async def _compare(self, after: Document) -> tuple[list[Diagnostic], list[Diagnostic], set[Hashable]]:
+        """The problems there, those that are new, and where the old ones that survive were.
+
+        All are compared. Alone, an error would seem to have moved to any other line that reads the same.
+        """
+        self._problems = self._problems or await self.bench.problems(self.path, self.text)
+        now = await self.bench.problems(self.path, after)
+        new, _, gone = compare({self.path: self._problems}, {self.path: now})
+        return now, new, set(map(_spot, set(self._problems).difference(gone)))
+
     def _list(self, errors: Sequence[Diagnostic]) -> str:
         return list_errors(errors[:_ERRORS_NAMED], self.bench.workspace)
 
 
-async def open_trial(bench: Bench, errors: Sequence[Diagnostic], text: Document) -> Trial:
-    return Trial(bench, errors, text, await bench.problems(errors[0].path, text))
+def _spot(problem: Diagnostic) -> Hashable:
+    return problem.position, problem.is_error

@@ -66,9 +66,13 @@ async def run_fix(
 
 
 async def _survey(bench: Bench, targets: Sequence[Path], timeout: float) -> Survey:
-    """Each server has the timeout to itself, and is named if it misses it."""
+    """A commit may hold any file, so one that no server is meant for is no failure. Each server has its own timeout."""
     async with bench.showing({}, math.inf):
-        return await survey(bench.pool, bench.search, targets, timeout)
+        files = (path for path in targets if path.is_relative_to(bench.workspace.root) and path.is_file())
+        skipped = {path: reason for path in files if (reason := bench.exclusion(path))}
+        for reason in skipped.values():
+            warn(f"skipped: {reason}")
+        return await survey(bench.pool, bench.search, [path for path in targets if path not in skipped], timeout)
 
 
 async def _mend_all(repairs: Repairs, workspace: Workspace, found: Survey, proposer: Proposer | None) -> list[Outcome]:

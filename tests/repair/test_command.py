@@ -1,13 +1,18 @@
 """`lsp-agent fix`, with the real servers."""
 
 import json
+import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 
-from tests.rig.scripted_model import Raw
+from tests.rig.project import EXECUTABLE
+from tests.rig.scripted_model import Raw, Reply
+from tests.rig.terminal import Terminal
 from tests.rig.toolchains import TOOLCHAINS
+from tests.rig.waiting import assert_gone
 
 PRICES = "def total(cents: int, tax: int) -> int:\n    return cents + tax\n"
 CHECKOUT = "from prices import total\n\n\ndef pay(cents: int) -> int:\n    # In cents.\n    return total(cents)\n"
@@ -111,6 +116,32 @@ def test_a_missing_variable_is_not_taken_for_a_module(project, fix):
     assert project.read("a.py") == text
 
 
+def test_another_scripts_variable_and_a_stray_librarys_function_are_only_offered(project, fix):
+    project.write({"a.py": (text := "print(args.real, sizzle(1))\n"), "b.py": "args = 1\n"})
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project / ".venv"], check=True)
+    next(project.root.glob(".venv/lib/*/site-packages")).joinpath("stray.py").write_text("def sizzle(n): ...\n")
+    offered = {title for each in fix("--max-cost", "0")["left"] for title in each["choices"]}
+    assert (project.read("a.py"), offered) == (text, {"import b.args", "import stray.sizzle"})
+
+
+def test_an_example_in_a_docstring_is_no_import(project, fix):
+    head, body = (
+        '#!/usr/bin/env python\n"""Use:\n\nfrom zipfile import Path\n"""\n',
+        "print(dec.Decimal(), Path('x'))\n",
+    )
+    project.write({"a.py": head + body, "b.py": "import decimal as dec\n"})
+    fix("--max-cost", "0")
+    assert project.read("a.py") == f"{head}import decimal as dec\n{body}"
+
+
+def test_two_lines_with_the_same_slip_are_each_fixed(project, model, fix):
+    functions = [f"def {name}(cents: int) -> int:\n    return cnets\n" for name in "fg"]
+    project.write({"a.py": "\n\n".join(functions)})
+    model.script(*(f"```\n{function.replace('cnets', 'cents')}```" for function in functions))
+    report = fix()
+    assert (report["code"], report["rejected"], len(report["fixed"])) == (0, [], 2)
+
+
 def test_the_spending_cap_stops_the_model(project, model, fix):
     functions = (f"def f{number}(cents: int) -> int:\n    return cent{number}\n" for number in range(3))
     project.write({"a.py": "\n\n".join(functions)})
@@ -152,6 +183,41 @@ def test_other_languages(project, model, fix, server):
     project.write({family.library: mended.replace("cents + 1", "cnets + 1")})
     model.script(f"```\n{mended[max(mended.find('func '), 0) :]}```")
     assert (fix()["code"], project.read(family.library)) == (0, mended)
+
+
+def test_a_server_is_not_left_to_guess_at_values(project, fix):
+    TOOLCHAINS["gopls"].set_up(project)
+    project.write({"a.go": "package shop\n\nfunc F() (int, error) {\n\treturn\n}\n"})
+    report = fix("--max-cost", "0", "a.go")
+    assert (report["fixed"], len(report["left"])) == ([], 1)
+
+
+def test_a_commits_other_files_do_not_fail_it(project, shop):
+    project.write({"README.md": "Shop.\n"})
+    finished = project.run("fix", "README.md", "prices.py")
+    assert (finished.returncode, finished.stderr) == (0, "skipped: no language server covers README.md\nNo errors.\n")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_writes_nothing_and_leaves_no_server(project, model, shop, number):
+    model.script(thinking := Reply(GOOD, hold_at="```"))
+    with project.start("fix") as process:
+        assert thinking.held.wait(30)
+        servers = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(number)
+        assert (process.wait(30) != 0, process.stderr.read()) == (True, "")
+    assert servers
+    assert_gone(servers)
+    assert project.read("checkout.py") == CHECKOUT
+
+
+def test_a_terminal_shows_progress_and_then_the_diff(project, model, shop):
+    model.script(thinking := Reply(GOOD, hold_at="```"))
+    command = ["sh", "-c", '"$0" fix; read -r _', EXECUTABLE]
+    with Terminal(command, cwd=project.root, environment=project.environment) as terminal:
+        terminal.wait_for("0/1 files with errors")
+        thinking.release.set()
+        terminal.wait_for("+    return total(cents, 0)", "Fixed 1 error")
 
 
 PACKAGE = {

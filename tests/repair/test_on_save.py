@@ -4,11 +4,12 @@ import asyncio
 import os
 import subprocess
 
+import psutil
 import pytest
 
 from tests.rig.scripted_model import Reply
 from tests.rig.toolchains import TOOLCHAINS
-from tests.rig.waiting import held
+from tests.rig.waiting import assert_gone, held
 
 TEXT = "import os\n\n\ndef size(name: str) -> int:\n    return len(name)\n\n\nOLD = defaultdict(int)\n"
 IMPORT = "from pathlib import Path\n"
@@ -36,10 +37,17 @@ def save(editor, old, new, *, automatic=False):
     editor.save("a.py")
 
 
-async def settle(editor):
-    """The private servers are used in turns, so this takes its own after whatever a save began."""
-    for _ in range(6):
-        await editor.menu("probe.py", "", only=["source.fixAll.lsp-agent"])
+async def settle(editor, name="timedelta"):
+    """The private servers are used in turns, so a later save's fix comes after any that an earlier one began."""
+    editor.insert("probe.py", 0, f"print({name}())\n")
+    editor.save("probe.py")
+    await editor.shows("probe.py", f"import {name}")
+
+
+async def paid(editor):
+    while not (await editor.request("agent/status"))["usage"]["input"]:
+        await asyncio.sleep(0)
+    await settle(editor)
 
 
 def ready(marks):
@@ -57,11 +65,10 @@ async def test_a_new_error_is_fixed_and_the_backlog_and_unused_code_are_not(proj
     ended = await editor.until("agent/event", lambda event: event["type"] == "turnEnded")
     assert ended["text"] == "Fixed on save in a.py: import pathlib.Path"
     assert editor.all("agent/review/changed")[0]["hunks"][0]["turnId"] == ended["turnId"]
+    assert "Fixed on save" in (await editor.request("agent/undo", {"sessionId": ended["sessionId"]}))["text"]
     editor.save("a.py")
     await settle(editor)
-    assert (len(editor.all("workspace/applyEdit")), model.refusals) == (1, [])
-    assert "Fixed on save" in (await editor.request("agent/undo", {"sessionId": ended["sessionId"]}))["text"]
-    assert IMPORT not in editor.text("a.py")
+    assert (IMPORT in editor.text("a.py"), model.refusals) == (False, [])
 
 
 async def test_a_rejected_fix_does_not_come_back(model, start):
@@ -111,11 +118,44 @@ async def test_a_fix_that_is_typed_over_is_dropped_and_not_paid_for_twice(model,
     editor.type("a.py", "len(nmae)", "0")
     await editor.request("agent/status")
     thinking.release.set()
-    while not (await editor.request("agent/status"))["usage"]["input"]:
-        await settle(editor)
-    assert editor.all("workspace/applyEdit") == []
+    await paid(editor)
+    assert "return 0" in editor.text("a.py")
     save(editor, "return 0", "return len(nmae)")
     assert (await editor.shows("a.py", "len(name)"), len(model.requests)) == (TEXT, 1)
+
+
+@pytest.mark.parametrize("meanwhile", ["renamed", "closed"])
+async def test_a_fix_that_is_overtaken_is_dropped(project, model, start, meanwhile):
+    editor = await start("apply")
+    model.script(thinking := Reply(SPELT, hold_at="```"))
+    save(editor, "len(name)", "len(nmae)")
+    await held(thinking)
+    editor.type("a.py", "name: str", "nmae: str") if meanwhile == "renamed" else editor.close("a.py")
+    await editor.request("agent/status")
+    thinking.release.set()
+    await paid(editor)
+    assert (len(editor.all("workspace/applyEdit")), "len(nmae)" in project.read("a.py")) == (1, True)
+
+
+async def test_a_slip_like_an_old_one_is_fixed_and_like_fixes_can_be_told_apart(project, model, start):
+    def function(name, word):
+        return f"def {name}(name: str) -> int:\n    return len({word})\n"
+
+    project.write({"a.py": (old := function("old", "nmae"))})
+    editor = await start("suggest")
+    model.script(*(f"```\n{function(name, 'name')}```" for name in "fg"))
+    save(editor, old, old + function("f", "nmae") + function("g", "naem"))
+    await editor.problems("a.py", lambda marks: len(ready(marks)) == 2)
+    await editor.choose("Verified fix: return len(name) (line 6)", "a.py", "naem")
+    assert editor.text("a.py") == old + function("f", "nmae") + function("g", "name")
+
+
+async def test_the_private_servers_stop_when_idle(start):
+    editor = await start("apply", proxy=False, server_idle_timeout=1)
+    await settle(editor)
+    servers = [child for child in psutil.Process(editor.process.pid).children() if child.name() == "ty"]
+    assert servers
+    await asyncio.to_thread(assert_gone, servers)
 
 
 @pytest.mark.parametrize(("typed", "automatic"), [("len(Path(name).name)", True), ("len(Path(name).name", False)])
@@ -123,7 +163,7 @@ async def test_half_typed_code_is_left_alone(model, start, typed, automatic):
     editor = await start("apply")
     save(editor, "len(name)", typed, automatic=automatic)
     await settle(editor)
-    assert (editor.all("workspace/applyEdit"), model.refusals) == ([], [])
+    assert (IMPORT in editor.text("a.py"), model.refusals) == (False, [])
     editor.type("a.py", typed + "\n", "len(Path(name).name)\n")
     save(editor, "OLD", "NEW", automatic=True)
     await editor.shows("a.py", IMPORT)
@@ -137,25 +177,27 @@ async def test_it_pauses_during_a_turn_and_a_switch_of_branch(project, model, st
     turn = await editor.request("agent/chat", {"text": "Go."})
     await held(thinking)
     save(editor, "len(name)", "len(Path(name).name)")
-    await settle(editor)
+    await editor.menu("probe.py", "", only=["source.fixAll.lsp-agent"])
+    (project / ".git/rebase-merge").mkdir()
     thinking.release.set()
     await editor.turn_end(turn)
-    (project / ".git/rebase-merge").mkdir()
     editor.save("a.py")
-    await settle(editor)
-    assert editor.all("workspace/applyEdit") == []
+    await editor.menu("probe.py", "", only=["source.fixAll.lsp-agent"])
     (project / ".git/rebase-merge").rmdir()
+    await settle(editor)
+    assert IMPORT not in editor.text("a.py")
     editor.save("a.py")
     await editor.shows("a.py", IMPORT)
 
 
 async def test_saving_cannot_run_up_a_bill(model, start):
-    editor = await start("suggest")
+    editor = await start("apply")
     model.script(*["No idea."] * 40)
     for number in range(11):
         save(editor, editor.text("a.py").splitlines()[4], f"    return missing_{number}")
         await asyncio.to_thread(model.wait_for_requests, min(3 * number + 3, 30))
     await settle(editor)
+    await settle(editor, "dataclass")
     assert len(model.requests) == 30
 
 
