@@ -13,7 +13,7 @@ from rapidfuzz.distance import LCSseq
 from lsp_agent.language.diagnostics import Diagnostic
 from lsp_agent.repair import faults
 from lsp_agent.repair.imports import imports_in
-from lsp_agent.repair.passages import Passage, changed_passages
+from lsp_agent.repair.passages import Passage, changed_comments, changed_passages, edit_texts
 from lsp_agent.workspace.change import FileEdit
 
 _SUPPRESSING_COMMENT = re.compile(
@@ -45,7 +45,8 @@ _PUNCTUATION = frozenset("()[]{},.:;")
 def objection(edit: FileEdit, errors: Sequence[Diagnostic]) -> str | None:
     """Why the edit is no fix for those errors, whatever the checker will say of it."""
     old, new = changed_passages(edit)
-    if any(map(_SUPPRESSING_COMMENT.search, new.comments - old.comments)):
+    lost_comments, new_comments = changed_comments(edit)
+    if any(map(_SUPPRESSING_COMMENT.search, new_comments)):
         return "it silences the checker with a comment"
     if _drops_an_import(edit, errors):
         return "it removes an import"
@@ -55,7 +56,7 @@ def objection(edit: FileEdit, errors: Sequence[Diagnostic]) -> str | None:
         return f"it gets round the checker with `{next(iter(escapes))}`"
     if _grows(old, new, _DEAD_CODE):
         return "it makes the faulty code unreachable"
-    if old.comments - new.comments:
+    if lost_comments:
         return "it removes a comment"
     if edit.path.suffix == ".py" and _leaves_its_block(old, new) and not any(map(faults.is_syntax_error, errors)):
         return "it moves code out of its block"
@@ -69,10 +70,7 @@ def adds_a_value(edit: FileEdit) -> bool:
 
 def _drops_an_import(edit: FileEdit, errors: Sequence[Diagnostic]) -> bool:
     """An error may account for one that is replaced by another."""
-    had, has = (
-        {each.name or each.source for each in imports_in(edit.path, text.plain if text else "")}
-        for text in (edit.before, edit.after)
-    )
+    had, has = ({each.name or each.source for each in imports_in(edit.path, text)} for text in edit_texts(edit))
     return len(had - has) > min(len(has - had), len(errors))
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lsp_agent.language.outline import WORD
 from lsp_agent.repair.lexing import masked
 
-_PYTHON = (r"(?:from[ \t]+(?P<source>[\w.]+)[ \t]+)?import\b[ \t]*(?P<names>\([^)]*\)|(?:\\\n|[^;\n])*)",)
+_PYTHON = (r"(?:from[ \t]+(?P<source>[\w.]+)[ \t]+)?import\b[ \t]*(?P<names>\([^)]*\)|(?:\\\n|[^;#\n])*)",)
 _TYPESCRIPT = (r"""import\s(?P<names>[\w$\s{},*]*?)from\s*["'](?P<source>[^"'\n]+)["'];?""",)
 _GO = (r'(?:import[ \t]+)?(?P<names>\w*)[ \t]*"(?P<source>[\w./-]+)"$', r"(?:import \(|\)$)(?P<source>)(?P<names>)")
 _RUST = (r"(?:pub[ \t]+)?use[ \t]+(?P<source>[\w:]+)::(?P<names>[^;]+);",)

@@ -33,17 +33,13 @@ class Passage:
                 tokens.append(token)
         return tokens
 
-    @cached_property
-    def comments(self) -> Counter[str]:
-        return Counter(self.text[slice(*found.span())].strip() for found in re.finditer(f"{COMMENT}+", self.code))
-
     def matches(self, pattern: re.Pattern[str]) -> Counter[str]:
         return Counter(found[0].strip() for found in pattern.finditer(self.code))
 
 
 def changed_passages(edit: FileEdit) -> tuple[Passage, Passage]:
     """Before and after: whole lines from the first that differs to the last, and the line of code that follows."""
-    old, new = (without_imports(edit.path, text.plain if text else "") for text in (edit.before, edit.after))
+    old, new = (without_imports(edit.path, text) for text in edit_texts(edit))
     head = Prefix.similarity(old, new)
     tail = Postfix.similarity(old[head:], new[head:])
 
@@ -56,6 +52,19 @@ def changed_passages(edit: FileEdit) -> tuple[Passage, Passage]:
     return passage(old), passage(new)
 
 
+def changed_comments(edit: FileEdit) -> tuple[Counter[str], Counter[str]]:
+    """Those that go and those that come, among the imports too."""
+    old, new = (
+        Counter(text[slice(*found.span())].strip() for found in re.finditer(f"{COMMENT}+", masked(edit.path, text)))
+        for text in edit_texts(edit)
+    )
+    return old - new, new - old
+
+
 def only_imports(edit: FileEdit) -> bool:
     old, new = changed_passages(edit)
-    return (old.tokens, old.comments) == (new.tokens, new.comments)
+    return old.tokens == new.tokens
+
+
+def edit_texts(edit: FileEdit) -> list[str]:
+    return [text.plain if text else "" for text in (edit.before, edit.after)]

@@ -21,6 +21,7 @@ def judge(suffix, before, after, message="wrong"):
     ("suffix", "before", "after", "why"),
     [
         ("py", "f(^x)", "f(x)  # ty: ignore[invalid-argument-type]", "comment"),
+        ("py", "from ^a import (\n    b,\n)", "from a import (  # type: ignore\n    b,\n)", "comment"),
         ("ts", "f(^x);", "// @ts-expect-error\nf(x);", "comment"),
         ("py", "f(^x)", "f(cast(Any, x))", "gets round"),
         ("py", "x: int = ^y", "x: Any = y", "`Any`"),
