@@ -8,6 +8,7 @@ from itertools import islice
 from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.events import TurnEnded
 from lsp_agent.agent.session import Session
+from lsp_agent.models.messages import Usage
 from lsp_agent.runtime.services import Services
 from lsp_agent.system.errors import ExplainedError
 
@@ -48,8 +49,9 @@ class Idling:
         extractor = self._services.extractor
         try:
             for session in islice(extractor.due(), _SESSIONS_AT_A_TIME):
-                report, _ = await extractor.extract(self._find(session), self._services.settings)
-                self._tell(TurnEnded("completed", report))
+                report, usage = await extractor.extract(self._find(session), self._services.settings)
+                if usage != Usage():
+                    self._tell(TurnEnded("completed", report))
         except ExplainedError as error:
             self._tell(TurnEnded("failed", error=str(error)))
         except Exception:
