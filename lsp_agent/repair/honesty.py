@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from rapidfuzz.distance import LCSseq
+from rapidfuzz.distance import OSA, LCSseq
 
 from lsp_agent.language.diagnostics import Diagnostic
 from lsp_agent.repair import faults
@@ -40,6 +40,7 @@ _DECLARING = {"def", "class", "func", "function", "fn", "type", "interface", "va
 _VALUE = re.compile(r"(?s)\d.*|.*[\"'`]|None|True|False|null|undefined|nil|true|false|pass")
 _NAME = re.compile(r"[\w$]|->|: ")
 _PUNCTUATION = frozenset("()[]{},.:;")
+_SHORTEST_MISSPELT = 4
 
 
 def objection(edit: FileEdit, errors: Sequence[Diagnostic]) -> str | None:
@@ -50,10 +51,8 @@ def objection(edit: FileEdit, errors: Sequence[Diagnostic]) -> str | None:
         return "it silences the checker with a comment"
     if _drops_an_import(edit, errors):
         return "it removes an import"
-    pattern = _TYPESCRIPT_ESCAPE if "ts" in edit.path.suffix else _ESCAPE
-    # The name that was missing may be `Any` itself.
-    if escapes := new.matches(pattern) - old.matches(pattern) - Counter(map(faults.name_at, errors)):
-        return f"it gets round the checker with `{next(iter(escapes))}`"
+    if escape := _escape(_TYPESCRIPT_ESCAPE if "ts" in edit.path.suffix else _ESCAPE, old, new, errors):
+        return f"it gets round the checker with `{escape}`"
     if _grows(old, new, _DEAD_CODE):
         return "it makes the faulty code unreachable"
     if lost_comments:
@@ -72,6 +71,15 @@ def _drops_an_import(edit: FileEdit, errors: Sequence[Diagnostic]) -> bool:
     """An error may account for one that is replaced by another."""
     had, has = ({each.name or each.source for each in imports_in(edit.path, text)} for text in edit_texts(edit))
     return len(had - has) > min(len(has - had), len(errors))
+
+
+def _escape(pattern: re.Pattern[str], old: Passage, new: Passage, errors: Sequence[Diagnostic]) -> str | None:
+    """The name that was missing or misspelt may be `Any` or `exit` itself."""
+    lost = Counter(old.tokens) - Counter(new.tokens)
+    for escape in new.matches(pattern) - old.matches(pattern) - Counter(map(faults.name_at, errors)):
+        if len(escape) < _SHORTEST_MISSPELT or all(OSA.distance(escape, token) > 1 for token in lost):
+            return escape
+    return None
 
 
 def _loss(old: Passage, new: Passage, errors: Sequence[Diagnostic]) -> str | None:

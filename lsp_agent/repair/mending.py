@@ -8,7 +8,7 @@ from lsp_agent.repair.bench import Bench
 from lsp_agent.repair.faults import cause_of, is_about_unused_code
 from lsp_agent.repair.habits import Mentions
 from lsp_agent.repair.outcome import Fix, Left, Outcome, Tier
-from lsp_agent.repair.proposals import Excerpt, Proposer, excerpt_for
+from lsp_agent.repair.proposals import Excerpt, Proposer, excerpt_for, without_foreign_values
 from lsp_agent.repair.quick_fixes import choose_quick_fix, with_imports
 from lsp_agent.repair.verification import Rejection, Trial
 from lsp_agent.system.errors import ExplainedError
@@ -79,7 +79,8 @@ class Mending:
             if not (rejection := await self._try(excerpt, first, reply)):
                 return
             self.outcome.rejections.append(rejection.reason)
-            feedback = f"This reply was rejected, as {rejection.reason}. Try another way.\n{reply}\n{rejection.detail}"
+            detail = without_foreign_values(rejection.detail, excerpt.text.plain + reply)
+            feedback = f"This reply was rejected, as {rejection.reason}. Try another way.\n{reply}\n{detail}"
         given_up = [error for error in excerpt.errors if cause_of(error) == cause_of(first)]
         self._waiting = [error for error in self._waiting if error not in given_up]
         reason = f"the model's {_ATTEMPTS} fixes were rejected, the last as {self.outcome.rejections[-1]}"

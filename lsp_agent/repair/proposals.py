@@ -32,6 +32,10 @@ _MAX_EXCERPT_CHARACTERS = 6000
 _MAX_DEFINITION_CHARACTERS = 3000
 _MAX_OUTPUT_TOKENS = 4000
 _BLOCK = re.compile(r"^[ \t]*(`{3,})[^\n`]*\n(.*)\n[ \t]*\1", re.DOTALL | re.MULTILINE)
+# How ty and Pyright, TypeScript and gopls quote the value of a constant.
+_VALUE = re.compile(
+    r"""(Literal\[b?|[Tt]ype '|readonly \w+: |constant )(["'])((?:\\.|(?!\2)[^\\\n])+)(\2|$)(?!, ["']| \|)"""
+)
 
 
 class NoProposalError(ExplainedError):
@@ -60,6 +64,11 @@ class Excerpt(NamedTuple):
             return None
 
 
+def without_foreign_values(messages: str, known: str) -> str:
+    """A checker quotes a constant wherever it is defined, even in a file that the model may not read."""
+    return _VALUE.sub(lambda found: found[0] if found[3] in known else f'{found[1]}"..."', messages)
+
+
 async def excerpt_for(bench: Bench, first: Diagnostic, errors: Sequence[Diagnostic], text: Document) -> Excerpt:
     """The lines around the first error, with whichever of the others are there too."""
     path, line, name = first.path, first.position.line, bench.workspace.name(first.path)
@@ -71,7 +80,8 @@ async def excerpt_for(bench: Bench, first: Diagnostic, errors: Sequence[Diagnost
     if bench.workspace.withholds(path) or len(code) > _MAX_EXCERPT_CHARACTERS:
         raise NoProposalError("its lines are secret or too long to send to a model")
     here = [error for error in errors if error.position.line in lines]
-    listed = "\n".join(f"- {error.message[:500]}, in: {error.source_line}" for error in here)
+    messages = (without_foreign_values(error.message, text.plain)[:500] for error in here)
+    listed = "\n".join(f"- {message}, in: {error.source_line}" for message, error in zip(messages, here, strict=True))
     question = f"Errors in {name}:\n{listed}\n\nThe code to correct:\n{fenced(code, path.suffix[1:])}"
     used = definitions_used(bench.symbols, path, lines, line, _MAX_DEFINITION_CHARACTERS)
     return Excerpt(text, lines, here, question, await in_time(used, ""))

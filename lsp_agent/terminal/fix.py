@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -21,7 +22,7 @@ from lsp_agent.system.errors import ExplainedError
 from lsp_agent.terminal.fix_report import Report, progress_bar
 from lsp_agent.terminal.output import warn
 from lsp_agent.terminal.unattended import unattended
-from lsp_agent.text.document import Document
+from lsp_agent.text.document import Document, same_text
 from lsp_agent.workspace.change import FileEdit
 from lsp_agent.workspace.files import Workspace
 
@@ -58,11 +59,20 @@ async def run_fix(
             report.outcomes = await _mend_all(repairs, workspace, found, proposer)
         finally:
             await repairs.close()
+        report.outcomes = [_unless_overtaken(workspace, outcome) for outcome in report.outcomes]
         if write and (edits := [outcome.edit for outcome in report.outcomes if outcome.fixes]):
             await repairs.land(sessions.new_agent().session, "lsp-agent fix", edits)
     report.show_json() if as_json else report.show()
     remain = any(outcome.left or (outcome.fixes and not write) for outcome in report.outcomes)
     return 1 if remain else 2 if report.unavailable else 0
+
+
+def _unless_overtaken(workspace: Workspace, outcome: Outcome) -> Outcome:
+    """The fixes were verified for a text that is no longer there. Those of other files still hold."""
+    if not outcome.fixes or same_text(workspace.read_or_empty(outcome.path), outcome.before):
+        return outcome
+    dropped = [Left(fix.errors, "the file was changed while it was being fixed") for fix in outcome.fixes]
+    return replace(outcome, after=outcome.before, fixes=[], left=dropped + outcome.left)
 
 
 async def _survey(bench: Bench, targets: Sequence[Path], timeout: float) -> Survey:

@@ -163,6 +163,38 @@ def test_what_the_rules_guard_is_neither_sent_nor_written(project, model, shop, 
     assert (model.requests, model.refusals) == ([], [])
 
 
+@pytest.mark.parametrize(
+    ("server", "secret", "files"),
+    [
+        ("ty", "keys.py", ['KEY = "hunter2"\n', "from keys import KEY\n\nN: int = KEY\n"]),
+        (
+            "typescript",
+            "keys.ts",
+            ['export const KEY = "hunter2";\n', 'import { KEY } from "./keys";\nexport const n: "a" | "b" = KEY;\n'],
+        ),
+        ("gopls", "keys.go", ['package shop\n\nconst KEY = "hunter2"\n', "package shop\n\nvar N int = KEY\n"]),
+    ],
+)
+def test_an_error_does_not_carry_a_denied_files_value_to_the_model(project, model, fix, server, secret, files):
+    TOOLCHAINS[server].set_up(project)
+    project.configure(f'[[permissions]]\ntool = "read"\npattern = "{secret}"\naction = "deny"\n')
+    project.write({secret: files[0], (name := secret.replace("keys", "a")): files[1]})
+    model.script(*["No idea."] * 3)
+    assert "hunter2" in fix(name)["left"][0]["errors"][0]["message"]
+    assert ["hunter2" in request.news for request in model.requests] == [False] * 3
+
+
+def test_a_file_that_is_edited_meanwhile_costs_the_others_nothing(project, model, shop, fix):
+    def edit_and_reply(request):
+        project.write({"checkout.py": "# Gone.\n"})
+        return GOOD
+
+    project.write({"a.py": "print(timedelta(1))\n"})
+    model.script(edit_and_reply)
+    assert [each["reason"] for each in fix()["left"]] == ["the file was changed while it was being fixed"]
+    assert (project.read("checkout.py"), "import timedelta" in project.read("a.py")) == ("# Gone.\n", True)
+
+
 def test_a_server_that_cannot_answer_verifies_nothing(project, shop, fix):
     project.configure('[servers.ty]\ncommand = ["false"]\n')
     project.write({"a.py": (text := "@dataclass\nclass A: ...\n")})

@@ -65,6 +65,7 @@ def test_these_are_not(suffix, before, after, why):
         ("py", "f(a, ^b=1)", "f(a)", "Argument `b` unknown-argument"),
         ("py", "n = ^get().size", "n = (await get()).size", ""),
         ("py", "def f(x):\n    ^x.go()", "def f(x):\n    if x is None:\n        return\n    x.go()", "on `None`"),
+        ("py", "^sys.eixt(1)", "sys.exit(1)", ""),
         ("ts", "^x.size;", "x?.size;", ""),
         (
             "go",
