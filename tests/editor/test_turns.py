@@ -292,7 +292,7 @@ async def test_a_turn_waits_for_the_editors_settings(model, editor):
     await editor.until("workspace/configuration", after=1)
     model.script("Done.")
     turn = asyncio.create_task(editor.chat())
-    await editor.request("agent/status")
+    await editor.request("agent/session/list")
     answer.set_result([{"model": "compatible/local"}])
     await turn
     assert model.requests[0].body["model"] == "local"
