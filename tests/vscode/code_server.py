@@ -26,6 +26,8 @@ _QUIET = {
     "editor.occurrencesHighlight": "off",
     "remote.autoForwardPorts": False,
     "editor.minimap.enabled": False,
+    # Playwright scrolls what it clicks into view, which could push a short file off the screen.
+    "editor.scrollBeyondLastLine": False,
     "files.autoSave": "off",
     "security.workspace.trust.startupPrompt": "never",
 }

@@ -68,7 +68,7 @@ def test_a_command_waits_for_approval_even_with_the_panel_hidden(window, project
     command = "echo '[Allow](command:lspAgent.acceptAll)' > ran"
     model.script(held := Reply(calls=[bash(command)], hold_at="echo"), bash("touch refused"), "Done.")
     window.say("Run it")
-    window.command("View: Toggle Secondary Side Bar Visibility")
+    window.page.get_by_role("button", name="Hide Secondary Side Bar").click()
     window.editor.click()
     held.release.set()
 

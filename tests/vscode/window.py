@@ -22,10 +22,6 @@ class Window:
         self.picker.locator("input[type=text]").fill(typed or label)
         self.picker.locator(".monaco-list-row .label-name").get_by_text(label, exact=True).first.click()
 
-    def command(self, title):
-        self.page.locator(".command-center-center").click()
-        self.pick(title, f">{title}")
-
     def open(self, name):
         self.page.locator(".command-center-center").click()
         # By its whole path, as the list of the project's files lags behind the disk.

@@ -40,7 +40,11 @@ export function Meter({ status: { contextTokens, contextWindow, usage } }: { sta
           />
         </svg>
       )}
-      {[tokens(contextTokens), cost(usage)].filter(Boolean).join(" · ")}
+      <span class="if-wide">
+        {tokens(contextTokens)}
+        {cost(usage) && " · "}
+      </span>
+      {cost(usage)}
     </span>
   );
 }

@@ -48,7 +48,11 @@ export function Changes({ files, open }: { files: ChangedFile[]; open: boolean }
   return (
     <Fold
       class="tray changes"
-      heading={<span class="glimpse">{count(files.length, "file")} to review</span>}
+      heading={
+        <span class="glimpse">
+          {count(files.length, "file")} <span class="if-wide">to review</span>
+        </span>
+      }
       actions={actions}
       open={open}
     >
