@@ -21,8 +21,11 @@ from eval.speed.report import table
 from tests.rig.llama import llama_server
 
 _SETS = {
-    "development": ["rich==15.0.0", "httpx==0.28.1", "starlette==0.47.3", "rxjs@7.8.2"],
-    "held-out": ["werkzeug==3.1.3", "httpcore==1.0.9", "jinja2==3.1.6", "redis==6.4.0", "immer@10.1.3"],
+    "development": [
+        *("rich==15.0.0", "httpx==0.28.1", "starlette==0.47.3", "werkzeug==3.1.3", "httpcore==1.0.9"),
+        *("jinja2==3.1.6", "redis==6.4.0", "rxjs@7.8.2", "immer@10.1.3"),
+    ],
+    "held-out": ["click==8.2.1", "flask==3.1.1", "anyio==4.10.0", "requests==2.32.5", "uvicorn==0.35.0", "mobx@6.13.7"],
 }
 _VERDICTS = ("restored", "fixed otherwise", "left alone")
 # The small model often runs on, and writes 30 tokens a second.

@@ -10,6 +10,7 @@ from lsp_agent.commands.places import PLACE, read_place, write_place
 from lsp_agent.language.findings import count, list_names
 from lsp_agent.workspace.review import Pending
 
+TURN = "turn:"
 _LISTED = 50
 
 
@@ -73,7 +74,9 @@ def size_of(hunk: Pending) -> str:
 
 
 def _named(host: Host, place: str) -> list[Pending]:
-    """Nothing for all of them, FILE, or FILE:LINE."""
+    """Nothing for all of them, FILE, FILE:LINE, or turn:ID."""
+    if re.fullmatch(rf"{TURN}[0-9a-f]{{12}}", place):
+        return host.services.review.hunks(turn=place.removeprefix(TURN))
     name, lines = read_place(place.removeprefix("@"))
     hunks = host.services.review.hunks(host.services.pool.workspace.resolve(name) if place else None)
     return hunks_at(hunks, lines) if lines else hunks

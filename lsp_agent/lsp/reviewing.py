@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lsp_agent.commands.host import Reply
 from lsp_agent.commands.places import write_place
-from lsp_agent.commands.reviewing import accept_hunks, comment_context, hunks_at, reject_hunks, require, size_of
+from lsp_agent.commands.reviewing import TURN, accept_hunks, comment_context, hunks_at, reject_hunks, require, size_of
 from lsp_agent.lsp.chat import Chat
 from lsp_agent.lsp.editor import INFORMATION, EditorLink, file_of
 from lsp_agent.lsp.offers import Spot, offer
@@ -62,13 +62,18 @@ class Reviewing:
             return []
         here = hunks_at(in_file, spot.selection.lines)[:1]
         turn = (here or in_file)[-1].mark.label.author.turn
-        scopes = [("this hunk", here, HunkChoice(hunk_id=here[0].mark.label.id))] if here else []
+        name, scopes = self._editor.workspace.name(spot.path), []
+        if here:
+            line = range(here[0].mark.start, here[0].mark.start + 1)
+            scopes.append(("this hunk", here, HunkChoice(hunk_id=here[0].mark.label.id), write_place(name, line)))
         if in_file != here:
-            scopes.append(("this file's hunks", in_file, HunkChoice(uri=self._editor.uri_of(spot.path))))
+            scopes.append(
+                ("this file's hunks", in_file, HunkChoice(uri=self._editor.uri_of(spot.path)), write_place(name))
+            )
         if (in_turn := self._review.hunks(turn=turn)) not in (here, in_file):
-            scopes.append(("the turn's hunks", in_turn, HunkChoice(turn_id=turn)))
+            scopes.append(("the turn's hunks", in_turn, HunkChoice(turn_id=turn), f"{TURN}{turn}"))
         offers = []
-        for what, hunks, choice in scopes:
+        for what, hunks, choice, place in scopes:
             what += f" ({len(hunks)})" if hunks is not here else ""
             offers.append(
                 offer(f"Accept {what}", commands.REQUEST, methods.ACCEPT.name, choice.wire(), kind="quickfix")
@@ -76,10 +81,8 @@ class Reviewing:
             if not all(hunk.mark.touched for hunk in hunks):
                 reject = (methods.REJECT.name, choice.wire())
                 offers.append(offer(f"Reject {what}", commands.REQUEST, *reject, kind="quickfix"))
-        if not self._editor.extended:
-            place = write_place(self._editor.workspace.name(spot.path), spot.selection.lines if here else None)
-            title = f"Comment on {scopes[0][0]}"
-            offers.append(offer(title, commands.OPEN, f"/comment {place} ", kind="quickfix"))
+            if not self._editor.extended:
+                offers.append(offer(f"Comment on {what}", commands.OPEN, f"/comment {place} ", kind="quickfix"))
         return offers
 
     def _chosen(self, choice: HunkChoice) -> list[Pending]:

@@ -11,7 +11,7 @@ from lsp_agent.repair.bench import Bench
 from lsp_agent.repair.faults import name_at
 from lsp_agent.repair.imports import Import, imports_in
 from lsp_agent.repair.passages import only_imports
-from lsp_agent.repair.python_imports import project_imports, with_import
+from lsp_agent.repair.python_imports import project_imports, standard_imports, with_import
 from lsp_agent.text.document import Document
 from lsp_agent.workspace.change import FileEdit
 
@@ -65,6 +65,7 @@ class Habits:
         """For Python, the project's own ways that the servers did not offer."""
         path, line = self._error.path, self._error.position.line
         statements = project_imports(self._bench.workspace, path, self._name, await self._mentions.of({self._name}))
+        statements = statements or standard_imports(text.line(line)[self._error.position.column :])
         more = [candidate_of(each, FileEdit(path, text, with_import(path, text, each, line))) for each in statements]
         return [each for each in more if each.imports and not any(each.is_among(other.imports) for other in offered)]
 

@@ -86,7 +86,8 @@ def _is_put_to_work(error: Diagnostic) -> bool:
     """Some library exports nearly any word. A plain `result` or `token` is likelier a variable that went missing."""
     name, line = name_at(error), error.document.line(error.position.line)
     is_called = line[error.position.column + len(name) :].startswith((".", "(", "::", "<", "["))
-    return is_called or line[: error.position.column].endswith("@") or not name.islower()
+    is_a_type = re.search(r"(@|->|\||isinstance\(\w+,|\w:) *$", line[: error.position.column])
+    return is_called or bool(is_a_type) or not name.islower() or "_" in name
 
 
 async def _is_a_namesake(bench: Bench, error: Diagnostic, candidate: Candidate, habits: Habits) -> bool:

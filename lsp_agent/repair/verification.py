@@ -8,7 +8,7 @@ from lsp_agent.language.findings import list_errors
 from lsp_agent.repair.bench import Bench
 from lsp_agent.repair.faults import is_advice
 from lsp_agent.repair.honesty import objection
-from lsp_agent.repair.python_imports import closes_a_cycle
+from lsp_agent.repair.python_cycles import closes_a_cycle
 from lsp_agent.text.document import Document
 from lsp_agent.workspace.change import FileEdit
 

@@ -255,3 +255,17 @@ async def test_an_approval_does_not_dismiss_the_models_question(model, editor):
 async def test_arguments_that_are_no_list_are_refused(editor):
     with pytest.raises(JsonRpcException, match="must be a list"):
         await editor.request("workspace/executeCommand", {"command": "lsp-agent.chat", "arguments": {"text": "Hi."}})
+
+
+async def test_a_comment_on_a_turn_carries_the_hunks_of_all_its_files(model, editor):
+    model.script(
+        Reply(calls=[edit("a.txt", "one", "1"), call("write", file_path="b.txt", content="b\n")]), "Done.", "Will do."
+    )
+    await editor.command("chat", "/mode auto")
+    await send(editor, "Go.")
+    await editor.shows("chat", "Done.")
+    await editor.choose("Comment on the turn's hunks (2)", "a.txt", "1")
+    editor.type("chat", " \n\n# Conv", " Too terse.\n\n# Conv")
+    await editor.choose("Send", "chat", TITLE)
+    await editor.shows("chat", "Will do.")
+    assert all(part in model.requests[-1].news for part in ("Too terse.", "a.txt:1\n-one\n+1", "b.txt:1\n+b"))

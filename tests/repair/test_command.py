@@ -278,3 +278,11 @@ def test_an_import_follows_the_project_and_never_closes_a_cycle(project, fix, us
     loading = subprocess.run([sys.executable, "-Bc", "import shop"], cwd=project.root, capture_output=True, text=True)
     assert ("NameError" in loading.stderr, loading.returncode) == (not statement, not statement)
     assert statement or "it makes an import circular" in report["left"][0]["reason"]
+
+
+def test_a_cycle_that_python_can_load_is_no_obstacle_and_a_submodule_is_imported_whole(project, fix):
+    late = "def parse_day() -> int:\n    return 1\n\n\nfrom .plain import check\n"
+    plain = "def check() -> object:\n    return parse_day(), urllib.parse.quote('a')\n"
+    project.write({"web/__init__.py": "from . import http\n", "web/http.py": late, "web/plain.py": plain})
+    assert fix("--max-cost", "0")["code"] == 0
+    subprocess.run([sys.executable, "-Bc", "import web.plain; web.plain.check()"], cwd=project.root, check=True)
