@@ -38,7 +38,7 @@ def save(editor, old, new, *, automatic=False):
 
 
 async def settle(editor, name="timedelta"):
-    """The private servers are used in turns, so a later save's fix comes after any that an earlier one began."""
+    """The private servers are used in turns, so a later save's fix comes after one error's work for an earlier save."""
     editor.insert("probe.py", 0, f"print({name}())\n")
     editor.save("probe.py")
     await editor.shows("probe.py", f"import {name}")
@@ -163,6 +163,7 @@ async def test_half_typed_code_is_left_alone(model, start, typed, automatic):
     editor = await start("apply")
     save(editor, "len(name)", typed, automatic=automatic)
     await settle(editor)
+    await settle(editor, "dataclass")
     assert (IMPORT in editor.text("a.py"), model.refusals) == (False, [])
     editor.type("a.py", typed + "\n", "len(Path(name).name)\n")
     save(editor, "OLD", "NEW", automatic=True)
