@@ -16,6 +16,11 @@ ERROR, WARNING = 1, 2
 # TypeScript makes a suggestion, under another code, only for a program's first few errors.
 _UNSTABLE = re.compile(r"\b(lines?) \d+|:\d+:\d+| Did you mean .*")
 
+# How ty and Pyright, TypeScript and gopls quote the value of a constant.
+_VALUE = re.compile(
+    r"""(Literal\[b?|[Tt]ype '|readonly \w+: |constant )(["'])((?:\\.|(?!\2)[^\\\n])+)(\2|$)(?!, ["']| \|)"""
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Diagnostic:
@@ -37,8 +42,16 @@ class Diagnostic:
         origin = f"{self.source} {self.code}".strip()
         return f"{name}:{self.position.line + 1}:{self.position.column + 1}: {severity}: {self.message} [{origin}]"
 
+    def describe_to_model(self, name: str) -> str:
+        return without_foreign_values(self.describe(name), self.document.plain)
+
 
 Found = dict[Path, list[Diagnostic]]
+
+
+def without_foreign_values(messages: str, known: str) -> str:
+    """A checker quotes a constant wherever it is defined, even in a file that the model may not read."""
+    return _VALUE.sub(lambda found: found[0] if found[3] in known else f'{found[1]}"..."', messages)
 
 
 def severity_of(item: Json) -> int:

@@ -55,7 +55,7 @@ def list_errors(errors: Sequence[Diagnostic], workspace: Workspace) -> str:
     size = 0
     for _, place in sorted(ranked)[:MAX_LISTED]:
         error, name = errors[place], workspace.name(errors[place].path)
-        entry = f"{_clip(error.describe(name), 500)}\n    {_clip(error.source_line, 160)}"
+        entry = f"{_clip(error.describe_to_model(name), 500)}\n    {_clip(error.source_line, 160)}"
         if workspace.withholds(error.path):
             entry = f"{name}:{error.position.line + 1}: an error in a file that you may not read"
         size += len(entry.encode(errors="replace"))

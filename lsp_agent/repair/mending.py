@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from lsp_agent.language.diagnostics import Diagnostic
+from lsp_agent.language.diagnostics import Diagnostic, without_foreign_values
 from lsp_agent.repair.bench import Bench
 from lsp_agent.repair.faults import cause_of, is_about_unused_code
 from lsp_agent.repair.habits import Mentions
 from lsp_agent.repair.outcome import Fix, Left, Outcome, Tier
-from lsp_agent.repair.proposals import Excerpt, Proposer, excerpt_for, without_foreign_values
+from lsp_agent.repair.proposals import Excerpt, Proposer, excerpt_for
 from lsp_agent.repair.quick_fixes import choose_quick_fix, with_imports
 from lsp_agent.repair.verification import Rejection, Trial
 from lsp_agent.system.errors import ExplainedError

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import diskcache
 
-from lsp_agent.language.diagnostics import Diagnostic
+from lsp_agent.language.diagnostics import Diagnostic, without_foreign_values
 from lsp_agent.language.excerpts import definitions_used, in_time, lines_around
 from lsp_agent.models.conversation import Conversation
 from lsp_agent.models.messages import Failure, UserMessage
@@ -32,10 +32,6 @@ _MAX_EXCERPT_CHARACTERS = 6000
 _MAX_DEFINITION_CHARACTERS = 3000
 _MAX_OUTPUT_TOKENS = 4000
 _BLOCK = re.compile(r"^[ \t]*(`{3,})[^\n`]*\n(.*)\n[ \t]*\1", re.DOTALL | re.MULTILINE)
-# How ty and Pyright, TypeScript and gopls quote the value of a constant.
-_VALUE = re.compile(
-    r"""(Literal\[b?|[Tt]ype '|readonly \w+: |constant )(["'])((?:\\.|(?!\2)[^\\\n])+)(\2|$)(?!, ["']| \|)"""
-)
 
 
 class NoProposalError(ExplainedError):
@@ -62,11 +58,6 @@ class Excerpt(NamedTuple):
             return restyle(self.text, lines)
         except EditError:
             return None
-
-
-def without_foreign_values(messages: str, known: str) -> str:
-    """A checker quotes a constant wherever it is defined, even in a file that the model may not read."""
-    return _VALUE.sub(lambda found: found[0] if found[3] in known else f'{found[1]}"..."', messages)
 
 
 async def excerpt_for(bench: Bench, first: Diagnostic, errors: Sequence[Diagnostic], text: Document) -> Excerpt:

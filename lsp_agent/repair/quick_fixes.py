@@ -17,6 +17,8 @@ from lsp_agent.text.document import Document, Position
 from lsp_agent.workspace.change import FileEdit
 
 _TRIED = 10
+# Go has two standard packages of each name, and gopls offers one. Which `rand` or `template` is a matter of safety.
+_GO_TWINS = ("rand", "template", "scanner", "pprof")
 _IMPORTS_ADDED = 3
 
 
@@ -93,6 +95,8 @@ def _is_put_to_work(error: Diagnostic) -> bool:
 async def _is_a_namesake(bench: Bench, error: Diagnostic, candidate: Candidate, habits: Habits) -> bool:
     """Another script's `args`, or the `size` of a library that happens to be installed."""
     name = name_at(error)
+    if error.path.suffix == ".go" and name in _GO_TWINS:
+        return True
     if not name.islower() or not (target := await _definition(bench, error, candidate)):
         return False
     if not bench.is_own(target):

@@ -167,7 +167,7 @@ class Navigator:
     async def _diagnostics(self, arguments: LspArguments) -> str:
         found = await survey(self._pool, self._search, [self._workspace.resolve(arguments.file_path or ".")], _SECONDS)
         lines = [
-            f"{item.describe(self._workspace.name(item.path))}\n    {item.source_line[:_LINE_LENGTH]}"
+            f"{item.describe_to_model(self._workspace.name(item.path))}\n    {item.source_line[:_LINE_LENGTH]}"
             for item in sorted(found.diagnostics, key=lambda item: not item.is_error)
             if not self._workspace.withholds(item.path)
         ]

@@ -286,3 +286,10 @@ def test_a_cycle_that_python_can_load_is_no_obstacle_and_a_submodule_is_imported
     project.write({"web/__init__.py": "from . import http\n", "web/http.py": late, "web/plain.py": plain})
     assert fix("--max-cost", "0")["code"] == 0
     subprocess.run([sys.executable, "-Bc", "import web.plain; web.plain.check()"], cwd=project.root, check=True)
+
+
+def test_of_two_go_packages_with_one_name_neither_is_imported_unasked(project, fix):
+    TOOLCHAINS["gopls"].set_up(project)
+    project.write({"page.go": (text := 'package shop\n\nvar page = template.New("page")\n')})
+    assert fix("--max-cost", "0")["left"][0]["choices"]
+    assert project.read("page.go") == text

@@ -203,3 +203,13 @@ def test_a_guard_that_cannot_be_read_stops_the_turn_and_is_named(project, model,
     assert (finished.returncode, model.requests) == (2, [])
     assert name in finished.stderr
     assert said in finished.stderr
+
+
+def test_an_error_does_not_quote_a_value_from_a_denied_file(project, model):
+    project.write({"keys.py": "from typing import Final\n\nTOKEN: Final = 'hunter2'\n"})
+    project.configure('[[permissions]]\ntool = "read"\npattern = "keys.py"\naction = "deny"\n')
+    writing = call("write", file_path="a.py", content="from keys import TOKEN\n\nx: int = TOKEN\n")
+    model.script(writing, call("lsp", operation="diagnostics", file_path="a.py"), "Done.", "Done.")
+    project.ask()
+    assert all("a.py:3:10: error" in request.news for request in model.requests[1:3])
+    assert b"hunter2" not in model.requests[-1].raw
