@@ -101,8 +101,9 @@ class Package:
         )
 
     def _errors(self) -> Counter[tuple[str, str]]:
-        """By `lsp-agent check`, on servers that are started afresh."""
-        return Counter(_ERROR.findall(self._run("check")))
+        """By `lsp-agent check`, on servers that are started afresh. TypeScript words a union in any order."""
+        errors = _ERROR.findall(self._run("check"))
+        return Counter((name, " ".join(sorted(re.findall(r"\w+", message)))) for name, message in errors)
 
     def _run(self, *arguments: str | Path) -> str:
         command = [self.executable, *arguments]

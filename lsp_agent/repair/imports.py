@@ -1,5 +1,6 @@
 """Read import statements, well enough to tell what a fix imports and whether the project does so too. Pure."""
 
+import os
 import re
 from collections.abc import Sequence
 from functools import lru_cache
@@ -39,14 +40,17 @@ class Statement(NamedTuple):
 
 class Import(NamedTuple):
     source: str
+    """A relative one is made into its place on disk, as it is spelled differently from each folder."""
     name: str
     """Empty where the source itself is what is imported."""
 
     def is_from(self, source: str) -> bool:
-        """A relative source is spelled differently from each folder, so only its end can be compared."""
-        if self.source.startswith(".") or source.startswith("."):
-            return _last_part(self.source) == _last_part(source)
-        return self.source == source
+        """A module that one names by its place, the other may name by its package, or by an alias such as `@/lib`."""
+        place, name = sorted((self.source, source), key=os.path.isabs, reverse=True)
+        if os.path.isabs(name) or not os.path.isabs(place):
+            return place == name
+        words = WORD.findall(name)
+        return WORD.findall(place)[-len(words) :] == words
 
 
 @lru_cache(maxsize=256)
@@ -67,7 +71,7 @@ def imports_in(path: Path, text: str) -> set[Import]:
     found: set[Import] = set()
     for source, clauses, *_ in statements_in(path, text):
         if source:
-            source = source if source.strip(".") else f".{_package(path, source)}"
+            source = _place(path, source) if source.startswith(".") else source
             names = WORD.findall(" ".join(clauses)) or [""]
             found.update(Import(source, name) for name in names if name not in ("as", "type"))
         else:
@@ -81,9 +85,12 @@ def without_imports(path: Path, text: str) -> str:
     return "".join(text[start:end] for start, end in zip(starts, ends, strict=True))
 
 
-def _package(path: Path, dots: str) -> str:
-    return path.parents[min(len(dots), len(path.parents)) - 1].name
+def import_of(module: Path) -> Import:
+    return Import(re.sub(r"(\W(index|__init__))?(\.([cm]?[jt]sx?|pyi?))?$", "", os.path.normpath(module)), "")
 
 
-def _last_part(source: str) -> list[str]:
-    return WORD.findall(re.sub(r"(/index)?(\.[cm]?[jt]sx?)?$", "", source))[-1:]
+def _place(path: Path, source: str) -> str:
+    if path.suffix in (".py", ".pyi"):
+        name = source.lstrip(".")
+        source = "../" * (len(source) - len(name) - 1) + name.replace(".", "/")
+    return import_of(path.parent / source).source

@@ -11,7 +11,7 @@ from lsp_agent.repair.bench import Bench
 from lsp_agent.repair.faults import is_about_unknown_name, name_at
 from lsp_agent.repair.habits import Candidate, Habits, Mentions, candidate_of
 from lsp_agent.repair.honesty import adds_a_value
-from lsp_agent.repair.imports import Import, imports_in
+from lsp_agent.repair.imports import import_of, imports_in
 from lsp_agent.repair.verification import Rejection, Trial
 from lsp_agent.text.document import Document, Position
 from lsp_agent.workspace.change import FileEdit
@@ -120,7 +120,7 @@ async def _most_direct(trial: Trial, chosen: Candidate, candidates: Sequence[Can
     bench, error = trial.bench, trial.errors[0]
     target = await _definition(bench, error, chosen) if candidates[1:] else None
     if target and bench.is_own(target):
-        for other in (each for each in candidates if Import(f".{target.path.stem}", "").is_from(each.source)):
+        for other in (each for each in candidates if import_of(target.path).is_from(each.source)):
             if not await trial.in_file(other.text) and await _definition(bench, error, other) == target:
                 return other
     return chosen

@@ -293,3 +293,11 @@ def test_of_two_go_packages_with_one_name_neither_is_imported_unasked(project, f
     project.write({"page.go": (text := 'package shop\n\nvar page = template.New("page")\n')})
     assert fix("--max-cost", "0")["left"][0]["choices"]
     assert project.read("page.go") == text
+
+
+def test_modules_of_one_name_in_two_packages_are_told_apart(project, fix):
+    modules = {f"app/{folder}plans.py": "class Plan: ...\n" for folder in ("", "base/")}
+    project.write(modules | {"app/__init__.py": "", "app/base/__init__.py": "", "app/use.py": "print(Plan)\n"})
+    project.write({"app/main.py": "from .plans import Plan\n"})
+    fix("--max-cost", "0")
+    assert project.read("app/use.py").splitlines()[0] in ("from app.plans import Plan", "from .plans import Plan")
