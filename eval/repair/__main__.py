@@ -29,7 +29,7 @@ _SETS = {
 }
 _VERDICTS = ("restored", "fixed otherwise", "left alone")
 # The small model often runs on, and writes 30 tokens a second.
-_LLAMA_OPTIONS = ("--n-predict", "300")
+_LLAMA_SETTINGS = 'model = "llamacpp/small"\n[providers.llamacpp]\nmodels.small.max_output = 300\n'
 
 
 def main() -> int:
@@ -40,8 +40,9 @@ def main() -> int:
         executable = (options.executable or provision.install_checkout(scratch / "venv")).absolute()
         environment = {"PATH": os.environ["PATH"], "HOME": folder, "LSP_AGENT_HOME": f"{folder}/state"}
         if options.llama:
-            address = stack.enter_context(llama_server(*_LLAMA_OPTIONS))
-            environment |= {"LSP_AGENT_MODEL": "compatible/small", "LSP_AGENT_BASE_URL": address}
+            environment["LSP_AGENT_BASE_URL"] = stack.enter_context(llama_server())
+            (scratch / "state").mkdir()
+            (scratch / "state" / "config.toml").write_text(_LLAMA_SETTINGS)
         wanted = dict.fromkeys(KINDS, options.others) | {KINDS[0]: options.imports}
         for number, requirement in enumerate(options.packages or _SETS[options.set]):
             language, root = python if "==" in requirement else typescript, scratch / str(number)

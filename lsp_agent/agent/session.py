@@ -223,7 +223,8 @@ class Session:
             self._goals.append((turn_id, entry.text))
             return
         if not isinstance(entry, Rewound):
-            self._cut.clear()
+            if not isinstance(entry, Spent):
+                self._cut.clear()
             self._follow(turn_id, entry)
             return
         history = self._history

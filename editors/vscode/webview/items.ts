@@ -26,6 +26,8 @@ export class Transcript {
   queued: string[] = [];
   todos: Todo[] = [];
   private turnId?: string;
+  /** A slash command such as /compact starts a turn, which would show it a second time. */
+  private echoed?: string;
   private heardEarly?: string;
   private stepStart = 0;
   private readonly halves = new Map<string, Item>();
@@ -35,7 +37,7 @@ export class Transcript {
       case "turnStarted":
         this.turnId = entry.turnId;
         if (this.todos.every(({ status }) => status === "completed")) this.todos = [];
-        return this.settle({ kind: "user", text: entry.text });
+        return this.echoed === entry.turnId ? this.settle() : this.settle({ kind: "user", text: entry.text });
       case "queued":
         // The model can have heard it before the server's receipt arrives.
         if (entry.turnId === this.turnId && entry.text !== this.heardEarly) this.queued.push(entry.text);
@@ -86,6 +88,8 @@ export class Transcript {
       case "reply":
         return this.settle({ kind: entry.type, text: entry.text });
       case "command":
+        if (entry.turnId === this.turnId) return;
+        this.echoed = entry.turnId;
         return this.pair(entry.turnId, { kind: "command", text: entry.text });
       case "turnEnded":
         return this.end(entry.turnId, entry);

@@ -65,7 +65,7 @@ class Request:
             self._add_result(replace(message, call_id=self._ids.get(message.call_id, message.call_id)))
 
     def body(self, max_output: int | None = None) -> bytes:
-        tail = encode(self._tail(max_output or self._endpoint.traits.max_output))
+        tail = encode(self._tail(min(filter(None, (max_output, self._endpoint.traits.max_output)), default=None)))
         return b"".join((*self._items(), b"]}" if tail == b"{}" else b"]," + tail[1:]))
 
     def _head(self, system: str, tools: Sequence[ToolSchema]) -> dict[str, Json]:
