@@ -59,6 +59,8 @@ def test_npm_test(project, auto):
 
 def test_go_test(project, auto):
     TOOLCHAINS["gopls"].set_up(project)
+    # Where the checkout is in /tmp, so is Go, and the sandbox shows only what a variable names there.
+    project.environment["GOROOT"] = str(Path(real_program("go")).resolve().parents[1])
     project.write({"pay_test.go": 'package shop\n\nimport "testing"\n\nfunc TestPay(t *testing.T) { pay() }\n'})
     assert auto(bash("go test -vet=off -gcflags='all=-N -l' ."))[0].startswith("ok")
     assert not (project.home / ".cache").exists()

@@ -104,13 +104,14 @@ async def answers(editor, family, offered):
         "signatureHelp": {"position": editor.position(text, text.rindex(f"{family.name}(") + len(family.name) + 1)},
         "selectionRange": {"positions": [call]},
         "inlayHint": {"range": whole},
-        "codeAction": {"range": {"start": call, "end": call}, "context": {"diagnostics": [], "triggerKind": 2}},
+        "codeAction": {"range": {"start": call, "end": call}, "context": {"diagnostics": []}},
         "formatting": FORMATTING,
     }
     found = {}
     for method, params in requests.items():
         if offered.get(CAPABILITIES.get(method, method) + "Provider") not in (None, False):
             found[method] = await ask(editor, f"textDocument/{method}", document | params)
+    found["codeAction"] = [each for each in found["codeAction"] or () if not each["title"].startswith("Agent: ")]
     if found.get("prepareCallHierarchy"):
         found["incomingCalls"] = await ask(
             editor, "callHierarchy/incomingCalls", {"item": found["prepareCallHierarchy"][0]}
