@@ -16,7 +16,7 @@ from eval.repair.faults import KINDS, Fault
 
 _FILES_IN_A_ROUND = 8
 _TRIES_FOR_EACH = 6
-_ERROR = re.compile(r"^(.+?):\d+:\d+: error: (.*?)(?: Did you mean .*)? \[[^]]*\]$", re.MULTILINE)
+_ERROR = re.compile(r"^(.+?):(\d+):\d+: error:", re.MULTILINE)
 
 
 class Result(NamedTuple):
@@ -101,9 +101,11 @@ class Package:
         )
 
     def _errors(self) -> Counter[tuple[str, str]]:
-        """By `lsp-agent check`, on servers that are started afresh. TypeScript words a union in any order."""
-        errors = _ERROR.findall(self._run("check"))
-        return Counter((name, " ".join(sorted(re.findall(r"\w+", message)))) for name, message in errors)
+        """By `lsp-agent check`, on fresh servers. Each is known by its line, as TypeScript's wording varies by run."""
+        return Counter(
+            (name, (self.root / name).read_text(encoding="utf-8").split("\n")[int(number) - 1].strip())
+            for name, number in _ERROR.findall(self._run("check"))
+        )
 
     def _run(self, *arguments: str | Path) -> str:
         command = [self.executable, *arguments]
