@@ -1,5 +1,6 @@
 """How soon a save brings a verified fix."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -15,6 +16,7 @@ def save_to_fix(stage: Stage) -> Iterator[Line]:
     path, times = stage.bench.workload.edited_file, []
     suggesting = replace(stage.ours, options={"fix_on_save": "suggest"})
     with stage.start(suggesting, *stage.bench.lay_out("fixes")) as editor:
+        os.utime(editor.workspace / ".git/HEAD", (0, 0))  # Or the fresh copy would pass for a switch of branch.
         editor.open(path)
         ending = editor.texts[path][-200:]
         for number in range(1 + stage.runs * _SAVES_PER_RUN):
