@@ -19,6 +19,7 @@ from lsp_agent.agent.turn import CANCELLED, Observer, Turn, note
 from lsp_agent.config.settings import Settings
 from lsp_agent.guard.gate import Guard
 from lsp_agent.models.images import images_in
+from lsp_agent.models.keys import without_keys
 from lsp_agent.models.messages import ToolResult, UserMessage
 from lsp_agent.system.database import StorageError
 from lsp_agent.system.errors import ExplainedError
@@ -76,7 +77,7 @@ class Agent:
         """Start a turn in the background, or steer the one that is running. Returns the turn's id."""
         turn = self.turn or self.start(text)
         turn.approved |= set(approved)
-        whole = displayable("\n\n".join([text, *context]))
+        whole = displayable("\n\n".join([text, *map(without_keys, context)]))
         turn.inbox.append(UserMessage(whole, images=images_in(*context), own_length=len(displayable(text))))
         return turn.id
 

@@ -34,7 +34,7 @@ async def snip(host: Host, agent: Agent, argument: str) -> Reply:
     session, steps = agent.session, int(argument or _STEPS_KEPT)
     with session.driving():
         view = session.view
-        plan = trimming(view, last_steps_from(view, steps))
+        plan = trimming(session, last_steps_from(view, steps))
         if plan.cuts == view.compacted.cuts:
             return Reply(f"There is no long tool result before the last {count(steps, 'step')}.")
         session.add(new_id(), plan)

@@ -44,7 +44,7 @@ def failure_from_stream(error: Json) -> Failure:
 
 def _classify(status: int, error: Json, retry_after: float | None) -> Failure:
     message = f"HTTP {status}: {_message(error)[:600]}"
-    if _OVERFLOW.search(str(error)):
+    if status == 413 or _OVERFLOW.search(str(error)):
         return Failure("overflow", message)
     # Gemini answers a bad key with 400.
     if status in (401, 403) or (status == 400 and "valid API key" in message):

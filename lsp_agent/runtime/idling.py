@@ -48,7 +48,7 @@ class Idling:
     async def _extract(self) -> None:
         extractor = self._services.extractor
         try:
-            for session in islice(extractor.due(), _SESSIONS_AT_A_TIME):
+            for session in islice(extractor.due(self._services.settings), _SESSIONS_AT_A_TIME):
                 report, usage = await extractor.extract(self._find(session), self._services.settings)
                 if usage != Usage():
                     self._tell(TurnEnded("completed", report))

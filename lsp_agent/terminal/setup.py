@@ -117,6 +117,9 @@ class _Interview:
         }
         if self._leaves_address(model) and self._before.sources["base_url"] != "LSP_AGENT_BASE_URL":
             flags["base_url"] = None
+        elif self._leaves_address(model) and "model" in self._before.sources:
+            held = self._before.settings.model
+            raise ExplainedError(f"LSP_AGENT_BASE_URL is set for {held}, and would get this key too. Unset it first.")
         return load_configuration(settings_folder(), flags=flags).settings
 
     def _leaves_address(self, model: str) -> bool:

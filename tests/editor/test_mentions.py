@@ -95,3 +95,10 @@ async def test_the_model_is_switched_for_the_next_message(model, editor):
     model.script("Done.")
     await editor.chat()
     assert f"deepseek/{model.requests[0].body['model']}" == other == (await editor.request("agent/status"))["model"]
+
+
+async def test_a_key_in_a_mentioned_file_is_blanked(project, model, editor):
+    project.write({"run.sh": f"export KEY={model.key}\n"})
+    model.script("Done.")
+    await editor.chat("See @run.sh")
+    assert "export KEY=[key]" in model.requests[0].news

@@ -58,3 +58,10 @@ def test_a_refused_key_is_not_kept_but_one_with_an_empty_account_is(project, mod
     finished = project.run(*arguments, stdin=model.key)
     assert (finished.returncode, "Insufficient Balance" in finished.stderr) == (1, True)
     assert list(state.glob("**/*.*")) == [state / "keys/deepseek.key"]
+
+
+def test_a_key_is_not_tried_at_the_address_of_another_provider(project, model):
+    project.environment["LSP_AGENT_MODEL"] = "compatible/gateway"
+    finished = project.run("setup", stdin="anthropic\n\nsk-dummy\n")
+    assert "LSP_AGENT_BASE_URL is set for compatible/gateway" in finished.stderr
+    assert (model.requests, model.refusals) == ([], [])

@@ -346,3 +346,11 @@ def test_signed_reasoning_is_not_refused_after_a_compaction(project, model, work
     assert worker.summaries[0].extends_previous
     assert sum(not request.extends_previous for request in model.requests) == 1
     assert "Notes number 1." in worker.worked[-1].raw.decode()
+
+
+def test_a_long_message_cannot_push_the_task_out(project, worker):
+    worker.script("Yes.", "Yes.")
+    budget = ("--context-budget", 8000)
+    project.ask(*budget, prompt="task " * 2000)
+    assert "beside the first message" in project.ask(*budget, "--continue", prompt="logs " * 2000)["error"]
+    assert project.ask(*budget, "--continue")["status"] == "completed"

@@ -87,3 +87,13 @@ def test_waiting_and_progress_are_no_circle(project, worker):
     worker.script(*[bash("sleep 0; echo pending")] * 7, *[bash("echo x >> n; wc -l n")] * 7, *tests, "Done.")
     assert project.ask()["status"] == "completed"
     assert "another way" not in str(worker.worked[-1].messages)
+
+
+async def test_trimming_keeps_the_users_answers(project, editor, worker):
+    project.write({"a": TEXT})
+    editor.answers["agent/ask"] = lambda _: {"answer": "reject", "feedback": "Keep the table. " * 40}
+    worker.script(call("question", question="Which?"), READ, "Done.", "Done.")
+    session = (await editor.chat())["sessionId"]
+    assert "Trimmed" in (await editor.chat("/snip 1", sessionId=session))["text"]
+    await editor.chat(sessionId=session)
+    assert worker.worked[-1].raw.count(b"Keep the table.") == 40

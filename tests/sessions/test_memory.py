@@ -169,3 +169,16 @@ async def test_any_other_memory_is_put_to_the_user(editor, worker):
 def test_secrets_are_told_from_talk_about_them(monkeypatch, text, secret):
     monkeypatch.setenv("DEPLOY_TOKEN", "from-the-environment")
     assert holds_secret(text) == secret
+
+
+async def test_a_session_held_with_another_provider_is_not_sent_to_this_one(project, model, launch, worker):
+    worker.script(*["Noted."] * 3)
+    for number, text in enumerate(TALK):
+        project.ask("--model", "compatible/private", *["--continue"][:number], prompt=f"Confidential. {text}")
+    editor = await launch(options={"memory_idle_timeout": 0.01})
+    worker.script(*["Noted."] * 3, "[]")
+    session = (await editor.chat(TALK[0]))["sessionId"]
+    for text in TALK[1:]:
+        await editor.chat(text, sessionId=session)
+    assert "Confidential" not in (await report(editor))["text"]
+    assert not any(b"Confidential" in request.raw for request in model.requests[3:])

@@ -51,10 +51,13 @@ class Compactor(Observer):
         """A message is refused unless every later view can hold it."""
         view, size = self._session.view, len(text.encode())
         budget = await self._budget(size)
-        if view.tokens_of(size) > budget.pinned:
+        task = sum(view.tokens_of(len(said.text.encode())) for _, said in self._session.instructions[:1])
+        # Whatever the task leaves, there is room to tell the model to go on.
+        if view.tokens_of(size) > (room := max(budget.pinned - task, budget.pinned // 10)):
             raise RefusedMessageError(
                 f"The message was not sent. With what it quotes it has about {view.tokens_of(size):,} tokens, and "
-                f"there is room for {budget.pinned:,}, as {budget.limit}. Shorten it, or name a file to read. "
+                f"there is room for {room:,}{' beside the first message' * bool(task)}, as {budget.limit}. "
+                "Shorten it, or name a file to read. "
                 f"{budget.limit.remedy}"
             )
         if (
@@ -117,7 +120,7 @@ class Compactor(Observer):
         full, uncached = view.tokens > budget.threshold, not view.steps
         if view.tokens - budget.prompt < budget.free // 4 or (view.steps % _STEPS_BETWEEN_WEIGHINGS and not full):
             return
-        plan = trimming(view, min(recent_from(view, view.size_of(budget.free // 4)), last_steps_from(view, 1)))
+        plan = trimming(self._session, min(recent_from(view, view.size_of(budget.free // 4)), last_steps_from(view, 1)))
         trimmed = view.after(plan, self._session.messages)
         if view.tokens - trimmed.tokens < budget.free * _LEAST_GAIN:
             return

@@ -101,19 +101,21 @@ class Digest:
 
 
 def _pinned(said: Sequence[tuple[int, UserMessage]], room: int) -> tuple[dict[int, UserMessage], int]:
-    """By their order, with how many are not whole. The last always is; then the first; then the newest.
+    """By order, with how many are not whole. The last always is; the first if it fits alone; then the newest.
 
     Images stay with those two alone, since each is sent again at every step.
     """
     pins, abridged, ends = dict[int, UserMessage](), 0, [len(said) - 1, 0] if said else []
+    share = room
     for order in dict.fromkeys([*ends, *reversed(range(len(said)))]):
         number, pin = said[order]
         if order not in ends or size(pin) > room // 2:
             pin = UserMessage(pin.text)
-        if pins and size(pin) > room:
+        stays = not pins or (order == 0 and size(pin) <= share)
+        if not stays and size(pin) > room:
             abridged += 1
             pin = UserMessage(shortened(pin.text, min(len(pin.text), _GIST_LENGTH), number))
-        if not pins or size(pin) <= room:
+        if stays or size(pin) <= room:
             pins[order] = pin
             room -= size(pin)
     return dict(sorted(pins.items())), abridged

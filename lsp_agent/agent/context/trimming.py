@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
+from lsp_agent.agent.session import Session
 from lsp_agent.agent.view import Compacted, View
 from lsp_agent.models.messages import AssistantMessage, ToolResult, Usage
 from lsp_agent.models.prices import cost_of
@@ -34,12 +35,14 @@ def last_steps_from(view: View, steps: int) -> int:
     return responses[-steps:][0] if steps and responses else len(view.messages)
 
 
-def trimming(view: View, before: int) -> Compacted:
-    """Cuts the results that come before that index."""
+def trimming(session: Session, before: int) -> Compacted:
+    """Cuts the results that come before that index of the view, except those that hold the user's words."""
+    view, answers = session.view, {number for number, _ in session.instructions}
     cuts = {
         view.number_of(index): 0
         for index, message in enumerate(view.messages[:before])
         if isinstance(message, ToolResult) and view.sizes[index] > _WORTH_CUTTING_BYTES
+        if view.number_of(index) not in answers
     }
     return replace(view.compacted, cause="trimmed", cuts=view.compacted.cuts | cuts)
 

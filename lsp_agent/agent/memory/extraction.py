@@ -19,7 +19,7 @@ from lsp_agent.agent.session import Session
 from lsp_agent.config.settings import Settings
 from lsp_agent.models.conversation import Conversation
 from lsp_agent.models.messages import Failure, Response, Usage, UserMessage, describe_usage
-from lsp_agent.models.providers import choose_endpoint
+from lsp_agent.models.providers import choose_endpoint, provider_of
 from lsp_agent.models.windows import context_window
 from lsp_agent.system.database import writing
 from lsp_agent.system.errors import ExplainedError
@@ -68,13 +68,18 @@ class Extractor(Struct):
     canned: Collection[str]
     """Prompts that the user picks from a menu."""
 
-    def due(self) -> Iterator[str]:
-        """The recent sessions in which enough has been said since they were last looked at."""
+    def due(self, settings: Settings) -> Iterator[str]:
+        """The recent sessions in which enough has been said since they were last looked at.
+
+        One that was held with another provider is left out, as that may have been chosen to keep it private.
+        """
+        trusted = {provider_of(model) for model in (settings.model, settings.small_model) if model}
         query = "SELECT id FROM sessions WHERE root = ? AND updated > ? ORDER BY updated DESC LIMIT ?"
         recent = self.database.execute(query, (self.root.as_uri(), time.time() - _RECENT_SECONDS, _RECENT_SESSIONS))
         for (session,) in recent.fetchall():
             said = {text for _, text in self._news(session).messages}
-            if len(said) >= _LEAST_MESSAGES and sum(map(len, said)) >= _LEAST_CHARACTERS:
+            is_enough = len(said) >= _LEAST_MESSAGES and sum(map(len, said)) >= _LEAST_CHARACTERS
+            if is_enough and self._providers(session) <= trusted:
                 yield session
 
     async def extract(self, session: Session, settings: Settings) -> tuple[str, Usage]:
@@ -99,6 +104,10 @@ class Extractor(Struct):
         return "\n".join(
             [f"{heading}. /memories edits them.", *lines] if lines else [f"{heading}: nothing new."]
         ), usage
+
+    def _providers(self, session: str) -> set[str]:
+        query = "SELECT json_extract(body, '$.model') FROM entries WHERE session = ? AND kind = 'epoch'"
+        return {provider_of(model) for (model,) in self.database.execute(query, (session,))}
 
     def _news(self, session: str) -> _News:
         start, end = self.database.execute(
