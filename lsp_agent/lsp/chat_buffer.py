@@ -130,12 +130,24 @@ class ChatBuffer(Listener):
         """False if the user's typing came between."""
         async with self._writing:
             if buffer := self.buffer:
-                done, page = len(self._revisions), self._page(self._draft(buffer.document))
+                done, page = self._revisions.copy(), self._page(self._draft(buffer.document))
+
+                def landed() -> None:
+                    del self._revisions[: len(done)]
+                    done.clear()
+
+                # At once, or a revision would be made again to what the user types next.
+                def watch() -> None:
+                    return landed() if buffer.document.reads_as(page) else None
+
+                buffer.listeners.append(watch)
                 try:
                     await edit_buffer(self._editor, buffer, buffer.document, page, "the chat")
                 except ConflictError:
                     return False
-                del self._revisions[:done]
+                finally:
+                    buffer.listeners.remove(watch)
+                landed()
         return True
 
     def _page(self, draft: str) -> Document:

@@ -1,7 +1,9 @@
 """A VS Code window, as its user sees and works it."""
 
+import contextlib
 import re
 
+from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 from playwright.sync_api import expect
 
 
@@ -18,14 +20,19 @@ class Window:
         self.toasts = page.locator(".notifications-toasts")
         self.picker = page.locator(".quick-input-widget")
 
-    def pick(self, label, typed=None):
+    def pick(self, label, typed=None, timeout=None):
         self.picker.locator("input[type=text]").fill(typed or label)
-        self.picker.locator(".monaco-list-row .label-name").get_by_text(label, exact=True).first.click()
+        self.picker.locator(".monaco-list-row .label-name").get_by_text(label, exact=True).first.click(timeout=timeout)
 
     def open(self, name):
-        self.page.locator(".command-center-center").click()
-        # By its whole path, as the list of the project's files lags behind the disk.
-        self.pick((self._root / name).name, str(self._root / name))
+        """The picker closes if anything else takes focus, such as a pick that has only just been made."""
+        for _ in range(4):
+            with contextlib.suppress(PlaywrightTimeoutError):
+                self.page.locator(".command-center-center").click(timeout=7000)
+                # By its whole path, as the list of the project's files lags behind the disk.
+                self.pick((self._root / name).name, str(self._root / name), timeout=7000)
+                break
+            self.keys.press("Escape")
         expect(self.editor).to_have_attribute("data-uri", re.compile(f"/{re.escape(name)}$"))
         self.expect_focus_in_editor()
 
