@@ -69,7 +69,7 @@ class Audit:
                 wanted = set(filter(self._needs_own_look, paths))
             elif edits and server.reports.crosses_files:
                 self._stop_surveying()
-                self._plan = await find_dependents(self._search, server, self._its_files(server), paths, edits)
+                self._plan = await find_dependents(self._search, server, files_of(server, self._scan), paths, edits)
                 wanted = paths | set(self._plan.likely)
                 self._keep_open(server, wanted)
             else:
@@ -119,7 +119,7 @@ class Audit:
             self._answer(await self._project(server) | own, whole=True)
             return
         if self._unplanned and server.reports.crosses_files:
-            ledger.owe(*await find_dependents(self._search, server, self._its_files(server), ledger.changed, ()))
+            ledger.owe(*await find_dependents(self._search, server, files_of(server, self._scan), ledger.changed, ()))
         self._unplanned = False
         ledger.project_owed = server.reports.covers_project
         # A server that watches the disk itself may lag behind it, so it is handed the changed files.
@@ -150,7 +150,7 @@ class Audit:
             elif server.reports.crosses_files:
                 await self._lull()
                 async with asyncio.timeout(_SWEEP_SECONDS):
-                    for path in map(Path, self._its_files(server)):
+                    for path in map(Path, files_of(server, self._scan)):
                         if path not in ledger.known:
                             ledger.learn(await self._files(server, [path]))
 
@@ -200,12 +200,8 @@ class Audit:
     def _at_once(self, server: LanguageServer) -> bool:
         """Whether the whole project is asked for each time."""
         if self._small is None:
-            self._small = not self._scan.too_large and len(self._its_files(server)) <= SMALL_PROJECT
+            self._small = not self._scan.too_large and len(files_of(server, self._scan)) <= SMALL_PROJECT
         return server.reports.covers_project and self._small
-
-    def _its_files(self, server: LanguageServer) -> list[str]:
-        root = os.path.join(server.launch.root, "")
-        return [file for file in self._scan.files if file.endswith(server.spec.extensions) and file.startswith(root)]
 
     def _needs_own_look(self, path: Path) -> bool:
         """A server that walks the project passes over what is ignored or is not UTF-8, unless it is opened."""
@@ -239,6 +235,11 @@ class BuildAudit(Audit):
 
     async def _recheck(self, server: LanguageServer, paths: Collection[Path]) -> Found:
         return {path: [] for path in paths} | await self._project(server)
+
+
+def files_of(server: LanguageServer, scan: DiskScan) -> list[str]:
+    root = os.path.join(server.launch.root, "")
+    return [file for file in scan.files if file.endswith(server.spec.extensions) and file.startswith(root)]
 
 
 def _errors(found: Found) -> Found:

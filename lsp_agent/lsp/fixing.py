@@ -19,6 +19,7 @@ from lsp_agent.lsp.saving import Save
 from lsp_agent.models.messages import Usage
 from lsp_agent.protocol import commands
 from lsp_agent.repair.budget import Budget
+from lsp_agent.repair.faults import cause_of
 from lsp_agent.repair.mending import Mending
 from lsp_agent.repair.occasions import (
     fresh_errors,
@@ -133,7 +134,7 @@ class Fixing:
         outcome = await self._mend(save.text, errors, None, applying=mode == "apply")
         errors = [error for left in outcome.left if left.wants_model for error in left.errors]
         is_current = path not in self._due and not save.buffer.closed and lines_of(errors, save.buffer.document)
-        if is_current and not self._is_paused and len({identity_of(error)[1] for error in errors}) <= _MAX_FOR_MODEL:
+        if is_current and not self._is_paused and len({cause_of(error) for error in errors}) <= _MAX_FOR_MODEL:
             await self._mend(outcome.after, errors, self._repairs.proposer(self._budget), applying=mode == "apply")
 
     async def _fresh_errors(self, save: Save) -> list[Diagnostic]:
@@ -187,8 +188,8 @@ class Fixing:
 
     def _not_declined(self, errors: Sequence[Diagnostic]) -> list[Diagnostic]:
         """Fixing another error of the same cause would bring the same fix back."""
-        declined = {identity_of(error)[1] for error in errors if identity_of(error) in self._fixed}
-        return [error for error in errors if identity_of(error)[1] not in declined]
+        declined = {cause_of(error) for error in errors if identity_of(error) in self._fixed}
+        return [error for error in errors if cause_of(error) not in declined]
 
     def _suggest(self, path: Path, fixes: list[Fix]) -> None:
         if fixes != self._suggestions.get(path, []):

@@ -6,12 +6,11 @@ They start with the first fix and stop when idle. They hold one text for each fi
 import asyncio
 import contextlib
 import itertools
-import os
 from collections.abc import AsyncIterator, Callable, Mapping
 from pathlib import Path
 
 from lsp_agent.config.settings import Settings
-from lsp_agent.language.audit import MAX_LATE_FILES, SMALL_PROJECT
+from lsp_agent.language.audit import MAX_LATE_FILES, SMALL_PROJECT, files_of
 from lsp_agent.language.client import Client
 from lsp_agent.language.dependents import find_dependents
 from lsp_agent.language.diagnostics import Diagnostic, Found, compare, in_reading_order
@@ -148,8 +147,7 @@ class Bench(Listener):
     async def _dependents(self, server: LanguageServer, edit: FileEdit) -> list[Path] | None:
         """None where the whole project is to be asked for."""
         assert edit.before
-        root = os.path.join(server.launch.root, "")
-        files = [file for file in self._scan.files if file.endswith(server.spec.extensions) and file.startswith(root)]
+        files = files_of(server, self._scan)
         whole = server.reports.covers_project
         if whole and (len(files) <= SMALL_PROJECT or self._scan.too_large):
             return None
