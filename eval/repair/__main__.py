@@ -24,8 +24,12 @@ _SETS = {
     "development": [
         *("rich==15.0.0", "httpx==0.28.1", "starlette==0.47.3", "werkzeug==3.1.3", "httpcore==1.0.9"),
         *("jinja2==3.1.6", "redis==6.4.0", "rxjs@7.8.2", "immer@10.1.3"),
+        *("click==8.2.1", "flask==3.1.1", "anyio==4.10.0", "requests==2.32.5", "uvicorn==0.35.0", "mobx@6.13.7"),
     ],
-    "held-out": ["click==8.2.1", "flask==3.1.1", "anyio==4.10.0", "requests==2.32.5", "uvicorn==0.35.0", "mobx@6.13.7"],
+    "held-out": [
+        *("urllib3==2.5.0", "websockets==15.0.1", "marshmallow==4.0.1", "typer==0.17.4", "isort==6.0.1"),
+        *("hypercorn==0.17.3", "@tanstack/query-core@5.87.4"),
+    ],
 }
 _VERDICTS = ("restored", "fixed otherwise", "left alone")
 # The small model often runs on, and writes 30 tokens a second.
