@@ -14,10 +14,11 @@ from lsp_agent.agent.events import Notice, Sink, Text, TurnEnded, TurnStarted
 from lsp_agent.agent.hooking import Hooking
 from lsp_agent.agent.loop import Loop, Outcome
 from lsp_agent.agent.session import Session
-from lsp_agent.agent.tool import Toolbox
+from lsp_agent.agent.toolbox import Toolbox
 from lsp_agent.agent.turn import CANCELLED, Observer, Turn, note
 from lsp_agent.config.settings import Settings
 from lsp_agent.guard.gate import Guard
+from lsp_agent.guard.remit import REMIT
 from lsp_agent.models.images import images_in
 from lsp_agent.models.keys import without_keys
 from lsp_agent.models.messages import ToolResult, UserMessage
@@ -111,6 +112,7 @@ class Agent:
     async def _run(
         self, turn: Turn, dispatcher: Dispatcher, text: str, chore: Chore | None, earlier: list[asyncio.Task[None]]
     ) -> Outcome:
+        REMIT.set(turn.remit)
         try:
             if earlier:
                 await asyncio.wait(earlier)

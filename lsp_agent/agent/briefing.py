@@ -1,7 +1,7 @@
 """Tell the model where it is working, and afterwards only what has changed about that."""
 
 import platform
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 
 from lsp_agent.agent.session import Told
@@ -55,13 +55,18 @@ class Briefing(Observer):
         facts["Sandbox"] = _SANDBOXES[guard.policy.settings.sandbox if guard.sandbox_works else "off"]
         goal = self._turn.session.goal
         facts["The user's goal"] = (
-            goal and f"{inert(goal)}\n(It stands until you have verified it and marked it met with the goal tool.)"
+            goal and f"{goal}\n(It stands until you have verified it and marked it met with the goal tool.)"
         )
-        told = self._turn.session.told
-        news = [
-            Told(topic, displayable(text)) for topic, text in facts.items() if told.get(topic, "") != displayable(text)
-        ]
-        lines = "".join(f"{fact.topic}: {fact.text or 'none'}\n" for fact in news)
-        # Stored here and not returned, so that a cancellation cannot keep the record and lose the note.
-        self._turn.add(*news, *([note(f"<context>\n{lines}</context>")] if news else []))
+        tell(self._turn, facts)
         return ()
+
+
+def tell(turn: Turn, facts: Mapping[str, str]) -> None:
+    """Append those facts that are news, by topic. Compaction keeps the latest on each.
+
+    The note is stored here and not returned, so that a cancellation cannot keep the record and lose the note.
+    """
+    told = turn.session.told
+    news = [Told(topic, displayable(text)) for topic, text in facts.items() if told.get(topic, "") != displayable(text)]
+    lines = "".join(f"{fact.topic}: {fact.text or 'none'}\n" for fact in news)
+    turn.add(*news, *([note(f"<context>\n{inert(lines)}</context>")] if news else []))

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from lsp_agent.agent.tool import Arguments, Indirect, Tool, Toolbox, ToolError
+from lsp_agent.agent.tool import Arguments, Indirect, Tool, ToolError
+from lsp_agent.agent.toolbox import Toolbox
 from lsp_agent.guard.actions import Effect
 from lsp_agent.models.messages import ToolCall
 from lsp_agent.system.validation import InvalidError, validate

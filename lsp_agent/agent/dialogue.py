@@ -6,7 +6,7 @@ import msgspec
 
 from lsp_agent.agent.prompt import SYSTEM_PROMPT
 from lsp_agent.agent.session import Epoch, Session
-from lsp_agent.agent.tool import Toolbox
+from lsp_agent.agent.toolbox import Toolbox
 from lsp_agent.agent.view import View
 from lsp_agent.config.settings import Settings
 from lsp_agent.models.conversation import Conversation
@@ -22,7 +22,7 @@ class Dialogue:
     def __init__(self, session: Session, http: Http, settings: Settings, tools: Toolbox) -> None:
         self._session, self.http, self.settings, self.tools = session, http, settings, tools
         self.endpoint = choose_endpoint(settings)
-        self._schemas = [tool.schema for tool in tools.values() if not tool.deferred]
+        self._schemas = [tool.schema for tool in tools.prompted]
         schemas = msgspec.json.encode(self._schemas).decode()
         self.epoch = Epoch(self.endpoint.name, settings.effort, SYSTEM_PROMPT, schemas)
         self._open: tuple[View, Conversation] | None = None

@@ -10,7 +10,8 @@ from lsp_agent.agent.effects import Call, Effects
 from lsp_agent.agent.events import ToolEnded, ToolStarted
 from lsp_agent.agent.progress import Progress
 from lsp_agent.agent.session import Answered
-from lsp_agent.agent.tool import Toolbox, ToolError
+from lsp_agent.agent.tool import ToolError
+from lsp_agent.agent.toolbox import Toolbox
 from lsp_agent.agent.turn import Turn
 from lsp_agent.guard.gate import NotPermittedError
 from lsp_agent.models.images import images_in

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from lsp_agent.agent.events import PatchProgress
-from lsp_agent.agent.tool import EditPreview, Toolbox
+from lsp_agent.agent.tool import EditPreview
+from lsp_agent.agent.toolbox import Toolbox
 from lsp_agent.agent.turn import Turn
 from lsp_agent.models.messages import CallDelta
 from lsp_agent.workspace.change import Change

@@ -9,7 +9,7 @@ from lsp_agent.agent import events
 from lsp_agent.agent.calls import name_and_title
 from lsp_agent.agent.events import Emitted, Event
 from lsp_agent.agent.session import Aside, Entry, Session, Todos
-from lsp_agent.agent.tool import Toolbox
+from lsp_agent.agent.toolbox import Toolbox
 from lsp_agent.agent.turn import CANCELLED
 from lsp_agent.agent.view import Compacted
 from lsp_agent.models.messages import AssistantMessage, ToolResult, Usage, UserMessage

@@ -92,16 +92,11 @@ class Tool(Generic[A]):
     run: Callable[[A, Turn], Awaitable[str | Proposal]]
     effect: Effect = "external"
     preview: Callable[[], EditPreview] | None = None
-    deferred: bool = False
-    """Left out of the prompt, to be found with `tool_search`."""
 
     @cached_property
     def schema(self) -> ToolSchema:
         schema = msgspec.json.schema(self.arguments)
         return ToolSchema(self.name, self.description, _compact(schema, schema.get("$defs", {})))
-
-
-Toolbox = Mapping[str, Tool[Any]]
 
 
 def _compact(schema: Json, definitions: Mapping[str, Json]) -> Json:

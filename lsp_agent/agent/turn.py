@@ -10,6 +10,7 @@ from lsp_agent.agent.events import Emitted, Event, Sink
 from lsp_agent.agent.session import Entry, Session, Spent, new_id
 from lsp_agent.config.settings import Mode
 from lsp_agent.guard.questions import Origin
+from lsp_agent.guard.remit import Remit
 from lsp_agent.models.messages import AssistantMessage, Failure, Usage, UserMessage
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.spill import INLINE_BYTES
@@ -75,6 +76,9 @@ class Turn:
     session: Session
     current_mode: Callable[[], Mode]
     sink: Sink
+    parent: "Turn | None" = None
+    """A sub-agent's turn is part of that one: it asks, spends and changes files in its name."""
+    remit: Remit = field(default_factory=Remit)
     id: str = field(default_factory=new_id)
     inbox: deque[UserMessage] = field(default_factory=deque)
     """What the user has said and the model has not heard yet."""
@@ -97,13 +101,20 @@ class Turn:
     @property
     def mode(self) -> Mode:
         """The user can switch it at any moment."""
-        return self.current_mode()
+        return self.remit.limit(self.current_mode())
+
+    @property
+    def outermost(self) -> "Turn":
+        """The turn that the user sees."""
+        return self.parent.outermost if self.parent else self
 
     @property
     def author(self) -> Author:
-        return Author(self.session.id, self.id)
+        return Author(self.outermost.session.id, self.outermost.id)
 
     def origin(self, call_id: str = "") -> Origin:
+        if self.parent:
+            return self.parent.origin(f"{self.id}/{call_id}")
         return Origin(self.session.id, self.id, call_id, self.approved)
 
     async def hear(self) -> str:
@@ -125,6 +136,8 @@ class Turn:
         for entry in entries:
             if isinstance(entry, AssistantMessage | Spent):
                 self.usage += entry.usage
+                if self.parent:
+                    self.parent.add(Spent(entry.usage))
 
 
 def inert(text: str) -> str:

@@ -11,7 +11,6 @@ from lsp_agent.commands.host import Host
 from lsp_agent.commands.mentions import DIAGNOSTICS, MENTION
 from lsp_agent.commands.places import write_place
 from lsp_agent.commands.quoting import Quoter
-from lsp_agent.commands.slash import SLASH_COMMANDS
 from lsp_agent.language.excerpts import in_time
 from lsp_agent.language.outline import WORD
 from lsp_agent.workspace.scan import DiskScan
@@ -37,10 +36,11 @@ class Completer:
     async def complete(self, text: str) -> tuple[int, list[Suggestion]]:
         """`text` ends at the cursor. Returns where the word to replace starts, and what could stand there."""
         if command := _COMMAND.fullmatch(text):
+            commands = self._host.services.commands
             if command[2] is None:
-                names = (name for name in SLASH_COMMANDS if name.startswith(command[1]))
-                return 0, [Suggestion(f"/{name}", SLASH_COMMANDS[name].summary) for name in names]
-            if known := SLASH_COMMANDS.get(command[1]):
+                names = (name for name in commands if name.startswith(command[1]))
+                return 0, [Suggestion(f"/{name}", commands[name].summary) for name in names]
+            if known := commands.get(command[1]):
                 choices = known.choices(self._host).items()
                 if fitting := [Suggestion(*choice) for choice in choices if command[2] in choice[0]]:
                     return command.start(2), fitting

@@ -1,6 +1,6 @@
 """What a command may use, and what it answers."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -37,6 +37,10 @@ class Facilities(Protocol):
     @property
     def extractor(self) -> "Extractor": ...
 
+    @property
+    def commands(self) -> Mapping[str, "SlashCommand"]:
+        """The built-in ones, and those that skills, MCP prompts and plugins add."""
+
     def compactor(self, turn: Turn, dialogue: Dialogue) -> Compactor: ...
 
     def choose_model(self, name: str) -> None: ...
@@ -67,6 +71,13 @@ class Reply(NamedTuple):
     message: Sequence[str] = ()
     """Something to say to the model instead, followed by its context."""
     chore: Chore | None = None
+
+
+class SlashCommand(NamedTuple):
+    summary: str
+    run: Callable[[Host, Agent, str], Awaitable[Reply]]
+    choices: Callable[[Host], Mapping[str, str]] = lambda host: {}
+    """What its argument can be, each with a description."""
 
 
 def require_idle(agent: Agent) -> None:

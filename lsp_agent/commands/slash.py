@@ -1,32 +1,23 @@
 """The slash commands. They are answered here and now, unless they return a message or a chore."""
 
 import re
-from collections.abc import Awaitable, Callable, Mapping
-from typing import NamedTuple
 
 from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.meter import cache_drops, last_turns_usage
 from lsp_agent.commands import context, memories, reviewing, safety, sessions
-from lsp_agent.commands.host import CommandError, Host, Reply
+from lsp_agent.commands.host import CommandError, Host, Reply, SlashCommand
 from lsp_agent.config.settings import MODES
 from lsp_agent.models.messages import describe_usage
 from lsp_agent.models.providers import choose_endpoint, models_on_offer
 from lsp_agent.models.windows import known_window
 
 # A path such as /etc/hosts begins a message, not a command.
-_COMMAND = re.compile(r"/([a-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
+_COMMAND = re.compile(r"/([a-z][\w:-]*)(?:\s+(.*))?", re.DOTALL)
 _DROPS_LISTED = 3
 
 
-class SlashCommand(NamedTuple):
-    summary: str
-    run: Callable[[Host, Agent, str], Awaitable[Reply]]
-    choices: Callable[[Host], Mapping[str, str]] = lambda host: {}
-    """What its argument can be, each with a description."""
-
-
 async def _help(host: Host, agent: Agent, argument: str) -> Reply:
-    return Reply("\n".join(f"/{name}: {command.summary}" for name, command in SLASH_COMMANDS.items()))
+    return Reply("\n".join(f"/{name}: {command.summary}" for name, command in host.services.commands.items()))
 
 
 async def _status(host: Host, agent: Agent, argument: str) -> Reply:
@@ -119,8 +110,8 @@ async def run_slash_command(host: Host, agent: Agent, text: str) -> Reply | None
     """None if the text is a message for the model."""
     if not (match := _COMMAND.fullmatch(text.rstrip())):
         return None
-    if match[1] not in SLASH_COMMANDS:
+    if (command := host.services.commands.get(match[1])) is None:
         raise CommandError(
             f"There is no command /{match[1]}. /help lists them. To send this as a message, start it with a space."
         )
-    return await SLASH_COMMANDS[match[1]].run(host, agent, match[2] or "")
+    return await command.run(host, agent, match[2] or "")

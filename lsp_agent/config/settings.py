@@ -91,6 +91,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     context_window: Window | None = None
     providers: dict[Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]*\Z")], ProviderSettings] = {}
     mode: Mode = "agent"
+    agent: Text = "build"
+    subagents: bool = False
     permissions: list[Rule] = []
     sandbox: SandboxKind = "workspace"
     sandbox_writable: list[Text] = []

@@ -14,6 +14,7 @@ from lsp_agent.config.settings import Mode, Rule
 from lsp_agent.guard.actions import Action, Stance, Verdict
 from lsp_agent.guard.policy import Policy
 from lsp_agent.guard.questions import Answer, Approver, Option, Origin, Question
+from lsp_agent.guard.remit import REMIT
 from lsp_agent.guard.rulebook import Rulebook
 from lsp_agent.guard.sandbox.confined import Confined
 from lsp_agent.guard.sandbox.grant import Grant
@@ -46,7 +47,8 @@ class Guard:
 
     @property
     def policy(self) -> Policy:
-        return self._policy
+        """As it holds for the turn that is asking."""
+        return self._policy.under(remit.rules) if (remit := REMIT.get()) else self._policy
 
     @policy.setter
     def policy(self, policy: Policy) -> None:
@@ -70,11 +72,11 @@ class Guard:
         if self._policy.settings.sandbox == "off" or not self.sandbox_works:
             return None
         problem = await self.sandbox.problem()
-        self.sandbox_works, self._exposed = problem is None, await self.sandbox.exposed(self._policy)
+        self.sandbox_works, self._exposed = problem is None, await self.sandbox.exposed(self.policy)
         return problem
 
     async def confine(self, command: Sequence[str], grant: Grant) -> Confined:
-        return await self.sandbox.confine(command, grant, self._policy)
+        return await self.sandbox.confine(command, grant, self.policy)
 
     def amend(self, added: Sequence[Rule], forgotten: Sequence[Rule] = ()) -> None:
         """Change the remembered rules, which settles the waiting questions that they cover."""
@@ -88,8 +90,9 @@ class Guard:
         `advice` is a hook's. It can ask where the policy would not, and allow what only the mode would ask about.
         """
         invited = bool(action.paths) and origin.approved.issuperset(action.paths)
-        stance = Stance(self.mode, plan_file(origin.session_id), invited or origin.session_id in self._editing_freely)
-        verdict = self._policy.judge(action, stance, sandbox_works=self.sandbox_works, exposed=self._exposed)
+        mode = remit.limit(self.mode) if (remit := REMIT.get()) else self.mode
+        stance = Stance(mode, plan_file(origin.session_id), invited or origin.session_id in self._editing_freely)
+        verdict = self.policy.judge(action, stance, sandbox_works=self.sandbox_works, exposed=self._exposed)
         if verdict.answer == "deny":
             raise NotPermittedError(action.title, f"Denied: {verdict.reason}. Do not try it another way.")
         guarded = verdict.answer == "ask" and verdict.cause == "guarded"

@@ -1,16 +1,17 @@
 """What may go ahead, by the rules and the mode: an action and a stance in, a verdict out. It asks nobody."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from lsp_agent.config.rules import RuleFile
 from lsp_agent.config.settings import Rule, Settings
 from lsp_agent.guard.actions import ALLOW, Action, Stance, Verdict, allowing, together
 from lsp_agent.guard.file_policy import FilePolicy
 from lsp_agent.guard.patterns import fixed_part, matches_host, text_pattern
-from lsp_agent.guard.rulebook import concerns
+from lsp_agent.guard.rulebook import Rulebook, concerns
 from lsp_agent.guard.sandbox.grant import Shield
 
 if TYPE_CHECKING:
@@ -26,6 +27,18 @@ class Policy:
     private: Sequence[Path] = ()
     """Our own state, which holds other projects' code."""
     posix_shell: bool = True
+
+    @cached_property
+    def under(self) -> Callable[[tuple[RuleFile, ...]], "Policy"]:
+        """With a turn's own rules. Equal rules give the same policy, as the sandbox surveys the project for each."""
+        return cache(self._under)
+
+    def _under(self, added: tuple[RuleFile, ...]) -> "Policy":
+        if not added:
+            return self
+        *settings, remembered = self.files.rulebook.files
+        asking = (RuleFile(file.source, file.rules, trusted=False) for file in added)
+        return replace(self, files=replace(self.files, rulebook=Rulebook([*added, *settings, *asking, remembered])))
 
     def judge(
         self, action: Action, stance: Stance, *, sandbox_works: bool = True, exposed: Sequence[str] = ()

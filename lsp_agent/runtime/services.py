@@ -1,9 +1,10 @@
 """What the sessions on a project share: the settings, the guard, the tools and the storage."""
 
+import asyncio
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -20,7 +21,6 @@ from lsp_agent.agent.memory.store import Memories
 from lsp_agent.agent.meter import Meter
 from lsp_agent.agent.on_disk import OnDisk
 from lsp_agent.agent.rejections import Rejections
-from lsp_agent.agent.tool import Tool, Toolbox
 from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.agent.undo import Undo
 from lsp_agent.config.guarding import Guarding, load_guarding
@@ -35,24 +35,14 @@ from lsp_agent.guard.rulebook import Rulebook, refuse_unknown_tools
 from lsp_agent.guard.sandbox.sandbox import Sandbox
 from lsp_agent.language.check import Checker
 from lsp_agent.models.providers import choose_endpoint, provider_of, with_key_kept_for, with_model
+from lsp_agent.runtime.addition import Addition
 from lsp_agent.runtime.project import Project
+from lsp_agent.runtime.tooling import Tooling
 from lsp_agent.system.database import open_database
 from lsp_agent.system.http import Http
 from lsp_agent.system.paths import settings_folder, state_folder
 from lsp_agent.system.programs import find_shell
 from lsp_agent.system.spill import Spill
-from lsp_agent.tools.consulting import consulting_tools
-from lsp_agent.tools.context import context_tools
-from lsp_agent.tools.deferred import deferring_tools
-from lsp_agent.tools.editing import editing_tools
-from lsp_agent.tools.navigation import Navigator, navigation_tools
-from lsp_agent.tools.project_map import project_map_tools
-from lsp_agent.tools.reading import reading_tools
-from lsp_agent.tools.remembering import remembering_tools
-from lsp_agent.tools.reverting import reverting_tools
-from lsp_agent.tools.searching import searching_tools
-from lsp_agent.tools.shell import shell_tools
-from lsp_agent.tools.todo import todo_tools
 from lsp_agent.workspace.baseline import Baseline
 from lsp_agent.workspace.buffer import Editor
 from lsp_agent.workspace.disk_sync import DiskSync
@@ -63,6 +53,7 @@ from lsp_agent.workspace.writer import Writer
 
 if TYPE_CHECKING:
     from lsp_agent.agent.memory.extraction import Extractor
+    from lsp_agent.commands.host import SlashCommand
 
 
 class Services:
@@ -87,7 +78,9 @@ class Services:
         self.disk = OnDisk(workspace, writer, journal, sync, project.scan, baseline, self.review)
         self.undo = Undo(workspace, journal, writer)
         self.memories = Memories(self.database, workspace.root)
-        self.tools: Toolbox = {tool.name: tool for tool in self._tools()}
+        self._additions: list[Addition] = []
+        self.tooling = Tooling(self, [addition.tools for addition in self._additions])
+        self.tools = self.tooling.toolbox()
         self._hook_runner = HookRunner(workspace.root, project.processes)
         self._asked_to_trust: set[bytes] = set()
         self._chosen_model: str | None = None
@@ -100,7 +93,17 @@ class Services:
     @property
     def warnings(self) -> list[str]:
         """What the project's files ask for and do not get, for want of trust."""
-        return [*self.configuration.warnings, *self.guarding.warnings]
+        added = (warning for addition in self._additions for warning in addition.warnings)
+        return [*self.configuration.warnings, *self.guarding.warnings, *added]
+
+    @property
+    def commands(self) -> Mapping[str, "SlashCommand"]:
+        from lsp_agent.commands.slash import SLASH_COMMANDS
+
+        commands = dict(SLASH_COMMANDS)
+        for addition in self._additions:
+            commands |= {name: command for name, command in addition.commands.items() if name not in commands}
+        return commands
 
     @property
     def extractor(self) -> "Extractor":
@@ -123,6 +126,8 @@ class Services:
         self.project.keep_keys(self.settings)
         if changed or guarding.rules != self.guard.policy.files.rulebook.files:
             self.guard.policy, self.guard.hooks = self._policy(self.guard.sandbox), guarding.hooks
+        for addition in self._additions:
+            addition.reload()
 
     def choose_model(self, name: str) -> None:
         choose_endpoint(with_model(self.settings, name))
@@ -157,6 +162,7 @@ class Services:
     def observers(self, turn: Turn, dialogue: Dialogue) -> list[Observer]:
         project = self.project
         observers = [Briefing(turn, self.guard, self.undo, self._shell), Rejections(turn, self.review)]
+        observers += (observer for addition in self._additions for observer in addition.observers(turn))
         if self.settings.check_edits:
             checker = Checker(project.pool, project.search, project.scan, self.settings.check_timeout)
             observers.append(Checking(turn, checker, project.scan, project.workspace))
@@ -171,6 +177,7 @@ class Services:
         return [self._editor.advise(state, paths) for state, paths in left.items()] if self._editor else ()
 
     async def close(self) -> None:
+        await asyncio.gather(*(addition.close() for addition in self._additions))
         await self.guard.sandbox.close()
         await self.http.close()
         self.spill.close()
@@ -182,29 +189,6 @@ class Services:
         protected = (*ours, *_hook_scripts(guarding, root))
         files = FilePolicy(root, Rulebook(guarding.rules), (self.spill.folder, sandbox.temp), protected)
         return Policy(files, self.settings, ours, posix_shell="PowerShell" not in self._shell)
-
-    def _tools(self) -> list[Tool[Any]]:
-        project, workspace = self.project, self.project.workspace
-        navigator = Navigator(project.pool, project.search, project.scan)
-        shell = shell_tools(workspace.root, project.processes, self.guard, self.spill)
-        deferred = [
-            *(tool for tool in shell if tool.deferred),
-            *todo_tools(),
-            *project_map_tools(project.pool, project.search, project.scan),
-            *consulting_tools(self.guard, workspace),
-            *reverting_tools(self.undo),
-            *context_tools(),
-            *remembering_tools(self.memories, lambda: self.settings),
-        ]
-        return [
-            *reading_tools(workspace, self.spill, navigator.outline),
-            *editing_tools(workspace),
-            *searching_tools(workspace, project.search),
-            *(tool for tool in shell if not tool.deferred),
-            *navigation_tools(navigator),
-            *deferring_tools(deferred),
-            *deferred,
-        ]
 
 
 def _hook_scripts(guarding: Guarding, root: Path) -> list[Path]:

@@ -74,7 +74,7 @@ def consulting_tools(guard: Guard, workspace: Workspace) -> list[Tool[Any]]:
         options += [Option("allowEdits", "Approve, and go on in auto mode")] * (mode == "agent")
         return Inquiry(Question("plan", "Approve this plan?", tuple(options), detail=plan, paths=(path,)), result)
 
-    tool = partial(Tool, effect="inquiry", deferred=True)
+    tool = partial(Tool, effect="inquiry")
     return [
         tool("question", "Ask the user something that only they can decide.", QuestionArguments, _question),
         tool("enter_plan_mode", "Ask to plan before changing anything.", PlanArguments, enter_plan_mode),

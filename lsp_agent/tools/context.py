@@ -103,7 +103,7 @@ async def _goal(arguments: GoalArguments, turn: Turn) -> str:
 
 
 def context_tools() -> list[Tool[Any]]:
-    tool = partial(Tool, effect="read", deferred=True)
+    tool = partial(Tool, effect="read")
     return [
         tool("recall", "Search the earlier messages and results that were compacted away.", RecallArguments, _recall),
         tool(

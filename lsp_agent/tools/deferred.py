@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from lsp_agent.agent.tool import Arguments, Indirect, Tool
+from lsp_agent.agent.toolbox import Tools
 from lsp_agent.agent.turn import Turn
 
 _RESULTS = 5
@@ -19,12 +20,15 @@ class SearchArguments(Arguments, frozen=True):
         return self.query
 
 
-def deferring_tools(deferred: Sequence[Tool[Any]]) -> list[Tool[Any]]:
-    names = ", ".join(tool.name for tool in deferred)
+def deferring_tools(deferred: Tools, named: Sequence[str]) -> list[Tool[Any]]:
+    """Only the built-in tools are named in the prompt, as the others come and go."""
+    names = ", ".join(named)
 
     async def tool_search(arguments: SearchArguments, turn: Turn) -> str:
         wanted = _words(arguments.query)
-        scored = [(3 * len(wanted & _words(t.name)) + len(wanted & _words(t.description)), t) for t in deferred]
+        scored = [
+            (3 * len(wanted & _words(t.name)) + len(wanted & _words(t.description)), t) for t in deferred.values()
+        ]
         best = [tool for score, tool in sorted(scored, key=lambda pair: -pair[0]) if score][:_RESULTS]
         described = (f"{t.name}: {t.description}\nArguments: {json.dumps(t.schema.parameters)}" for t in best)
         return "\n\n".join(described) or f"Nothing matches. The tools are: {names}."

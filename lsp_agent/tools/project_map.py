@@ -73,7 +73,7 @@ def project_map_tools(pool: ServerPool, search: Search, scan: DiskScan) -> list[
         return _render(workspace, outlines, index, len(files), arguments.budget * _CHARACTERS_PER_TOKEN)
 
     description = "Outline the project, most used declarations first, to get an overview of its structure."
-    return [Tool("project_map", description, MapArguments, project_map, "read", deferred=True)]
+    return [Tool("project_map", description, MapArguments, project_map, "read")]
 
 
 async def _index(workspace: Workspace, files: Iterable[Path]) -> Index:

@@ -50,7 +50,7 @@ def remembering_tools(memories: Memories, settings: Callable[[], Settings]) -> l
         return Inquiry(question, result, Answer("allow") if not everywhere and _was_typed(text, turn) else None)
 
     description = "Save a lasting preference, convention or decision of the user's in memory, for later sessions."
-    return [Tool("remember", description, RememberArguments, remember, "inquiry", deferred=True)]
+    return [Tool("remember", description, RememberArguments, remember, "inquiry")]
 
 
 def _was_typed(text: str, turn: Turn) -> bool:

@@ -32,4 +32,4 @@ def reverting_tools(undo: Undo) -> list[Tool[Any]]:
         return Change(change.edits, remark)
 
     description = "Undo the changes that a turn of this session made to files, keeping all that was done since."
-    return [Tool("revert_turn", description, RevertArguments, revert_turn, "write", deferred=True)]
+    return [Tool("revert_turn", description, RevertArguments, revert_turn, "write")]

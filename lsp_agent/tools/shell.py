@@ -168,5 +168,5 @@ def shell_tools(root: Path, processes: Processes, guard: Guard, spill: Spill) ->
     description = "Run a shell command in the workspace root, with no stdin. Each call starts a new shell."
     return [
         Tool("bash", description, BashArguments, bash, "command"),
-        Tool("stop_job", "End a background command.", StopArguments, stop_job, "read", deferred=True),
+        Tool("stop_job", "End a background command.", StopArguments, stop_job, "read"),
     ]

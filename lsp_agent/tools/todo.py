@@ -29,4 +29,4 @@ async def _todo(arguments: TodoArguments, turn: Turn) -> str:
 
 def todo_tools() -> list[Tool[Any]]:
     description = "Keep a checklist of the tasks in a plan of several steps. The user sees it as your progress."
-    return [Tool("todo", description, TodoArguments, _todo, "read", deferred=True)]
+    return [Tool("todo", description, TodoArguments, _todo, "read")]

@@ -7,7 +7,7 @@ from lsp_agent.agent.context.budget import Budget
 from lsp_agent.agent.context.trimming import last_steps_from, recent_from
 from lsp_agent.agent.events import checklist
 from lsp_agent.agent.session import Session
-from lsp_agent.agent.tool import Toolbox
+from lsp_agent.agent.toolbox import Toolbox
 from lsp_agent.agent.turn import inert, note
 from lsp_agent.agent.view import Cause, Compacted, shortened
 from lsp_agent.models.messages import AssistantMessage, ToolResult, UserMessage, size

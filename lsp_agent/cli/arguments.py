@@ -1,125 +1,14 @@
-"""Parse the command line and start a front end, importing only that one."""
+"""The command line's grammar."""
 
 import argparse
-import asyncio
-import gc
-import io
-import logging
-import os
 import re
-import sys
-from collections.abc import Coroutine, Sequence
-from typing import Any
 
 from lsp_agent import __version__
-from lsp_agent.system.errors import ExplainedError
-from lsp_agent.system.paths import canonical
 
-USAGE_ERROR = 2
 _SESSIONS = "list, search, export, fork, rename or delete this folder's sessions"
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    # We make many short-lived containers and few cycles, so the default of 700 only adds pauses.
-    gc.set_threshold(20_000)
-    for stream in (sys.stdin, sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="replace")
-    parser = _parser()
-    options = parser.parse_args(arguments)
-    if options.prompt is not None and options.command:
-        parser.error(f"-p cannot be used with {options.command}. Quote the whole prompt")
-    if options.prompt is None and not options.command:
-        parser.print_help(sys.stderr)
-        return USAGE_ERROR
-    talkative = options.verbose or options.command == "serve"
-    logging.basicConfig(level=logging.WARNING if talkative else logging.ERROR, format="lsp-agent: %(message)s")
-    try:
-        return asyncio.run(_front_end(options))
-    except ExplainedError as error:
-        print(f"lsp-agent: {error}", file=sys.stderr)
-        return USAGE_ERROR
-    except OSError as error:
-        print(f"lsp-agent: {error.filename or 'system error'}: {error.strerror}", file=sys.stderr)
-        return USAGE_ERROR
-    except KeyboardInterrupt:
-        return 130
-
-
-def _front_end(options: argparse.Namespace) -> Coroutine[Any, Any, int]:
-    if options.command == "serve":
-        from lsp_agent.lsp.lifecycle import serve
-
-        return serve()
-    if options.command == "setup" and not options.editor:
-        from lsp_agent.terminal.setup import run_setup
-
-        return run_setup(options.model)
-    if options.command == "setup":
-        from lsp_agent.terminal.helix import run_setup_helix
-
-        return run_setup_helix(yes=options.yes)
-    root = canonical(os.path.expanduser(options.cwd))
-    if not os.path.isdir(root):
-        raise ExplainedError(f"--cwd: {options.cwd} is not a folder.")
-    if options.command == "check":
-        from lsp_agent.terminal.check import run_check
-
-        return run_check(root, options.paths, options.timeout or 300)
-    if options.command == "fix":
-        from lsp_agent.terminal.fix import run_fix
-
-        return run_fix(
-            root,
-            options.paths,
-            {"model": options.model} if options.model else {},
-            write=not options.diff,
-            as_json=options.output_format != "text",
-            max_cost=options.fix_cost,
-            timeout=options.timeout or 300,
-        )
-    if options.command == "doctor":
-        from lsp_agent.terminal.doctor import run_doctor
-
-        return run_doctor(root)
-    if options.command == "servers":
-        from lsp_agent.terminal.servers import run_install, run_servers
-
-        return run_install(root, options.language) if options.action else run_servers(root)
-    if options.command == "trust":
-        from lsp_agent.terminal.trust import run_trust
-
-        return run_trust(root, yes=options.yes, revoke=options.revoke)
-    if options.command == "sessions":
-        from lsp_agent.terminal.sessions import run_sessions
-
-        return run_sessions(root, options)
-    if options.command == "undo":
-        from lsp_agent.terminal.undo import run_undo
-
-        return run_undo(root, options.turn, options.session, action=options.action or "undo")
-    from lsp_agent.config.rules import parse_rule
-    from lsp_agent.terminal.headless import Job, run_headless
-
-    prompt = sys.stdin.read() if options.prompt == "-" else options.prompt
-    names = ("model", "mode", "sandbox", "max_steps", "max_cost", "context_budget")
-    flags = {name: value for name in names if (value := getattr(options, name)) is not None}
-    flags["permissions"] = [parse_rule(text, "allow") for text in options.allow]
-    job = Job(
-        prompt=prompt,
-        root=root,
-        flags=flags,
-        resume=options.resume,
-        latest=options.latest,
-        output_format=options.output_format,
-        thinking=options.thinking,
-        verbose=options.verbose,
-        timeout=options.timeout,
-    )
-    return run_headless(job)
-
-
-def _parser() -> argparse.ArgumentParser:
+def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="lsp-agent", description="A coding agent that runs as a language server.", allow_abbrev=False
     )
@@ -132,6 +21,8 @@ def _parser() -> argparse.ArgumentParser:
     turn.add_argument(
         "--allow", metavar="RULE", action="append", default=[], help="such as 'bash(npm test*)'; can be repeated"
     )
+    turn.add_argument("--agent", metavar="PROFILE", help="build (the default), plan, general, explore or your own")
+    turn.add_argument("--subagents", action="store_true", default=None, help="let the model delegate to sub-agents")
     turn.add_argument("--sandbox", metavar="KIND", help="workspace (the default), read-only or off")
     session = turn.add_mutually_exclusive_group()
     session.add_argument("--continue", dest="latest", action="store_true", help="go on with this folder's last session")

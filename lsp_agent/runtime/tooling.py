@@ -1,0 +1,88 @@
+"""The built-in tools: those of the prompt, and a table of the deferred ones."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from lsp_agent.agent.tool import Tool
+from lsp_agent.agent.toolbox import Shelf, Shelves, Toolbox, Tools
+from lsp_agent.tools.deferred import deferring_tools
+from lsp_agent.tools.editing import editing_tools
+from lsp_agent.tools.navigation import Navigator, navigation_tools
+from lsp_agent.tools.reading import reading_tools
+from lsp_agent.tools.searching import searching_tools
+from lsp_agent.tools.shell import shell_tools
+
+if TYPE_CHECKING:
+    from lsp_agent.runtime.services import Services
+
+Made = Sequence[Tool[Any]]
+
+
+def _todo(services: "Services") -> Made:
+    from lsp_agent.tools.todo import todo_tools
+
+    return todo_tools()
+
+
+def _project_map(services: "Services") -> Made:
+    from lsp_agent.tools.project_map import project_map_tools
+
+    return project_map_tools(services.pool, services.project.search, services.project.scan)
+
+
+def _consulting(services: "Services") -> Made:
+    from lsp_agent.tools.consulting import consulting_tools
+
+    return consulting_tools(services.guard, services.project.workspace)
+
+
+def _reverting(services: "Services") -> Made:
+    from lsp_agent.tools.reverting import reverting_tools
+
+    return reverting_tools(services.undo)
+
+
+def _context(services: "Services") -> Made:
+    from lsp_agent.tools.context import context_tools
+
+    return context_tools()
+
+
+def _remembering(services: "Services") -> Made:
+    from lsp_agent.tools.remembering import remembering_tools
+
+    return remembering_tools(services.memories, lambda: services.settings)
+
+
+_SHELVES: dict[tuple[str, ...], Callable[["Services"], Made]] = {
+    ("todo",): _todo,
+    ("project_map",): _project_map,
+    ("question", "enter_plan_mode", "exit_plan_mode"): _consulting,
+    ("revert_turn",): _reverting,
+    ("recall", "compact", "goal"): _context,
+    ("remember",): _remembering,
+}
+
+
+class Tooling:
+    """The tools of one workspace, of which each profile gets its share."""
+
+    def __init__(self, services: "Services", added: Sequence[Tools]) -> None:
+        project, workspace = services.project, services.project.workspace
+        navigator = Navigator(project.pool, project.search, project.scan)
+        bash, *jobs = shell_tools(workspace.root, project.processes, services.guard, services.spill)
+        self._prompted = [
+            *reading_tools(workspace, services.spill, navigator.outline),
+            *editing_tools(workspace),
+            *searching_tools(workspace, project.search),
+            bash,
+            *navigation_tools(navigator),
+        ]
+        shelves = (Shelf(names, partial(make, services)) for names, make in _SHELVES.items())
+        self._built_in, self._added = Shelves([{tool.name: tool for tool in jobs}, *shelves]), added
+
+    def toolbox(self, admits: Callable[[str], bool] = lambda name: True) -> Toolbox:
+        deferred = Shelves([self._built_in, *self._added], admits)
+        reaching = deferring_tools(deferred, [*filter(admits, self._built_in)])
+        return Toolbox([*(tool for tool in self._prompted if admits(tool.name)), *reaching], deferred)
