@@ -28,6 +28,12 @@ def project(tmp_path, model):
 
 
 @pytest.fixture
+def cold_start(project):
+    """The executable itself in place of a fork, for tests of what differs between them."""
+    project.program = EXECUTABLE
+
+
+@pytest.fixture
 def calls(project, model):
     """Run steps of calls in one headless turn, and return the results of the last."""
 

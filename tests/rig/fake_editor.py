@@ -17,7 +17,7 @@ from pygls.uris import to_fs_path
 from pytest_lsp import LanguageClient
 from pytest_lsp.protocol import LanguageClientProtocol
 
-from tests.rig.project import EXECUTABLE, shared_file
+from tests.rig.project import shared_file
 
 CLIENTS = ["vscode", "neovim", "helix", "emacs"]
 _GENERIC = {
@@ -116,7 +116,8 @@ class FakeEditor(LanguageClient):
         if not isinstance(error, JsonRpcMethodNotFound):
             super().report_server_error(error, source)
 
-    async def launch(self, options=None, command=(EXECUTABLE, "serve", "--stdio")):
+    async def launch(self, options=None, command=None):
+        command = command or (self.project.program, "serve", "--stdio")
         await self.start_io(*command, env=self.project.environment, cwd=self.project.home)
         self.capabilities = self.protocol._converter.structure(self.greeting["capabilities"], types.ClientCapabilities)
         params = self.greeting | {"processId": None, "rootUri": self.root.as_uri(), "initializationOptions": options}

@@ -4,15 +4,16 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import textwrap
 from pathlib import Path
 
 import pytest
 
+from tests.rig.forking import FORKED
+
 REPOSITORY = Path(__file__).parents[2]
 SHARED = REPOSITORY.parent / "shared"
-EXECUTABLE = str(Path(sys.executable).with_name("lsp-agent"))
+EXECUTABLE = str(FORKED)
 
 
 def shared_file(name):
@@ -34,6 +35,7 @@ class Project:
         self.root, self.home = base / "project", base / "home"
         self.root.mkdir()
         self.home.mkdir()
+        self.program = FORKED
         self.environment = {
             "PATH": os.pathsep.join(["/usr/bin", "/bin"]),
             "HOME": str(self.home),
@@ -61,7 +63,7 @@ class Project:
 
     def start(self, *arguments):
         return subprocess.Popen(
-            [EXECUTABLE, *map(str, arguments)],
+            [self.program, *map(str, arguments)],
             cwd=self.root,
             env=self.environment,
             stdin=subprocess.PIPE,

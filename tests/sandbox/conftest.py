@@ -38,12 +38,13 @@ def box(start):
 
 
 @pytest.fixture
-def system(project, backend, monkeypatch):
+def system(project, backend):
     """The real command starts where this backend is the first that works."""
-    launcher = project.home / "launch"
-    launcher.write_text(f'#!/bin/sh\nexec {shlex.join([*prefix(backend), EXECUTABLE])} "$@"\n')
-    launcher.chmod(0o755)
-    monkeypatch.setattr("tests.rig.project.EXECUTABLE", str(launcher))
+    if under := prefix(backend):
+        launcher = project.home / "launch"
+        launcher.write_text(f'#!/bin/sh\nexec {shlex.join([*under, EXECUTABLE])} "$@"\n')
+        launcher.chmod(0o755)
+        project.program = str(launcher)
     project.configure("check_edits = false")
 
 

@@ -46,7 +46,7 @@ def reading(project, worker, steps, size):
     worker.script(*(call("read", file_path=f"f{n}") for n in range(steps)), "Done.")
 
 
-def test_old_results_stay_until_the_prefix_restarts_anyway(project, worker):
+def test_old_results_stay_until_the_prefix_restarts_anyway(project, worker, cold_start):
     reading(project, worker, 12, 6000)
     worker.script("Same.", "Other.")
     project.ask("--context-budget", 40_000)
