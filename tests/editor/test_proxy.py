@@ -142,7 +142,7 @@ async def test_half_a_surrogate_pair_breaks_nothing(project, editor):
 
 
 @pytest.mark.parametrize("how", ["exit", "the editor dies", "we are killed"])
-async def test_no_server_outlives_us(project, editor, how):
+async def test_no_server_outlives_us(project, cold_start, editor, how):
     project.write(SHOP)
     editor.open("checkout.py")
     await asyncio.gather(*(editor.request("textDocument/hover", editor.at("checkout.py", "total")) for _ in range(2)))

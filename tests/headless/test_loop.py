@@ -11,7 +11,7 @@ pytestmark = pytest.mark.usefixtures("unchecked")
 GOLDEN = Path(__file__).with_name("prompt.golden.json")
 
 
-def test_the_prompt_is_frozen_and_small(project, model):
+def test_the_prompt_is_frozen_and_small(project, model, cold_start):
     """A change to it loses every user's cache and may change how models behave. If meant, update the file."""
     model.script("Hello.")
     project.ask()

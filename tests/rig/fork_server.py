@@ -1,5 +1,6 @@
 """The other end of `forking`: import the product once, and become a run of it for each request."""
 
+import atexit
 import contextlib
 import ctypes
 import gc
@@ -69,7 +70,19 @@ def _take_on(command, cwd, environment):
     ctypes.memmove(start, environment_block(environment).ljust(end - start, b"\0"), end - start)
 
 
+def _exit(code):
+    """As Python does, short of taking the modules apart, which would copy every page that we share."""
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    gc.collect()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
+
+
 if __name__ == "__main__":
+    from lsp_agent.cli import main
+
     gc.disable()
     _import_the_product()
     gc.freeze()
@@ -77,4 +90,4 @@ if __name__ == "__main__":
         request = _serve(line)
     _take_on(**request)
     gc.enable()
-    sys.exit(sys.modules["lsp_agent.cli"].main())
+    _exit(main())

@@ -1,6 +1,6 @@
 """Start the product by forking a process that has imported it, as imports are most of what a short run costs.
 
-A command that begins with `FORKED` starts that way, whether `subprocess` or `asyncio` runs it. The fork is our own
+A command that begins with `Forked()` starts that way, whether `subprocess` or `asyncio` runs it. The fork is our own
 child, so its id, signals, children and exit code are what the executable's would be. It differs in that every module
 is loaded already, and that all forks share a command line and a hash seed. Tests of those use the `cold_start` fixture.
 """
@@ -18,26 +18,29 @@ from pathlib import Path
 
 from tests.rig.fork_server import ENVIRONMENT_BYTES, environment_block
 
-
-class _Forked(str):
-    """The executable's path, which is run as usual where a fork would not do."""
-
-
-FORKED = _Forked(Path(sys.executable).with_name("lsp-agent"))
 _READ_AS_PYTHON_STARTS = ("PYTHON", "LANG", "LC_", "TZ", "LD_")
 _PR_SET_CHILD_SUBREAPER = 36
 _execute_child = subprocess.Popen._execute_child
 _one_at_a_time = threading.Lock()
 
 
+class Forked(str):
+    """The executable's path. `under` is a command to start it under, such as one that takes a privilege away."""
+
+    def __new__(cls, under=()):
+        program = super().__new__(cls, Path(sys.executable).with_name("lsp-agent"))
+        program.under = tuple(under)
+        return program
+
+
 def _execute_or_fork(process, command, *details):
-    if not (isinstance(command, list | tuple) and command[0] is FORKED):
+    if not (isinstance(command, list | tuple) and isinstance(command[0], Forked)):
         return _execute_child(process, command, *details)
     given = inspect.signature(_execute_child).bind(process, command, *details).arguments
     if not _can_fork(given["env"]):
-        return _execute_child(process, command, *details)
+        return _execute_child(process, [*command[0].under, *command], *details)
     request = {"command": command, "cwd": str(given["cwd"]), "environment": given["env"]}
-    process.pid = _fork(request, [given[end] for end in ("p2cread", "c2pwrite", "errwrite")])
+    process.pid = _fork(command[0].under, request, [given[end] for end in ("p2cread", "c2pwrite", "errwrite")])
     process._child_created = True
     return process._close_pipe_fds(
         *(given[end] for end in ("p2cread", "p2cwrite", "c2pread", "c2pwrite", "errread", "errwrite"))
@@ -52,11 +55,11 @@ def _can_fork(environment):
     )
 
 
-def _fork(request, stdio):
+def _fork(under, request, stdio):
     """The server leaves the fork an orphan, and for that moment we adopt orphans."""
     prctl = ctypes.CDLL(None).prctl
     with _one_at_a_time:
-        line = _server()
+        line = _server(under)
         prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         try:
             socket.send_fds(line, [json.dumps(request, default=str).encode()], stdio)
@@ -66,17 +69,18 @@ def _fork(request, stdio):
 
 
 @functools.cache
-def _server():
+def _server(under):
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with theirs:
         server = subprocess.Popen(
-            [sys.executable, "-P", Path(__file__).with_name("fork_server.py"), str(theirs.fileno())],
+            [*under, sys.executable, "-P", Path(__file__).with_name("fork_server.py"), str(theirs.fileno())],
             env={"ROOM": " " * ENVIRONMENT_BYTES},
             pass_fds=[theirs.fileno()],
             **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
         )
     assert ours.recv(32) == b"ready", server.communicate()[1].decode()
-    atexit.register(server.kill)
+    atexit.register(server.communicate)
+    atexit.register(ours.close)
     return ours
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.rig.forking import FORKED
+from tests.rig.forking import Forked
 
 REPOSITORY = Path(__file__).parents[2]
 SHARED = REPOSITORY.parent / "shared"
-EXECUTABLE = str(FORKED)
+EXECUTABLE = str(Forked())
 
 
 def shared_file(name):
@@ -35,7 +35,7 @@ class Project:
         self.root, self.home = base / "project", base / "home"
         self.root.mkdir()
         self.home.mkdir()
-        self.program = FORKED
+        self.program = Forked()
         self.environment = {
             "PATH": os.pathsep.join(["/usr/bin", "/bin"]),
             "HOME": str(self.home),

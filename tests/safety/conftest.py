@@ -4,10 +4,10 @@ import pytest
 
 
 @pytest.fixture(autouse=True)
-def unchecked(request):
+def _unchecked_by_default(request):
     """Few of these tests are about the check, so none waits for a language server unless it asks."""
     if "project" in request.fixturenames:
-        request.getfixturevalue("project").configure("check_edits = false")
+        request.getfixturevalue("unchecked")
 
 
 @pytest.fixture

@@ -1,12 +1,11 @@
 import contextlib
 import http.server
-import shlex
 import subprocess
 import threading
 
 import pytest
 
-from tests.rig.project import EXECUTABLE
+from tests.rig.forking import Forked
 from tests.sandbox.systems import Box, prefix
 
 BACKENDS = ["bubblewrap", "Landlock"]
@@ -38,14 +37,9 @@ def box(start):
 
 
 @pytest.fixture
-def system(project, backend):
+def system(project, backend, unchecked):
     """The real command starts where this backend is the first that works."""
-    if under := prefix(backend):
-        launcher = project.home / "launch"
-        launcher.write_text(f'#!/bin/sh\nexec {shlex.join([*under, EXECUTABLE])} "$@"\n')
-        launcher.chmod(0o755)
-        project.program = str(launcher)
-    project.configure("check_edits = false")
+    project.program = Forked(under=prefix(backend))
 
 
 @pytest.fixture

@@ -4,13 +4,13 @@ from tests.rig.long_sessions import Worker
 
 
 @pytest.fixture(autouse=True)
-def unchecked(request):
+def _unhindered(request):
     if "project" in request.fixturenames:
-        request.getfixturevalue("project").configure('check_edits = false\nsandbox = "off"\nmode = "yolo"')
+        request.getfixturevalue("configure")('sandbox = "off"\nmode = "yolo"')
 
 
 @pytest.fixture
-def configure(project):
+def configure(project, unchecked):
     def add(text):
         project.configure(f"{(project.home / 'state/config.toml').read_text()}\n{text}")
 
