@@ -15,7 +15,14 @@ from lsp_agent.system.paths import project_record
 
 _TOOL = r"[\w*.-]+"
 _ENTRY = re.compile(rf"({_TOOL})(?:\((.*)\)|\s+(.+))?", re.DOTALL)
-_CLAUDE_TOOLS = {"multiedit": "edit", "notebookedit": "edit", "ls": "read"}
+_CLAUDE_TOOLS = {
+    "multiedit": "edit",
+    "notebookedit": "edit",
+    "ls": "read",
+    "webfetch": "web_fetch",
+    "websearch": "web_search",
+}
+_ABOUT_ADDRESSES = ("network", "private_address", "web_fetch")
 
 
 class RuleFile(Struct, frozen=True):
@@ -47,9 +54,10 @@ def parse_rule(text: str, action: Decision) -> Rule:
     elif tool.count("__") == 1 and not tool.endswith("*"):
         tool += "__*"
     # WebFetch by itself is about that tool, and must not open the network to every command.
-    if tool == "webfetch" and pattern.startswith("domain:"):
+    if match[1].lower() == "webfetch" and pattern.startswith("domain:"):
         tool, pattern = "network", pattern.removeprefix("domain:")
-    return Rule(tool=tool, pattern=pattern if tool == "network" else re.sub(r":\*$", " *", pattern), action=action)
+    pattern = pattern if tool in _ABOUT_ADDRESSES else re.sub(r":\*$", " *", pattern)
+    return Rule(tool=tool, pattern=pattern, action=action)
 
 
 def checked_rules(source: str, rules: Sequence[Rule]) -> Sequence[Rule]:

@@ -1,12 +1,17 @@
 """What a rule's pattern matches. `*` is the wildcard, and `\\*` is a star."""
 
+import contextlib
 import os
+import posixpath
 import re
 import sys
 from functools import lru_cache
 from pathlib import Path
+from urllib.parse import SplitResult, unquote, urlsplit
 
 from lsp_agent.system.paths import canonical
+
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 _HOME = re.compile(r"(?:(?<!\S)~|\$HOME|\$\{HOME\})(?=[/\s]|$)")
 _STARS = re.compile(r"(?<!\\)\*+")
@@ -14,7 +19,7 @@ _STARS = re.compile(r"(?<!\\)\*+")
 _SPACES = re.compile("[ \xa0]+")
 _PATH_WILDCARD = re.compile(r"(\\[*?]|\*\*/|\*+|\?)")
 _PATH_WILDCARDS = {"\\*": r"\*", "\\?": r"\?", "**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
-_ADDRESS = re.compile(r"(?:(?P<protocol>[^:/]+)://)?(?P<host>\[.*\]|[^:/]*)(?::(?P<port>[^/]+))?")
+_ADDRESS = re.compile(r"(?:(?P<protocol>[^:/]+)://)?(?P<host>\[.*\]|[^:/]*)(?::(?P<port>[^/]+))?(?P<path>.*)")
 _CASE = re.IGNORECASE if sys.platform in ("darwin", "win32") else re.NOFLAG
 
 
@@ -81,3 +86,24 @@ def matches_host(pattern: str, protocol: str, host: str, port: int) -> bool:
     assert wanted is not None
     found = {"protocol": protocol, "host": host.lower().rstrip(".").strip("[]"), "port": str(port)}
     return all(text_pattern((wanted[part] or "*").strip("[]")).fullmatch(text) for part, text in found.items())
+
+
+def port_of(url: SplitResult) -> int:
+    return url.port or (443 if url.scheme == "https" else 80)
+
+
+def matches_url(pattern: str, url: str) -> bool:
+    """`domain:HOST`, or `[PROTOCOL://]HOST[:PORT][/PATH]`. A path covers what is below it, with any query."""
+    pattern, parts = pattern.strip().removeprefix("domain:"), urlsplit(url)
+    hosts = [parts.hostname or ""]
+    with contextlib.suppress(UnicodeError):
+        hosts.append(hosts[0].encode().decode("idna"))
+    if not any(matches_host(pattern, parts.scheme, host, port_of(parts)) for host in hosts):
+        return False
+    wanted = _ADDRESS.match(pattern)
+    assert wanted is not None
+    # As the server will read it, so that no escape or `..` leads around a rule.
+    path = posixpath.normpath("/" + unquote(parts.path).lstrip("/")).rstrip("/")
+    start = unquote(wanted["path"]).rstrip("/")
+    forms = (path, f"{path}/", f"{path}?{unquote(parts.query)}")
+    return any(text_pattern(each).fullmatch(form) for each in (start, f"{start}/*") for form in forms)

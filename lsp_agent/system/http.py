@@ -1,12 +1,18 @@
 """The one HTTP client."""
 
+import contextlib
 import ssl
+import urllib.request
+from collections.abc import AsyncIterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 
 import httpx
 
 from lsp_agent import __version__
+
+_HEADERS = {"user-agent": f"lsp-agent/{__version__}"}
+_SECONDS_FOR_EACH_ADDRESS = 5
 
 
 class Http:
@@ -20,12 +26,48 @@ class Http:
     def client(self) -> httpx.AsyncClient:
         return httpx.AsyncClient(
             verify=self._tls.result(),
-            headers={"user-agent": f"lsp-agent/{__version__}"},
+            headers=_HEADERS,
             # Callers time their own reads: a socket timeout is reset by keep-alives.
             timeout=httpx.Timeout(None, connect=15),
             limits=httpx.Limits(keepalive_expiry=60),
         )
 
+    @contextlib.asynccontextmanager
+    async def get_at(
+        self, url: httpx.URL, addresses: Sequence[str], proxy: str | None, headers: Mapping[str, str]
+    ) -> AsyncIterator[httpx.Response]:
+        """From the first of these addresses that answers, whatever the host's name stands for by now.
+
+        A proxy is given the name instead. The shared client is no use here: it would take two hosts at one address for
+        the same, and give one the other's cookies and verified connection.
+        """
+        host = {"host": url.netloc.decode()}
+        named = {} if proxy else {"sni_hostname": url.raw_host.decode()}
+        *earlier, last = [url] if proxy else [url.copy_with(host=address) for address in addresses]
+        async with httpx.AsyncHTTPTransport(self._tls.result(), proxy=proxy) as transport:
+
+            async def get(target: httpx.URL, patience: float | None) -> httpx.Response:
+                extensions = {**named, "timeout": {"connect": patience}}
+                request = httpx.Request("GET", target, headers={**_HEADERS, **headers, **host}, extensions=extensions)
+                return await transport.handle_async_request(request)
+
+            for target in earlier:
+                with contextlib.suppress(httpx.ConnectError, httpx.ConnectTimeout):
+                    response = await get(target, _SECONDS_FOR_EACH_ADDRESS)
+                    break
+            else:
+                response = await get(last, None)
+            async with contextlib.aclosing(response):
+                yield response
+
     async def close(self) -> None:
         if "client" in vars(self):
             await self.client.aclose()
+
+
+def proxy_for(url: httpx.URL) -> str | None:
+    """The one that the environment or the system names."""
+    proxies = urllib.request.getproxies()
+    if not (proxy := proxies.get(url.scheme) or proxies.get("all")) or urllib.request.proxy_bypass(url.netloc.decode()):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
