@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -14,7 +15,7 @@ from lsp_agent.agent.hook_views import Use
 from lsp_agent.agent.hooking import Hooking
 from lsp_agent.agent.on_disk import OnDisk, uninterrupted
 from lsp_agent.agent.session import Answered
-from lsp_agent.agent.tool import Command, Inquiry, MismatchError, Proposal, ToolError
+from lsp_agent.agent.tool import Arguments, Command, Errand, Inquiry, MismatchError, Proposal, ToolError
 from lsp_agent.agent.turn import Turn
 from lsp_agent.guard.actions import Action, Verdict
 from lsp_agent.guard.gate import Guard
@@ -40,9 +41,7 @@ class Effects:
         advice, amended = await self.hooking.before_call(use, self._guard.screen(use.action, use.origin))
         if amended:
             use, proposal = await self._propose(call.id, amended)
-        verdict = self._guard.screen(use.action, use.origin, advice)
-        if verdict.answer == "ask" and not await self.hooking.approves(use, verdict):
-            verdict = await self._guard.permit(use.action, use.origin, advice)
+        verdict = await self._permit(use, advice)
         started = time.monotonic()
         try:
             output = await self._carry_out(call, use, proposal, verdict)
@@ -51,6 +50,12 @@ class Effects:
             raise
         await self.hooking.after_call(use, output, time.monotonic() - started, success=True)
         return output
+
+    async def _permit(self, use: Use, advice: Verdict | None) -> Verdict:
+        verdict = self._guard.screen(use.action, use.origin, advice)
+        if verdict.answer == "ask" and not await self.hooking.approves(use, verdict):
+            return await self._guard.permit(use.action, use.origin, advice)
+        return verdict
 
     async def _propose(self, call_id: str, invocation: Invocation) -> tuple[Use, Proposal | None]:
         """A tool that reads, or whose effect is unknown, proposes nothing. It is not run until it has passed."""
@@ -77,6 +82,8 @@ class Effects:
             if problem := await self._guard.try_sandbox():
                 self._turn.emit(Notice(f"There is no sandbox, so commands ask before they run. {problem}"))
             action = replace(action, detail=proposal.text, needs=proposal.needs, justification=proposal.justification)
+        elif isinstance(proposal, Errand):
+            action = replace(action, subject=proposal.subject, detail=proposal.subject)
         return Use(invocation, action, origin, proposal if isinstance(proposal, Change) else None), proposal
 
     async def _carry_out(self, call: Call, use: Use, proposal: Proposal | None, verdict: Verdict) -> str:
@@ -87,6 +94,8 @@ class Effects:
                 return await uninterrupted(self._apply(call, proposal))
             case Command():
                 return await self._run(proposal, verdict)
+            case Errand():
+                return await proposal.run(partial(self._permit_onward, use))
             case Inquiry() if proposal.settled:
                 return proposal.result(proposal.settled)
             case Inquiry():
@@ -95,6 +104,13 @@ class Effects:
                     self._turn.add(Answered.to(proposal.question.title, said))
                 return proposal.result(answer)
         return cast(str, await use.invocation.tool.run(use.invocation.arguments, self._turn))
+
+    async def _permit_onward(self, first: Use, arguments: Arguments, private: tuple[str, ...]) -> None:
+        invocation, subject = Invocation(first.invocation.tool, arguments), arguments.subject
+        action = replace(first.action, title=invocation.title, subject=subject, detail=subject, private=private)
+        use = Use(invocation, action, first.origin)
+        advice, _ = await self.hooking.before_call(use, self._guard.screen(action, use.origin))
+        await self._permit(use, advice)
 
     async def _apply(self, call: Call, change: Change) -> str:
         turn, reading = self._turn, self._turn.session.reading

@@ -17,6 +17,7 @@ from lsp_agent.workspace.change import Change, FileEdit
 from lsp_agent.workspace.files import Workspace
 
 _NAMES = {"bash": "Bash", "read": "Read", "write": "Write", "edit": "Edit", "grep": "Grep", "glob": "Glob"}
+_NAMES |= {"web_fetch": "WebFetch", "web_search": "WebSearch"}
 _THEIR_FIELDS = {"background": "run_in_background", "reason": "description", "patch": "command"}
 
 

@@ -1,7 +1,7 @@
 """The contract between the dispatcher and a tool.
 
 A tool never writes, runs or asks by itself. It declares its effect and the paths that it reads, or returns the
-change, command or question that it proposes, and the dispatcher guards that and carries it out.
+change, command, question or errand that it proposes, and the dispatcher guards that and carries it out.
 """
 
 from collections.abc import Awaitable, Callable, Mapping
@@ -80,7 +80,17 @@ class Inquiry(msgspec.Struct, frozen=True):
     """The answer, if the user has as good as given it."""
 
 
-Proposal = Change | Command | Inquiry
+Onward = Callable[[Arguments, tuple[str, ...]], Awaitable[None]]
+"""Guards a further request as a call with these arguments, to these private addresses. Returns only if it may go."""
+
+
+class Errand(msgspec.Struct, frozen=True):
+    subject: str
+    """The URL or query, as it will be sent."""
+    run: Callable[[Onward], Awaitable[str]]
+
+
+Proposal = Change | Command | Inquiry | Errand
 A = TypeVar("A", bound=Arguments)
 
 

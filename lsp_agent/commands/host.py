@@ -43,6 +43,9 @@ class Facilities(Protocol):
 
     def compactor(self, turn: Turn, dialogue: Dialogue) -> Compactor: ...
 
+    async def examine(self) -> str:
+        """The doctor's report, on the settings that are in force."""
+
     def choose_model(self, name: str) -> None: ...
 
     async def ask_to_trust(self, origin: Origin) -> bool: ...

@@ -4,7 +4,7 @@ import re
 
 from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.meter import cache_drops, last_turns_usage
-from lsp_agent.commands import context, memories, reviewing, safety, sessions
+from lsp_agent.commands import context, memories, planning, reviewing, safety, sessions
 from lsp_agent.commands.host import CommandError, Host, Reply, SlashCommand
 from lsp_agent.config.settings import MODES
 from lsp_agent.models.messages import describe_usage
@@ -36,6 +36,10 @@ async def _servers(host: Host, agent: Agent, argument: str) -> Reply:
         for each in host.services.pool.servers
     ]
     return Reply("\n".join(lines) or "No language server has been started.")
+
+
+async def _doctor(host: Host, agent: Agent, argument: str) -> Reply:
+    return Reply(await host.services.examine())
 
 
 async def _cost(host: Host, agent: Agent, argument: str) -> Reply:
@@ -71,10 +75,12 @@ SLASH_COMMANDS = {
     "help": SlashCommand("list these commands", _help),
     "status": SlashCommand("show the session, model, mode and language servers", _status),
     "servers": SlashCommand("show each language server's root and state", _servers),
+    "doctor": SlashCommand("show each setting and its source, and what is missing", _doctor),
     "cost": SlashCommand("show the tokens and cost of this session and its last turn", _cost),
     "mode": SlashCommand(
         f"show the mode, or switch it: {', '.join(MODES)}", _mode, lambda _: dict.fromkeys(map(str, MODES), "")
     ),
+    "plan": SlashCommand("switch to plan mode and send what you add; alone, show the plan", planning.plan),
     "model": SlashCommand("show the model, or switch it", _model, _models),
     "clear": SlashCommand("start a new session", sessions.clear),
     "sessions": SlashCommand("list this folder's latest sessions, or those with some words", sessions.sessions),

@@ -14,6 +14,7 @@ SandboxKind = Literal["read-only", "workspace", "off"]
 SANDBOXES: tuple[SandboxKind, ...] = get_args(SandboxKind)
 """Strictest first."""
 
+SearchService = Literal["brave", "exa", "searxng", "tavily"]
 Decision = Literal["allow", "ask", "deny"]
 Text = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
 Address = Annotated[str, Meta(pattern=r"^https?://\S+$")]
@@ -107,6 +108,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     context_budget: Annotated[int, Meta(ge=1)] | None = None
     memory: Literal["auto", "manual", "off"] = "auto"
     memory_idle_timeout: Seconds = 300
+    web_search: SearchService | None = None
+    web_search_url: Address | None = None
     max_cost: Dollars | None = None
     max_retries: Annotated[int, Meta(ge=0)] = 5
     stall_timeout: Seconds = 180

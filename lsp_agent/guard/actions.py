@@ -9,7 +9,7 @@ from msgspec import Struct
 from lsp_agent.config.settings import Decision, Mode, Rule
 from lsp_agent.guard.sandbox.grant import Grant
 
-Effect = Literal["read", "write", "command", "inquiry", "external"]
+Effect = Literal["read", "write", "command", "inquiry", "web", "external"]
 """A tool's tier. An inquiry only asks the user. What an external tool does is unknown, as with one from MCP."""
 
 Need = Literal["network", "no_sandbox"]
@@ -27,6 +27,8 @@ class Action(Struct, frozen=True):
     """The diff or the command, for whoever is asked."""
     needs: Need | None = None
     justification: str = ""
+    private: tuple[str, ...] = ()
+    """The private addresses that a fetch's host has turned out to have."""
 
 
 class Stance(Struct, frozen=True):

@@ -49,6 +49,10 @@ class Policy:
             script = self._script(action.subject)
             sandbox = self.settings.sandbox
             return CommandReview(self.files, action, script, stance, sandbox, sandbox_works, exposed).verdict()
+        if action.effect == "web":
+            from lsp_agent.guard.web_policy import judge_web
+
+            return judge_web(self.files.rulebook, action, stance)
         if action.paths:
             judge = self.files.judge_write if action.effect == "write" else self.files.judge_read
             return together(judge(path, stance, action.tool) for path in action.paths)
@@ -56,6 +60,10 @@ class Policy:
 
     def covers(self, rule: Rule, action: Action) -> bool:
         """Whether a rule is about any part of an action."""
+        if action.effect == "web":
+            from lsp_agent.guard.web_policy import covers_errand
+
+            return covers_errand(rule, action)
         if not concerns(rule, [action.tool, *(["edit"] if action.effect == "write" else [])]):
             return False
         if action.effect == "command":

@@ -11,8 +11,8 @@ from lsp_agent.guard.patterns import text_pattern
 
 # One file can be changed by any of these, so a rule for one holds for all.
 _SAME_TOOL = {"write": "edit", "apply_patch": "edit"}
-# These are about the sandbox and are no tools, so a wildcard is not taken to mean them.
-_ONLY_BY_NAME = ("unsandboxed", "online", "network")
+# These are no tools, so a wildcard is not taken to mean them.
+_ONLY_BY_NAME = ("unsandboxed", "online", "network", "private_address")
 
 
 class Ruling(NamedTuple):

@@ -129,6 +129,12 @@ class Services:
         for addition in self._additions:
             addition.reload()
 
+    async def examine(self) -> str:
+        from lsp_agent.runtime.examination import Examination
+
+        examination = Examination(self.project.workspace.root, lambda: self.configuration)
+        return "\n\n".join([section async for section in examination.sections()])
+
     def choose_model(self, name: str) -> None:
         choose_endpoint(with_model(self.settings, name))
         self._first_provider = self._first_provider or provider_of(self.settings.model)

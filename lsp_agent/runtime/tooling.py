@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from lsp_agent.agent.tool import Tool
 from lsp_agent.agent.toolbox import Shelf, Shelves, Toolbox, Tools
+from lsp_agent.system.paths import state_folder
 from lsp_agent.tools.deferred import deferring_tools
 from lsp_agent.tools.editing import editing_tools
 from lsp_agent.tools.navigation import Navigator, navigation_tools
@@ -55,6 +56,18 @@ def _remembering(services: "Services") -> Made:
     return remembering_tools(services.memories, lambda: services.settings)
 
 
+def _web_fetch(services: "Services") -> Made:
+    from lsp_agent.tools.web.fetching import fetching_tools
+
+    return fetching_tools(services.http, state_folder() / "pages")
+
+
+def _web_search(services: "Services") -> Made:
+    from lsp_agent.tools.web.searching import web_search_tools
+
+    return web_search_tools(services.http, lambda: services.settings)
+
+
 _SHELVES: dict[tuple[str, ...], Callable[["Services"], Made]] = {
     ("todo",): _todo,
     ("project_map",): _project_map,
@@ -62,6 +75,8 @@ _SHELVES: dict[tuple[str, ...], Callable[["Services"], Made]] = {
     ("revert_turn",): _reverting,
     ("recall", "compact", "goal"): _context,
     ("remember",): _remembering,
+    ("web_fetch",): _web_fetch,
+    ("web_search",): _web_search,
 }
 
 

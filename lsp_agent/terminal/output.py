@@ -6,8 +6,7 @@ import sys
 from typing import TextIO
 
 from lsp_agent.system.errors import ExplainedError
-
-Row = tuple[str, ...]
+from lsp_agent.text.tables import Row, table
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _DIFF_STYLES = {"--- ": 1, "+++ ": 1, "@@": 36, "-": 31, "+": 32}
@@ -22,9 +21,7 @@ def warn(text: str, end: str = "\n") -> None:
 
 
 def section(title: str, rows: list[Row]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-    say("\n".join([title, *lines, ""]))
+    say(f"{table(title, rows)}\n")
 
 
 def say_diff(diff: str) -> None:

@@ -11,10 +11,10 @@ import socket
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from lsp_agent.guard.patterns import LOOPBACK
 from lsp_agent.guard.sandbox.grant import Bounds, Grant
 from lsp_agent.guard.sandbox.layout import Backend
 
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _FOR_ONE_HOP = ("proxy-authorization", "proxy-connection", "connection", "host")
 _CHALLENGE = '407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm="sandbox"'
 _CONNECT_SECONDS = 30
@@ -57,7 +57,7 @@ class Proxy:
         self._routes[base64.b64encode(login.encode()).decode()] = route
         address = f"http://{login}@127.0.0.1:{listener.getsockname()[1]}"
         # Loopback means the sandbox's own servers, unless a rule opens the user's.
-        direct = ",".join(host for host in _LOOPBACK if bounds.judge_host("http", host, 80) != "allow")
+        direct = ",".join(host for host in LOOPBACK if bounds.judge_host("http", host, 80) != "allow")
         named = dict.fromkeys(("http_proxy", "https_proxy", "all_proxy"), address) | {"no_proxy": direct}
         route.variables = named | {name.upper(): value for name, value in named.items()} | {"NODE_USE_ENV_PROXY": "1"}
         return route
