@@ -13,12 +13,11 @@ from lsp_agent.agent.effects import Effects
 from lsp_agent.agent.events import Notice, Sink, Text, TurnEnded, TurnStarted
 from lsp_agent.agent.hooking import Hooking
 from lsp_agent.agent.loop import Loop, Outcome
+from lsp_agent.agent.role import Role
 from lsp_agent.agent.session import Session
-from lsp_agent.agent.toolbox import Toolbox
 from lsp_agent.agent.turn import CANCELLED, Observer, Turn, note
-from lsp_agent.config.settings import Settings
 from lsp_agent.guard.gate import Guard
-from lsp_agent.guard.remit import REMIT
+from lsp_agent.guard.remit import REMIT, Remit
 from lsp_agent.models.images import images_in
 from lsp_agent.models.keys import without_keys
 from lsp_agent.models.messages import ToolResult, UserMessage
@@ -32,21 +31,20 @@ logger = logging.getLogger(__name__)
 
 _CRASHED = "Error: lsp-agent was stopped before this call finished. It may have run, in whole or in part."
 
-Chore = Callable[[Turn, Dialogue], Awaitable[str]]
-"""Work that takes a turn and is no message to the model. It returns what to tell the user."""
+Chore = Callable[[Turn, Dialogue], Awaitable[str | None]]
+"""Work that takes a turn. It returns what to tell the user, or None if the model is to answer what it has added."""
 
 
 class Services(Protocol):
     """What all the sessions of a workspace share."""
 
     http: Http
-    tools: Toolbox
     spill: Spill
     sink: Sink
     guard: Guard
 
     @property
-    def settings(self) -> Settings: ...
+    def role(self) -> Role: ...
 
     async def before_turn(self, turn: Turn) -> None:
         """The settings may change here."""
@@ -60,9 +58,9 @@ class Services(Protocol):
 
 
 class Agent:
-    def __init__(self, session: Session, services: Services, source: str) -> None:
+    def __init__(self, session: Session, services: Services, source: str, parent: Turn | None = None) -> None:
         """`source` tells hooks how the session came to start."""
-        self.session, self._services, self._source = session, services, source
+        self.session, self._services, self._source, self._parent = session, services, source, parent
         self._dialogue: Dialogue | None = None
         self._work: asyncio.Task[Outcome] | None = None
         self._task: asyncio.Task[None] | None = None
@@ -86,8 +84,11 @@ class Agent:
         """A message that is sent during a chore is answered in the same turn."""
         driving = contextlib.ExitStack()
         driving.enter_context(self.session.driving())
-        turn = self.turn = Turn(self.session, lambda: self._services.guard.mode, self._services.sink)
-        dispatcher = Dispatcher(turn, self._services.tools, self._services.effects(turn), self._services.spill)
+        services, remit = self._services, Remit(self._parent.remit if self._parent else None)
+        tools = services.role.tools
+        turn = Turn(self.session, lambda: services.guard.mode, services.sink, self._parent, remit, tools.__contains__)
+        self.turn = turn
+        dispatcher = Dispatcher(turn, tools, services.effects(turn), services.spill)
         earlier = [self._task] if self._task and self.busy else []
         self._work = asyncio.create_task(self._run(turn, dispatcher, displayable(text), chore, earlier))
         self._task = asyncio.create_task(self._conclude(turn, dispatcher, self._work, earlier, driving))
@@ -119,6 +120,8 @@ class Agent:
             turn.emit(TurnStarted(text))
             turn.add(*(ToolResult(call.id, _CRASHED, failed=True) for call in self.session.unanswered))
             await self._services.before_turn(turn)
+            for rules in self._services.role.rules:
+                turn.remit.add(rules)
             dialogue, hooking = self._open_epoch(turn), dispatcher.effects.hooking
             turn.observers = [*self._services.observers(turn, dialogue), hooking]
             notes = [told for observer in turn.observers for told in await observer.turn_started()]
@@ -126,14 +129,14 @@ class Agent:
                 notes += await hooking.session_started(self._source)
                 self._started_by = hooking
             turn.add(*map(note, notes))
-            if chore:
-                turn.text = await chore(turn, dialogue)
-                turn.emit(Text(turn.text))
+            if not chore:
+                await turn.hear()
+            elif (said := await chore(turn, dialogue)) is not None:
+                turn.text = said
+                turn.emit(Text(said))
                 if not turn.inbox:
                     return "completed", None
-            else:
-                await turn.hear()
-            return await Loop(turn, dialogue, dispatcher, self._services.settings.max_steps).run()
+            return await Loop(turn, dialogue, dispatcher, dialogue.settings.max_steps).run()
         except ExplainedError as error:
             return "failed", str(error)
         except Exception as error:
@@ -176,8 +179,8 @@ class Agent:
 
     def _open_epoch(self, turn: Turn) -> Dialogue:
         services = self._services
-        if self._dialogue is None or self._dialogue.settings != services.settings:
-            self._dialogue = Dialogue(self.session, services.http, services.settings, services.tools)
+        if self._dialogue is None or self._dialogue.role != services.role:
+            self._dialogue = Dialogue(self.session, services.http, services.role)
         if self._dialogue.epoch != self.session.epoch:
             turn.add(self._dialogue.epoch)
         return self._dialogue

@@ -18,7 +18,7 @@ from lsp_agent.system.full_text import is_unspaced, term, words_of
 
 LISTED = 200
 _EXCERPT_LENGTH = 100
-_TITLED = "root = ? AND title != ''"
+_TITLED = "root = ? AND title != '' AND parent IS NULL"
 
 
 class Stored(NamedTuple):
@@ -78,7 +78,9 @@ class Archive(NamedTuple):
             if not session.turns:
                 raise ExplainedError("This session has no message yet.")
             title = f"{session.title.removesuffix(' (fork)')} (fork)"
-            database.execute("INSERT INTO sessions VALUES (?, ?, ?, ?)", (fork, self.root.as_uri(), title, time.time()))
+            database.execute(
+                "INSERT INTO sessions VALUES (?, ?, ?, ?, NULL)", (fork, self.root.as_uri(), title, time.time())
+            )
             copied = database.execute(
                 "INSERT INTO entries SELECT ?, seq, turn, kind, body FROM entries WHERE session = ?", (fork, session.id)
             ).rowcount

@@ -50,8 +50,11 @@ class Briefing(Observer):
         return () if ending else self._news({})
 
     def _news(self, facts: dict[str, str]) -> Sequence[str]:
-        guard = self._guard
-        facts["Mode"] = f"{guard.mode} ({_MODES[guard.mode].format(plan_file=plan_file(self._turn.session.id))})"
+        guard, turn = self._guard, self._turn
+        meaning = _MODES[turn.mode].format(plan_file=plan_file(turn.session.id))
+        if turn.mode == "plan" and not turn.has_tool("exit_plan_mode"):
+            meaning = meaning.partition(".")[0]
+        facts["Mode"] = f"{turn.mode} ({meaning})"
         facts["Sandbox"] = _SANDBOXES[guard.policy.settings.sandbox if guard.sandbox_works else "off"]
         goal = self._turn.session.goal
         facts["The user's goal"] = (

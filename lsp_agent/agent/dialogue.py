@@ -1,12 +1,11 @@
-"""A session's line to its model, under one set of settings."""
+"""A session's line to its model, in one role."""
 
 from collections.abc import Callable, Sequence
 
 import msgspec
 
-from lsp_agent.agent.prompt import SYSTEM_PROMPT
+from lsp_agent.agent.role import Role
 from lsp_agent.agent.session import Epoch, Session
-from lsp_agent.agent.toolbox import Toolbox
 from lsp_agent.agent.view import View
 from lsp_agent.config.settings import Settings
 from lsp_agent.models.conversation import Conversation
@@ -19,12 +18,13 @@ _RETRIES_ASIDE = 2
 
 
 class Dialogue:
-    def __init__(self, session: Session, http: Http, settings: Settings, tools: Toolbox) -> None:
-        self._session, self.http, self.settings, self.tools = session, http, settings, tools
-        self.endpoint = choose_endpoint(settings)
-        self._schemas = [tool.schema for tool in tools.prompted]
+    def __init__(self, session: Session, http: Http, role: Role) -> None:
+        self._session, self.http, self.role = session, http, role
+        self.settings, self.tools = role.settings, role.tools
+        self.endpoint = choose_endpoint(self.settings)
+        self._schemas = [tool.schema for tool in self.tools.prompted]
         schemas = msgspec.json.encode(self._schemas).decode()
-        self.epoch = Epoch(self.endpoint.name, settings.effort, SYSTEM_PROMPT, schemas)
+        self.epoch = Epoch(self.endpoint.name, self.settings.effort, role.prompt, schemas)
         self._open: tuple[View, Conversation] | None = None
 
     async def respond(self, show: Callable[[Delta], None]) -> Response | Failure:
@@ -44,4 +44,4 @@ class Dialogue:
         return await conversation.respond(lambda delta: None, max_output=max_output)
 
     def _conversation(self, endpoint: Endpoint, settings: Settings) -> Conversation:
-        return Conversation(self.http, endpoint, settings, SYSTEM_PROMPT, self._schemas)
+        return Conversation(self.http, endpoint, settings, self.role.prompt, self._schemas)

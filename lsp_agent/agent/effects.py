@@ -89,9 +89,10 @@ class Effects:
     async def _carry_out(self, call: Call, use: Use, proposal: Proposal | None, verdict: Verdict) -> str:
         match proposal:
             case Change():
-                for observer in self._turn.observers:
-                    await observer.before_change(proposal.edits)
-                return await uninterrupted(self._apply(call, proposal))
+                async with self._turn.outermost.changing:
+                    for observer in self._turn.observers:
+                        await observer.before_change(proposal.edits)
+                    return await uninterrupted(self._apply(call, proposal))
             case Command():
                 return await self._run(proposal, verdict)
             case Errand():

@@ -25,6 +25,8 @@ Job = tuple[Hook, dict[str, Any]]
 
 _MODE_NAMES: dict[Mode, str] = {"plan": "plan", "agent": "default", "auto": "acceptEdits", "yolo": "bypassPermissions"}
 _MAX_CONTINUATIONS = 8
+# The others are about the user's own conversation, and not a sub-agent's.
+_ABOUT_CALLS = ("PreToolUse", "PermissionRequest", "PostToolUse")
 # An editor that is closing does not wait long.
 _SESSION_END_SECONDS = 5
 
@@ -121,6 +123,8 @@ class Hooking(Observer):
         return ()
 
     def _hooks(self, event: HookEvent) -> list[Hook]:
+        if self._turn.parent and event not in _ABOUT_CALLS:
+            return []
         return [hook for hook in self._guard.hooks if hook.event == event and not hook.obstacle]
 
     def _jobs(self, event: HookEvent, given: dict[str, Any], name: str | None = None) -> list[Job]:
@@ -160,8 +164,8 @@ class Hooking(Observer):
 
     async def _run(self, jobs: list[Job]) -> Outcome:
         common = {
-            "session_id": self._turn.session.id,
-            "turn_id": self._turn.id,
+            "session_id": self._turn.outermost.session.id,
+            "turn_id": self._turn.outermost.id,
             "transcript_path": str(self._transcript.write()),
             "cwd": str(self._disk.workspace.root),
             "model": self._guard.policy.settings.model,

@@ -23,7 +23,7 @@ class Meter(Observer):
 
     async def before_request(self) -> None:
         """The last step's calls have run by now, so nothing is left half done."""
-        cost, cap = self._turn.usage.cost_usd, self._max_cost
+        cost, cap = self._turn.outermost.usage.cost_usd, self._max_cost
         if cap is not None and cost is None:
             raise ExplainedError(
                 "Stopped, as max_cost is set and the cost of this turn is unknown. "

@@ -45,24 +45,29 @@ class OnDisk(Struct):
 
     @contextlib.asynccontextmanager
     async def visit(self, turn: Turn, named: Iterable[Path] = (), *, only_reads: bool = False) -> AsyncIterator[Visit]:
+        if only_reads:
+            yield await self._catch_up()
+            return
+        async with turn.outermost.changing:
+            visit = await self._catch_up()
+            await self.scan.refresh()
+            for observer in turn.observers:
+                await observer.before_change(())
+            await self.scan.refresh()  # That may have been a wait, and what others wrote in it is theirs.
+            await self.baseline.update()
+            with self.baseline.held(named) as earlier, self.scan.collecting() as found:
+                entry = self.journal.begin(Change(()), turn.author, [_INTERRUPTED])
+                try:
+                    yield visit
+                finally:
+                    await uninterrupted(self._take_in(turn, visit, entry, earlier, found))
+
+    async def _catch_up(self) -> Visit:
         async with self.writer.lock:
             visit = Visit(await self.sync.save_for_command())
         self._remark(visit, "Stale on disk, as the editor holds unsaved changes", visit.prepared.stale)
         self._remark(visit, "Stale on disk, as another editor holds unsaved changes", visit.prepared.elsewhere)
-        if only_reads:
-            yield visit
-            return
-        await self.scan.refresh()
-        for observer in turn.observers:
-            await observer.before_change(())
-        await self.scan.refresh()  # That may have been a wait, and what others wrote in it is theirs.
-        await self.baseline.update()
-        with self.baseline.held(named) as earlier, self.scan.collecting() as found:
-            entry = self.journal.begin(Change(()), turn.author, [_INTERRUPTED])
-            try:
-                yield visit
-            finally:
-                await uninterrupted(self._take_in(turn, visit, entry, earlier, found))
+        return visit
 
     async def _take_in(self, turn: Turn, visit: Visit, entry: int, earlier: Earlier, collected: Events) -> None:
         await self.scan.refresh()

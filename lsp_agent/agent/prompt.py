@@ -19,3 +19,9 @@ unavailable proves nothing.
 from lsp-agent, not from the user.
 - Finish with a short, plain account of what you changed. Refer to code as path:line.\
 """
+
+SUB_AGENT_PROMPT = """\
+You are working for another agent, which gave you the task below and sees nothing of your work but your last message. \
+Nobody can answer questions. End with a complete, compact report: what you found or changed, with path:line, and what \
+you could not settle.\
+"""

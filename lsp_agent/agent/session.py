@@ -90,9 +90,12 @@ class NoSuchSessionError(ExplainedError):
 
 
 class Session:
-    def __init__(self, database: sqlite3.Connection, root: Path, session_id: str | None = None) -> None:
+    def __init__(
+        self, database: sqlite3.Connection, root: Path, session_id: str | None = None, *, parent: str | None = None
+    ) -> None:
+        """A sub-agent's has a parent. It is in no list, and is deleted with that."""
         self.id = session_id or new_id()
-        self._database, self._root = database, root
+        self._database, self._root, self._parent = database, root, parent
         self._length = 0
         self._cut: list[tuple[Rewound, History]] = []
         """What rewinding has removed since anything was last said."""
@@ -122,7 +125,10 @@ class Session:
     def load(cls, database: sqlite3.Connection, root: Path, session_id: str | None) -> Self:
         """Without an id, the latest in this folder."""
         if session_id is None:
-            query = "SELECT id, root FROM sessions WHERE root = ? ORDER BY title = '', updated DESC LIMIT 1"
+            query = (
+                "SELECT id, root FROM sessions WHERE root = ? AND parent IS NULL"
+                " ORDER BY title = '', updated DESC LIMIT 1"
+            )
         else:
             query = "SELECT id, root FROM sessions WHERE id = ?"
         row = database.execute(query, (root.as_uri() if session_id is None else displayable(session_id),)).fetchone()
@@ -205,9 +211,9 @@ class Session:
         try:
             with self._database as database:
                 database.execute(
-                    "INSERT INTO sessions VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
+                    "INSERT INTO sessions VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
                     " updated = excluded.updated, title = coalesce(nullif(title, ''), excluded.title)",
-                    (self.id, self._root.as_uri(), title_of(next(said, "")), time.time()),
+                    (self.id, self._root.as_uri(), title_of(next(said, "")), time.time(), self._parent),
                 )
                 database.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", rows)
         except sqlite3.Error as error:

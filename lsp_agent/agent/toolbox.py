@@ -59,3 +59,7 @@ class Toolbox(Shelves):
     def __init__(self, prompted: Sequence[Tool[Any]], deferred: Tools) -> None:
         super().__init__([{tool.name: tool for tool in prompted}, deferred])
         self.prompted = prompted
+
+    def __eq__(self, other: object) -> bool:
+        """As mappings they would be compared tool by tool, which opens every shelf."""
+        return self is other

@@ -1,5 +1,6 @@
 """The state of one turn, and the seam through which everything between its steps plugs in."""
 
+import asyncio
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -79,10 +80,11 @@ class Turn:
     parent: "Turn | None" = None
     """A sub-agent's turn is part of that one: it asks, spends and changes files in its name."""
     remit: Remit = field(default_factory=Remit)
+    has_tool: Callable[[str], bool] = lambda name: False
     id: str = field(default_factory=new_id)
     inbox: deque[UserMessage] = field(default_factory=deque)
     """What the user has said and the model has not heard yet."""
-    observers: Sequence[Observer] = ()
+    observers: list[Observer] = field(default_factory=list)
     steps: int = 0
     usage: Usage = field(default_factory=Usage)
     text: str = ""
@@ -95,6 +97,8 @@ class Turn:
     """Why no more calls may run, and the model is not asked again."""
     room: int = INLINE_BYTES
     """The bytes that one tool result may take."""
+    changing: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """The outermost turn's is held while any of its agents changes files, so that each change has one author."""
     parting_notes: str | None = None
     """The model has asked for a compaction, with these as its summary."""
 

@@ -13,19 +13,23 @@ from lsp_agent.agent.turn import Turn
 from lsp_agent.agent.undo import Undo
 from lsp_agent.config.guarding import Guarding
 from lsp_agent.config.layers import Configuration
+from lsp_agent.extensions.profiles import Profiles
 from lsp_agent.guard.gate import Guard
 from lsp_agent.guard.questions import Origin
 from lsp_agent.language.pool import ServerPool
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.http import Http
 from lsp_agent.workspace.review import Review
+from lsp_agent.workspace.search import Search
 
 if TYPE_CHECKING:
     from lsp_agent.agent.memory.extraction import Extractor
+    from lsp_agent.agent.subagents import Crew
 
 
 class Facilities(Protocol):
     pool: ServerPool
+    search: Search
     guard: Guard
     undo: Undo
     configuration: Configuration
@@ -47,6 +51,12 @@ class Facilities(Protocol):
         """The doctor's report, on the settings that are in force."""
 
     def choose_model(self, name: str) -> None: ...
+
+    def choose_profile(self, name: str) -> None: ...
+
+    def profiles(self) -> tuple[Profiles, list[str]]: ...
+
+    def crew(self, turn: Turn) -> "Crew": ...
 
     async def ask_to_trust(self, origin: Origin) -> bool: ...
 

@@ -4,7 +4,7 @@ import re
 
 from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.meter import cache_drops, last_turns_usage
-from lsp_agent.commands import context, memories, planning, reviewing, safety, sessions
+from lsp_agent.commands import context, memories, planning, profiles, reviewing, safety, seeking, sessions
 from lsp_agent.commands.host import CommandError, Host, Reply, SlashCommand
 from lsp_agent.config.settings import MODES
 from lsp_agent.models.messages import describe_usage
@@ -82,6 +82,10 @@ SLASH_COMMANDS = {
     ),
     "plan": SlashCommand("switch to plan mode and send what you add; alone, show the plan", planning.plan),
     "model": SlashCommand("show the model, or switch it", _model, _models),
+    "agents": SlashCommand(
+        "list the profiles, or switch to one; new DESCRIPTION writes one", profiles.agents, profiles.choices
+    ),
+    "seek": SlashCommand("split a broad question among sub-agents: more thorough, and no faster", seeking.seek),
     "clear": SlashCommand("start a new session", sessions.clear),
     "sessions": SlashCommand("list this folder's latest sessions, or those with some words", sessions.sessions),
     "resume": SlashCommand("go on with the last session, or a listed one", sessions.resume, sessions.latest),

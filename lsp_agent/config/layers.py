@@ -20,7 +20,8 @@ from lsp_agent.system.paths import settings_folder
 from lsp_agent.system.validation import InvalidError, validate
 
 _VARIABLES = {"LSP_AGENT_MODEL": "model", "LSP_AGENT_BASE_URL": "base_url"}
-TABLES = ("servers", "providers")
+FLAGS = "the command line"
+TABLES = ("servers", "providers", "profiles")
 
 Key = tuple[str, ...]
 
@@ -34,6 +35,7 @@ _PROJECT_MAY_SET: dict[str, Callable[[Any, Any], bool]] = {
     "check_edits": lambda old, new: new or not old,
     "fix_on_save": lambda old, new: new == "off",
     "check_timeout": lambda old, new: True,
+    "subagents": lambda old, new: not new,
     "proxy": lambda old, new: True,
     "enabled": lambda old, new: not new,
 }
@@ -72,7 +74,7 @@ def load_configuration(
         Layer(str(root / PROJECT_SETTINGS), project.values(PROJECT_SETTINGS), trusted),
         *_editor_layers(editor or {}, project, trusted=trusted),
         *(Layer(name, {key: os.environ[name]}) for name, key in _VARIABLES.items() if os.environ.get(name)),
-        Layer("the command line", flags or {}),
+        Layer(FLAGS, flags or {}),
     )
 
 
@@ -104,7 +106,7 @@ def _combine(project: ProjectFiles, *layers: Layer) -> Configuration:
                 rules.append(RuleFile(layer.source, checked_rules(layer.source, value), layer.trusted))
                 continue
             name = ".".join(key)
-            allowed = _PROJECT_MAY_SET.get(key[-1])
+            allowed = None if key[0] == "profiles" else _PROJECT_MAY_SET.get(key[-1])
             if not layer.trusted and not (allowed and allowed(values.get(key[0]), value)):
                 warnings.append(
                     f"{layer.source}: `{name}` is ignored, as a project's settings can only tighten yours "
@@ -129,7 +131,7 @@ def _leave_address_behind(values: dict[str, Any], sources: dict[str, str], model
 
 
 def _given(layer: Layer) -> Iterator[tuple[Key, Any]]:
-    """Servers and providers merge field by field across layers; every other setting is replaced whole."""
+    """Servers, providers and profiles merge field by field across layers; every other setting is replaced whole."""
     try:
         settings = validate(layer.values, Settings)
     except InvalidError as error:

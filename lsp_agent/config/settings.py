@@ -21,6 +21,10 @@ Address = Annotated[str, Meta(pattern=r"^https?://\S+$")]
 Seconds = Annotated[float, Meta(gt=0, le=1e6)]
 
 
+def stricter(mode: Mode, limit: Mode | None) -> Mode:
+    return min(mode, limit or mode, key=MODES.index)
+
+
 class SettingsError(ExplainedError):
     """The message names the source, the setting and what is wrong with it."""
 
@@ -84,16 +88,43 @@ class ProviderSettings(Struct, frozen=True, forbid_unknown_fields=True):
     models: dict[Text, ModelSettings] = {}
 
 
+Effort = Literal["off", "low", "high", "max"]
+Temperature = Annotated[float, Meta(ge=0, le=2)]
+Share = Annotated[float, Meta(gt=0, le=1)]
+Steps = Annotated[int, Meta(ge=1)]
+ProfileName = Annotated[str, Meta(pattern=r"^\w[\w.-]{0,63}\Z")]
+
+
+class ProfileSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """What is unset is inherited."""
+
+    inherits: Text | None = None
+    description: str | None = None
+    prompt: str | None = None
+    model: Text | None = None
+    effort: Effort | None = None
+    temperature: Temperature | None = None
+    top_p: Share | None = None
+    max_steps: Steps | None = None
+    mode: Mode | None = None
+    tools: list[Text] | None = None
+    permissions: list[Rule] = []
+
+
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     model: str = "deepseek/deepseek-flash"
     small_model: Text | None = None
     base_url: Address | None = None
-    effort: Literal["off", "low", "high", "max"] | None = None
+    effort: Effort | None = None
+    temperature: Temperature | None = None
+    top_p: Share | None = None
     context_window: Window | None = None
     providers: dict[Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]*\Z")], ProviderSettings] = {}
     mode: Mode = "agent"
     agent: Text = "build"
+    profiles: dict[ProfileName, ProfileSettings] = {}
     subagents: bool = False
+    max_subagents: Annotated[int, Meta(ge=1, le=64)] = 4
     permissions: list[Rule] = []
     sandbox: SandboxKind = "workspace"
     sandbox_writable: list[Text] = []
@@ -104,7 +135,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     fix_on_save: Literal["off", "suggest", "apply"] = "off"
     check_edits: bool = True
     check_timeout: Seconds = 10
-    max_steps: Annotated[int, Meta(ge=1)] = 200
+    max_steps: Steps = 200
     context_budget: Annotated[int, Meta(ge=1)] | None = None
     memory: Literal["auto", "manual", "off"] = "auto"
     memory_idle_timeout: Seconds = 300

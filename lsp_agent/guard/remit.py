@@ -9,13 +9,14 @@ from contextvars import ContextVar
 from msgspec.structs import replace
 
 from lsp_agent.config.rules import RuleFile
-from lsp_agent.config.settings import MODES, Mode
+from lsp_agent.config.settings import Mode, stricter
 
 
 class Remit:
-    def __init__(self, parent: "Remit | None" = None, ceiling: Mode = "yolo") -> None:
+    def __init__(self, parent: "Remit | None" = None) -> None:
         """Under a parent it can only narrow."""
-        self._parent, self._ceiling = parent, ceiling
+        self._parent = parent
+        self.ceiling: Mode | None = None
         self._rules: dict[RuleFile, None] = {}
 
     def add(self, file: RuleFile) -> None:
@@ -28,7 +29,7 @@ class Remit:
         return *(self._parent.rules if self._parent else ()), *self._rules
 
     def limit(self, mode: Mode) -> Mode:
-        return min(self._parent.limit(mode) if self._parent else mode, self._ceiling, key=MODES.index)
+        return stricter(self._parent.limit(mode) if self._parent else mode, self.ceiling)
 
 
 REMIT: ContextVar[Remit | None] = ContextVar("remit", default=None)

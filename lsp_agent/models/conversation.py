@@ -28,6 +28,7 @@ _BYTES_PER_TOKEN = 4
 _REFUSALS: dict[Omission, str] = {
     "images": r"(?is)^HTTP 413|^HTTP (40[04]|415|422|500):.*(image|multi-?modal|\bvision)",
     "reasoning": r"(?i)signature\W* in \W*thinking|thought.signature|encrypted.content",
+    "sampling": r"(?is)^HTTP (400|422):.*(temperature|top.?p)",
 }
 
 
@@ -43,6 +44,8 @@ class Conversation:
         self._new_stream = partial(stream, endpoint, tools)
         self._messages: list[Message] = []
         self._request = self._new_request()
+        sampling = {"temperature": settings.temperature, "top_p": settings.top_p}
+        self._request.sample({name: value for name, value in sampling.items() if value is not None})
         self._size = len(self._request.body())
 
     @property
@@ -105,6 +108,7 @@ class Conversation:
     def _without(self, refused: Collection[Omission]) -> Request:
         """What is appended later is tried again, as it may have been one image or one signature that was wrong."""
         request = self._new_request()
+        request.sample({} if "sampling" in refused else self._request.sampling)
         usual, request.omits = request.omits, {*request.omits, *refused}
         for message in self._messages:
             request.append(message)

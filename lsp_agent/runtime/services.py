@@ -6,9 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
-from lsp_agent.agent.briefing import Briefing
+from lsp_agent.agent.briefing import Briefing, tell
 from lsp_agent.agent.checking import Checking
 from lsp_agent.agent.context.compaction import Compactor
 from lsp_agent.agent.context.repetition import Repetition
@@ -25,7 +23,7 @@ from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.agent.undo import Undo
 from lsp_agent.config.guarding import Guarding, load_guarding
 from lsp_agent.config.layers import Configuration
-from lsp_agent.config.settings import Settings
+from lsp_agent.config.settings import Settings, stricter
 from lsp_agent.guard.file_policy import FilePolicy
 from lsp_agent.guard.gate import Guard
 from lsp_agent.guard.hook_runner import HookRunner
@@ -33,9 +31,12 @@ from lsp_agent.guard.policy import Policy
 from lsp_agent.guard.questions import Approver, Origin
 from lsp_agent.guard.rulebook import Rulebook, refuse_unknown_tools
 from lsp_agent.guard.sandbox.sandbox import Sandbox
+from lsp_agent.guard.sensitive import is_secret
 from lsp_agent.language.check import Checker
-from lsp_agent.models.providers import choose_endpoint, provider_of, with_key_kept_for, with_model
+from lsp_agent.models.providers import choose_endpoint, with_model
 from lsp_agent.runtime.addition import Addition
+from lsp_agent.runtime.casting import find_profiles, role_of
+from lsp_agent.runtime.choices import Choices
 from lsp_agent.runtime.project import Project
 from lsp_agent.runtime.tooling import Tooling
 from lsp_agent.system.database import open_database
@@ -53,7 +54,9 @@ from lsp_agent.workspace.writer import Writer
 
 if TYPE_CHECKING:
     from lsp_agent.agent.memory.extraction import Extractor
+    from lsp_agent.agent.subagents import Crew
     from lsp_agent.commands.host import SlashCommand
+    from lsp_agent.extensions.profiles import Profiles
 
 
 class Services:
@@ -61,8 +64,9 @@ class Services:
         self, project: Project, load: Callable[[], Configuration], sink: Sink, approver: Approver, editor: Editor | None
     ) -> None:
         self.project, self.sink, self._load, self._editor = project, sink, load, editor
-        self.pool, workspace = project.pool, project.workspace
-        self.configuration = load()
+        self.pool, self.search, workspace = project.pool, project.search, project.workspace
+        self._choices = Choices()
+        self.configuration, self._profile = self._choices.over(load(), is_secret)
         self.guarding = load_guarding(self.configuration)
         self.http, self.spill, self.database = Http(), Spill(state_folder() / "output"), open_database()
         self._shell = find_shell(os.environ).name
@@ -80,11 +84,9 @@ class Services:
         self.memories = Memories(self.database, workspace.root)
         self._additions: list[Addition] = []
         self.tooling = Tooling(self, [addition.tools for addition in self._additions])
-        self.tools = self.tooling.toolbox()
+        self.role = role_of(self._profile, self.settings, self.tooling)
         self._hook_runner = HookRunner(workspace.root, project.processes)
         self._asked_to_trust: set[bytes] = set()
-        self._chosen_model: str | None = None
-        self._first_provider: str | None = None
 
     @property
     def settings(self) -> Settings:
@@ -115,17 +117,16 @@ class Services:
 
     def reload(self) -> None:
         """If a file is broken, this raises and nothing changes."""
-        configuration = self._load()
-        settings = with_key_kept_for(
-            configuration.settings, self._first_provider or provider_of(configuration.settings.model)
-        )
-        configuration = replace(configuration, settings=with_model(settings, self._chosen_model or settings.model))
+        configuration, profile = self._choices.over(self._load(), self.project.workspace.withholds)
         guarding = load_guarding(configuration)
         changed = (configuration.settings, guarding) != (self.settings, self.guarding)
-        self.configuration, self.guarding = configuration, guarding
+        recast = (configuration.settings, profile) != (self.settings, self._profile)
+        self.configuration, self.guarding, self._profile = configuration, guarding, profile
         self.project.keep_keys(self.settings)
         if changed or guarding.rules != self.guard.policy.files.rulebook.files:
             self.guard.policy, self.guard.hooks = self._policy(self.guard.sandbox), guarding.hooks
+        if recast:
+            self.role = role_of(profile, self.settings, self.tooling)
         for addition in self._additions:
             addition.reload()
 
@@ -135,10 +136,28 @@ class Services:
         examination = Examination(self.project.workspace.root, lambda: self.configuration)
         return "\n\n".join([section async for section in examination.sections()])
 
+    def profiles(self) -> tuple["Profiles", list[str]]:
+        return find_profiles(self.configuration, self.project.workspace.withholds)
+
+    def choose_profile(self, name: str) -> None:
+        """A profile's mode lasts until the user switches the one or the other."""
+        limit = self.profiles()[0].get(name).values.mode
+        left = self._profile.values.mode == self.guard.mode
+        mode = (self._choices.mode or self._load().settings.mode) if left else self.guard.mode
+        self._choices.profile, self._choices.mode = name, mode
+        self._choices.keep_provider(self.settings)
+        self.reload()
+        self.guard.mode = stricter(mode, limit)
+
+    def crew(self, turn: Turn) -> "Crew":
+        from lsp_agent.runtime.delegating import crew_of
+
+        return crew_of(self, turn)
+
     def choose_model(self, name: str) -> None:
         choose_endpoint(with_model(self.settings, name))
-        self._first_provider = self._first_provider or provider_of(self.settings.model)
-        self._chosen_model = name
+        self._choices.keep_provider(self.settings)
+        self._choices.model = name
         self.reload()
 
     async def ask_to_trust(self, origin: Origin) -> bool:
@@ -154,13 +173,16 @@ class Services:
 
     async def before_turn(self, turn: Turn) -> None:
         for file in self.configuration.rules:
-            refuse_unknown_tools(file, list(self.tools))
+            refuse_unknown_tools(file, list(self.tooling.toolbox()))
         wanting = self.warnings or any(server.launch.waits_for_trust for server in self.pool.servers)
         if wanting and self.configuration.project.fingerprint not in self._asked_to_trust:
             await self.ask_to_trust(turn.origin())
             for warning in self.warnings:
                 turn.emit(Notice(warning))
-        self._first_provider = self._first_provider or provider_of(self.settings.model)
+        self._choices.keep_provider(self.settings)
+        if "task" in self.role.tools:
+            profiles = self.profiles()[0].descriptions.items()
+            tell(turn, {"Profiles for the task tool": "".join(f"\n- {name}: {text}" for name, text in profiles)})
 
     def effects(self, turn: Turn) -> Effects:
         return Effects(turn, self.guard, self.disk, Hooking(turn, self.guard, self._hook_runner, self.disk, self.spill))
@@ -169,7 +191,7 @@ class Services:
         project = self.project
         observers = [Briefing(turn, self.guard, self.undo, self._shell), Rejections(turn, self.review)]
         observers += (observer for addition in self._additions for observer in addition.observers(turn))
-        if self.settings.check_edits:
+        if dialogue.settings.check_edits:
             checker = Checker(project.pool, project.search, project.scan, self.settings.check_timeout)
             observers.append(Checking(turn, checker, project.scan, project.workspace))
         observers += [Repetition(turn), Meter(turn, self.settings.max_cost), self.compactor(turn, dialogue)]

@@ -49,7 +49,9 @@ class Sessions:
         def changed(turn_id: str) -> list[str]:
             return list(map(name, journal.paths(Author(agent.session.id, turn_id))))
 
-        return list(replay(agent.session, self.services.tools, agent.turn.id if agent.turn else None, changed))
+        return list(
+            replay(agent.session, self.services.tooling.toolbox(), agent.turn.id if agent.turn else None, changed)
+        )
 
     def last_to_change(self, *, undone: bool) -> Agent:
         """The session that last changed files in this folder, or whose change was last undone."""

@@ -68,6 +68,12 @@ def _web_search(services: "Services") -> Made:
     return web_search_tools(services.http, lambda: services.settings)
 
 
+def _delegating(services: "Services") -> Made:
+    from lsp_agent.tools.delegating import delegating_tools
+
+    return delegating_tools(services.crew)
+
+
 _SHELVES: dict[tuple[str, ...], Callable[["Services"], Made]] = {
     ("todo",): _todo,
     ("project_map",): _project_map,
@@ -77,6 +83,7 @@ _SHELVES: dict[tuple[str, ...], Callable[["Services"], Made]] = {
     ("remember",): _remembering,
     ("web_fetch",): _web_fetch,
     ("web_search",): _web_search,
+    ("task",): _delegating,
 }
 
 

@@ -58,6 +58,10 @@ _MIGRATIONS = (
         through INTEGER NOT NULL DEFAULT 0, usage TEXT NOT NULL DEFAULT '{}'
     )
     """,
+    """
+    ALTER TABLE sessions ADD COLUMN parent TEXT REFERENCES sessions (id) ON DELETE CASCADE;
+    CREATE INDEX sessions_by_parent ON sessions (parent)
+    """,
 )
 
 

@@ -74,7 +74,9 @@ class Extractor(Struct):
         One that was held with another provider is left out, as that may have been chosen to keep it private.
         """
         trusted = {provider_of(model) for model in (settings.model, settings.small_model) if model}
-        query = "SELECT id FROM sessions WHERE root = ? AND updated > ? ORDER BY updated DESC LIMIT ?"
+        query = (
+            "SELECT id FROM sessions WHERE root = ? AND parent IS NULL AND updated > ? ORDER BY updated DESC LIMIT ?"
+        )
         recent = self.database.execute(query, (self.root.as_uri(), time.time() - _RECENT_SECONDS, _RECENT_SESSIONS))
         for (session,) in recent.fetchall():
             said = {text for _, text in self._news(session).messages}

@@ -34,6 +34,10 @@ class ConverseRequest(BlockRequest):
     def _tail(self, max_output: int | None) -> dict[str, Json]:
         return {"inferenceConfig": {"maxTokens": max_output} if max_output else {}}
 
+    def _sampled(self, tail: dict[str, Json]) -> dict[str, Json]:
+        sampling = {"topP" if name == "top_p" else name: value for name, value in self.sampling.items()}
+        return {"inferenceConfig": tail["inferenceConfig"] | sampling}
+
 
 def _content(message: UserMessage | ToolResult) -> list[Json]:
     images = (

@@ -6,7 +6,7 @@ and the prefix that the provider caches cannot drift.
 
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 import msgspec
@@ -16,7 +16,7 @@ from lsp_agent.models.messages import AssistantMessage, Image, Message, ToolCall
 from lsp_agent.models.providers import Endpoint
 from lsp_agent.system.wire import Json
 
-Omission = Literal["images", "reasoning"]
+Omission = Literal["images", "reasoning", "sampling"]
 Part = ToolCall | dict[str, Json]
 """A call; a text, as `text` and perhaps more; or what the provider wants back untouched, under `opaque`."""
 
@@ -38,6 +38,7 @@ class Request:
         self.omits: set[Omission] = {"images"} if endpoint.traits.images is False else set()
         """What is left out of the messages that are appended from now on."""
         self.holds: set[Omission] = set()
+        self.sampling: Mapping[str, float] = {}
         self._open = bytearray(encode(self._head(system, tools) | {self.items_field: []}).removesuffix(b"]}"))
         self._begin(system)
 
@@ -64,8 +65,13 @@ class Request:
         else:
             self._add_result(replace(message, call_id=self._ids.get(message.call_id, message.call_id)))
 
+    def sample(self, sampling: Mapping[str, float]) -> None:
+        self.sampling = sampling
+        self.holds |= {"sampling"} if sampling else set()
+
     def body(self, max_output: int | None = None) -> bytes:
-        tail = encode(self._tail(min(filter(None, (max_output, self._endpoint.traits.max_output)), default=None)))
+        limit = min(filter(None, (max_output, self._endpoint.traits.max_output)), default=None)
+        tail = encode(self._sampled(self._tail(limit)))
         return b"".join((*self._items(), b"]}" if tail == b"{}" else b"]," + tail[1:]))
 
     def _head(self, system: str, tools: Sequence[ToolSchema]) -> dict[str, Json]:
@@ -88,6 +94,9 @@ class Request:
 
     def _items(self) -> Sequence[bytes | bytearray]:
         return (self._open,)
+
+    def _sampled(self, tail: dict[str, Json]) -> dict[str, Json]:
+        return {**tail, **self.sampling}
 
     def _add(self, item: Json) -> None:
         self._open += encode(item) if self._empty else b"," + encode(item)

@@ -1,0 +1,35 @@
+"""Profiles and sub-agents, as an editor meets them."""
+
+import asyncio
+
+from tests.rig.casts import Cast
+from tests.rig.scripted_model import Reply, call
+
+
+async def test_a_sub_agent_asks_in_its_parents_name_and_is_cancelled_with_it(project, model, launch):
+    project.write({"a.txt": "one\n"})
+    editor = await launch(options={"mode": "agent", "subagents": True, "check_edits": False})
+    editor.answers["agent/ask"] = lambda params: {"answer": "allow"}
+    editor.open("a.txt")
+    held, edit = Reply("Half way.", hold_at="Half"), call("edit", file_path="a.txt", old_string="one", new_string="two")
+    Cast(model, {"Go.": [call("task", prompt="Edit.")], "Edit.": [edit, held]})
+    turn = await editor.request("agent/chat", {"text": "Go."})
+    assert await asyncio.to_thread(held.held.wait, 30)
+    await editor.request("agent/cancel", {"sessionId": turn["sessionId"]})
+    ended = await editor.turn_end(turn)
+
+    (question,) = editor.all("agent/ask")
+    assert (question["sessionId"], question["turnId"]) == (turn["sessionId"], turn["turnId"])
+    assert question["callId"] in {event["callId"] for event in editor.events("toolStarted")}
+    assert len(editor.events("toolStarted")) == len(editor.events("toolEnded")) == 3
+    assert (ended["status"], ended["changedFiles"], editor.text("a.txt")) == ("cancelled", ["a.txt"], "two\n")
+    await editor.request("agent/undo", {"sessionId": turn["sessionId"]})
+    assert editor.text("a.txt") == "one\n"
+
+
+async def test_switching_profiles_switches_the_mode_and_back(launch):
+    editor = await launch(options={"mode": "yolo"})
+    await editor.chat("/mode auto")
+    for name, mode in (("plan", "plan"), ("explore", "plan"), ("build", "auto")):
+        assert (await editor.chat(f"/agents {name}"))["text"].endswith(f"in {mode} mode")
+    assert "There is no profile 'nobody'" in (await editor.chat("/agents nobody"))["error"]
