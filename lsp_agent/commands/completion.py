@@ -17,7 +17,7 @@ from lsp_agent.workspace.scan import DiskScan
 
 _SHOWN = 30
 _SYMBOL_SECONDS = 0.4
-_COMMAND = re.compile(r"/([\w-]*)(?: +(\S*))?")
+_COMMAND = re.compile(r"/([\w:-]*)(?: +(\S*))?")
 _MENTION = re.compile(rf'{MENTION}(?:"([^"\n]*)|(\S*))\Z')
 
 
@@ -38,7 +38,7 @@ class Completer:
         if command := _COMMAND.fullmatch(text):
             commands = self._host.services.commands
             if command[2] is None:
-                names = (name for name in commands if name.startswith(command[1]))
+                names = (name for name in commands if f":{command[1]}" in f":{name}")
                 return 0, [Suggestion(f"/{name}", commands[name].summary) for name in names]
             if known := commands.get(command[1]):
                 choices = known.choices(self._host).items()

@@ -1,12 +1,15 @@
 """Where settings are kept, and how such a file is read."""
 
 import json
+import os
+import stat
 import tomllib
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from lsp_agent.config.settings import SettingsError
-from lsp_agent.system.paths import settings_folder
+from lsp_agent.system.paths import canonical, settings_folder
 
 MAX_SETTINGS_BYTES = 1 << 20
 
@@ -34,6 +37,28 @@ EDITOR_SETTINGS = tuple(
 def users_json() -> tuple[Path, ...]:
     home = Path.home()
     return home / ".claude" / "settings.json", home / ".codex" / "hooks.json", settings_folder() / "hooks.json"
+
+
+def opencodes_folder() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "opencode")
+
+
+def project_folders(root: Path) -> dict[Path, Path]:
+    """The working folder and those above it, to the top of its repository. Each has the folder that counts as inside.
+
+    The home folder is no project, even as a repository, and nor is one that everybody writes in, such as /tmp.
+    """
+    home = canonical(Path.home())
+    above = takewhile(lambda each: not (home.is_relative_to(each) or _is_shared(each)), root.parents)
+    folders = [root, *above]
+    for index, top in enumerate(folders):
+        if os.path.exists(top / ".git"):
+            return dict.fromkeys(folders[: index + 1], top)
+    return {folder: folder for folder in folders}
+
+
+def _is_shared(folder: Path) -> bool:
+    return os.path.isdir(folder) and bool(folder.stat().st_mode & stat.S_ISVTX)
 
 
 def read_settings(path: Path) -> bytes:

@@ -4,7 +4,8 @@ This is apart from the other settings, so that a fault in another agent's file s
 """
 
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ from lsp_agent.config.hooks import Hook, hooks_in
 from lsp_agent.config.layers import Configuration
 from lsp_agent.config.rules import RuleFile, claude_rules, remembered_rules
 from lsp_agent.config.settings import SettingsError
+from lsp_agent.config.skill_files import SkillFile, privileges_in, skill_folders, users_skills
 from lsp_agent.config.trust import ProjectFiles
 
 
@@ -33,6 +35,10 @@ class Guarding(Struct, frozen=True):
     hooks: list[Hook]
     waiting_hooks: list[Hook]
     """The project's, until it is trusted."""
+    skills: list[SkillFile]
+    """Strongest first."""
+    skill_folders: list[Path]
+    """They can be read without asking. Writing there always asks, as a skill can allow tools."""
 
     @property
     def warnings(self) -> list[str]:
@@ -57,12 +63,15 @@ class _File(NamedTuple):
     trusted: bool
 
 
-def load_guarding(configuration: Configuration) -> Guarding:
+def load_guarding(configuration: Configuration, added: Sequence[Hook] = ()) -> Guarding:
+    """`added` are the hooks of plugins."""
     project = configuration.project
     files = [_File(path, parse_settings(path, read_settings(path)), True) for path in users_json()]
     files += [_File(project.root / name, project.values(name), configuration.trusted) for name in PROJECT_JSON]
     rules = [file for file in (*_claudes_rules(files), *configuration.rules) if file.rules]
-    guarding = Guarding([*rules, remembered_rules(project.root)], [], [])
+    skills = [*project.skills, *users_skills(project.root, configuration.settings.skills)]
+    folders = skill_folders(project.root, skills, configuration.settings.skills)
+    guarding = Guarding([*rules, remembered_rules(project.root)], [*added], [], skills, folders)
     # A user's hook may be a guard, so it takes trust to switch hooks off.
     disabled = any(file.values.get("disableAllHooks") is True for file in files if file.trusted)
     for file in files:
@@ -96,6 +105,9 @@ def wishes(project: ProjectFiles) -> Iterator[str]:
         yield from _listed(name.as_posix(), hooks + allowed + disabling)
     scripts = [path.relative_to(project.root).as_posix() for path, data in project.scripts.items() if data]
     yield from _listed("Scripts that hooks run", scripts)
+    for path, data in project.privileged.items():
+        title = repr(Path(os.path.relpath(path, project.root)).as_posix())
+        yield from _listed(f"While {title} is in use", privileges_in(data))
     yield from _listed(MCP_SERVERS.name, _mcp_servers(project))
 
 

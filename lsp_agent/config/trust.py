@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from lsp_agent.config.files import (
 )
 from lsp_agent.config.hooks import Hook, hooks_in
 from lsp_agent.config.settings import SettingsError
+from lsp_agent.config.skill_files import privileges_in, projects_skills
 from lsp_agent.system.files import write_file
 from lsp_agent.system.paths import project_record, state_folder
 
@@ -37,7 +39,10 @@ class ProjectFiles:
             if _may_name("lsp-agent", data := read_settings(path)):
                 self.contents[path] = data
         self.scripts = {script: read_settings(script) for hook in self._hooks() for script in self.scripts_of(hook)}
-        hashed = ((path, data) for path, data in (self.contents | self.scripts).items() if data)
+        self.skills = projects_skills(root)
+        self.privileged = dict(self._privileged())
+        """The skills and commands that would allow tools or choose a model."""
+        hashed = ((path, data) for path, data in (self.contents | self.scripts | self.privileged).items() if data)
         digests = (f"{hashlib.sha256(data).hexdigest()} {path.as_uri()}\n" for path, data in hashed)
         self.fingerprint = f"{root.as_uri()}\n{''.join(digests)}".encode()
 
@@ -66,6 +71,12 @@ class ProjectFiles:
     def trust(self) -> None:
         state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         write_file(trust_record(self.root), self.fingerprint)
+
+    def _privileged(self) -> Iterator[tuple[Path, bytes]]:
+        for file in self.skills:
+            with contextlib.suppress(SettingsError):  # Then it cannot be loaded either.
+                if privileges_in(data := read_settings(file.path)):
+                    yield file.path, data
 
     def _hooks(self) -> list[Hook]:
         hooks: list[Hook] = []

@@ -10,6 +10,7 @@ from pathlib import Path
 from lsp_agent.language.pool import ServerPool
 from lsp_agent.language.server import LanguageServer
 from lsp_agent.lsp.editor import EditorLink
+from lsp_agent.lsp.fault_marks import FaultMarks
 from lsp_agent.lsp.translation import Translation
 from lsp_agent.system.wire import Json, RpcError
 from lsp_agent.workspace.files import Listener, Step
@@ -33,7 +34,8 @@ class Publisher(Listener):
         self._failures: set[str] = set()
         self._latest: Path | None = None
         self._typed_at = 0.0
-        self.markers: list[Callable[[Path], list[Json]]] = []
+        self.faults = FaultMarks(editor, self.refresh)
+        self.markers: list[Callable[[Path], list[Json]]] = [self.faults.marks]
         """Each gives diagnostics of our own for a file. They are shown with or without the proxy."""
         # Ahead of the pool, so that the file being typed in is known when a server reports a change.
         editor.workspace.listeners.insert(0, self)

@@ -1,0 +1,127 @@
+"""Standing instructions: AGENTS.md, CLAUDE.md, and what they import."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from lsp_agent.config.files import opencodes_folder, project_folders
+from lsp_agent.extensions.reader import Fault, Reader
+from lsp_agent.system.paths import canonical, settings_folder
+from lsp_agent.workspace.files import FileError
+
+MAX_BYTES = 32 << 10
+_MAX_HOPS = 4
+_MAX_IMPORTS = 100
+
+_CLAUDES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+# Code comes first, so that an @ in it is passed over. Two slashes would have Windows look for another machine.
+_CODE_OR_IMPORT = re.compile(
+    r"^[ \t]*(`{3,}+|~{3,}+)[^`\n]*$(?s:.*?)(?:^[ \t]*\1|\Z)|(`++)[^\n]*?\2|(?<![^\s(*])@(?![/\\]{2})((?:\\ |\S)+)",
+    re.MULTILINE,
+)
+
+
+class Part(NamedTuple):
+    path: Path
+    text: str
+
+
+class Instructions:
+    """One reading of them, in which no file or text is loaded twice."""
+
+    def __init__(self, reader: Reader, room: int) -> None:
+        """`room` is in bytes, for the usual files together and again for those of subfolders."""
+        self._reader, self._room, self._name = reader, room, reader.workspace.name
+        self._folders = project_folders(reader.workspace.root)
+        self._seen: set[Path | str] = set()
+        self._imports = 0
+        self.faults: list[Fault] = []
+
+    def usual(self) -> dict[Path, str]:
+        """The user's own, then the project's from the outermost in. Each text holds what it imports."""
+        home = Path.home()
+        own = [home / ".claude" / "CLAUDE.md"]
+        own += map(self._agents_file, (home / ".codex", opencodes_folder(), settings_folder()))
+        found = {path: self._load(path, None) for path in own}
+        for folder, inside in reversed(self._folders.items()):
+            found |= {path: self._load(path, inside) for path in self._files_in(folder) if path not in found}
+        return self._fitted(found)
+
+    def of_subfolders(self, folders: Iterable[Path]) -> dict[Path, str]:
+        inside = self._folders[self._reader.workspace.root]
+        paths = dict.fromkeys(path for folder in sorted(folders) for path in self._files_in(folder))
+        return self._fitted({path: self._load(path, inside) for path in paths})
+
+    def are_in(self, folder: Path) -> bool:
+        return any(map(self._reader.exists, self._files_in(folder)))
+
+    def _files_in(self, folder: Path) -> list[Path]:
+        return [self._agents_file(folder), *(folder / name for name in _CLAUDES)]
+
+    def _agents_file(self, folder: Path) -> Path:
+        usual, override = folder / "AGENTS.md", folder / "AGENTS.override.md"
+        if not (self._reader.exists(override) and self._reader.workspace.read_or_empty(override).plain.strip()):
+            return usual
+        # Or else a CLAUDE.md that links to it would bring it back.
+        self._seen |= {canonical(usual)} - {canonical(override)}
+        return override
+
+    def _load(
+        self, path: Path, inside: Path | None, hops: int = 0, importer: tuple[Path, int] | None = None
+    ) -> list[Part]:
+        if not self._reader.exists(path) or (real := canonical(path)) in self._seen:
+            return []
+        try:
+            text = self._reader.read(real, inside).rstrip()
+        except FileError as error:
+            self.faults.append(Fault(*(importer or (path, 1)), str(error)))
+            return []
+        is_copy = text in self._seen
+        self._seen |= {real, text}
+        parts = [Part(real, text)] if text and not is_copy else []
+        for name, line in _imports_in(text[: self._room]) if hops < _MAX_HOPS else ():
+            if self._reader.exists(imported := real.parent / os.path.expanduser(name)):
+                self._imports += 1
+                if self._imports > _MAX_IMPORTS:
+                    self.faults.append(Fault(real, line, f"At most {_MAX_IMPORTS} imports are loaded."))
+                    break
+                parts += self._load(imported, inside, hops + 1, (real, line))
+        return parts
+
+    def _fitted(self, found: dict[Path, list[Part]]) -> dict[Path, str]:
+        """Short files stay whole, and the long ones share what is left."""
+        parts = sorted((part for parts in found.values() for part in parts), key=lambda part: len(part.text.encode()))
+        left, shown = self._room, {}
+        for index, part in enumerate(parts):
+            shown[part] = self._cut(part, left // (len(parts) - index))
+            left -= min(len(shown[part].encode()), left // (len(parts) - index))
+        return {
+            path: "\n\n".join(
+                shown[part]
+                if part.path == canonical(path)
+                else f"Imported from {self._name(part.path)}:\n{shown[part]}"
+                for part in parts
+            )
+            for path, parts in found.items()
+            if parts
+        }
+
+    def _cut(self, part: Part, room: int) -> str:
+        if len(data := part.text.encode()) <= room:
+            return part.text
+        start = data[:room].decode(errors="ignore")
+        start = start.rpartition("\n")[0] or start
+        line = start.count("\n") + 1 + part.text.startswith("\n", len(start))
+        message = f"Instructions have room for {self._room:,} bytes in all, so the model is not told what follows."
+        self.faults.append(Fault(part.path, line, message))
+        return f"{start}\n[Cut for room. The rest is in {self._name(part.path)}, from line {line}.]"
+
+
+def _imports_in(text: str) -> Iterator[tuple[str, int]]:
+    """Each word that may name a file, with its line."""
+    for match in _CODE_OR_IMPORT.finditer(text) if "@" in text else ():
+        if match[3]:
+            name = match[3].replace("\\ ", " ").partition("#")[0].rstrip(".,;:!?)*'\"")
+            yield name, text.count("\n", 0, match.start()) + 1
