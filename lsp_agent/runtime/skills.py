@@ -184,7 +184,7 @@ class _Offering(Observer):
 
     async def _tell(self) -> None:
         self._listed, text = self._skills.all, ""
-        if offered := self._skills.offered():
+        if self._turn.has_tool("skill") and (offered := self._skills.offered()):
             from lsp_agent.extensions.skills import listing
 
             text = f"{_HOW}\n{listing(offered, await standing_room(self._services, _LISTING_CHARACTERS))}"
