@@ -7,6 +7,8 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from pathlib import Path
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from lsp_agent.agent.dialogue import Dialogue
 from lsp_agent.agent.dispatcher import Dispatcher
 from lsp_agent.agent.effects import Effects
@@ -21,6 +23,7 @@ from lsp_agent.guard.remit import REMIT, Remit
 from lsp_agent.models.images import images_in
 from lsp_agent.models.keys import without_keys
 from lsp_agent.models.messages import ToolResult, UserMessage
+from lsp_agent.models.providers import with_model
 from lsp_agent.system.database import StorageError
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.http import Http
@@ -122,6 +125,7 @@ class Agent:
             await self._services.before_turn(turn)
             for rules in self._services.role.rules:
                 turn.remit.add(rules)
+            turn.prepare()
             dialogue, hooking = self._open_epoch(turn), dispatcher.effects.hooking
             turn.observers = [*self._services.observers(turn, dialogue), hooking]
             notes = [told for observer in turn.observers for told in await observer.turn_started()]
@@ -178,9 +182,10 @@ class Agent:
         turn.emit(TurnEnded(status, turn.text, error, turn.steps, turn.usage, changed, turn.denied))
 
     def _open_epoch(self, turn: Turn) -> Dialogue:
-        services = self._services
-        if self._dialogue is None or self._dialogue.role != services.role:
-            self._dialogue = Dialogue(self.session, services.http, services.role)
+        role = self._services.role
+        role = replace(role, settings=with_model(role.settings, turn.model)) if turn.model else role
+        if self._dialogue is None or self._dialogue.role != role:
+            self._dialogue = Dialogue(self.session, self._services.http, role)
         if self._dialogue.epoch != self.session.epoch:
             turn.add(self._dialogue.epoch)
         return self._dialogue

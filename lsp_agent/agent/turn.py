@@ -85,6 +85,10 @@ class Turn:
     inbox: deque[UserMessage] = field(default_factory=deque)
     """What the user has said and the model has not heard yet."""
     observers: list[Observer] = field(default_factory=list)
+    preparations: deque[Callable[["Turn"], None]] = field(default_factory=deque)
+    """What the commands in the inbox do to the turn, once its settings stand."""
+    model: str | None = None
+    """For this turn only. It counts if it is set before the first message is heard."""
     steps: int = 0
     usage: Usage = field(default_factory=Usage)
     text: str = ""
@@ -121,8 +125,13 @@ class Turn:
             return self.parent.origin(f"{self.id}/{call_id}")
         return Origin(self.session.id, self.id, call_id, self.approved)
 
+    def prepare(self) -> None:
+        while self.preparations:
+            self.preparations.popleft()(self)
+
     async def hear(self) -> str:
         """Pass the oldest waiting message on to the model."""
+        self.prepare()
         try:
             notes = [told for observer in self.observers for told in await observer.before_message(self.inbox[0].text)]
         except RefusedMessageError:

@@ -25,6 +25,7 @@ from lsp_agent.workspace.search import Search
 if TYPE_CHECKING:
     from lsp_agent.agent.memory.extraction import Extractor
     from lsp_agent.agent.subagents import Crew
+    from lsp_agent.commands.extending import SkillList
 
 
 class Facilities(Protocol):
@@ -44,6 +45,11 @@ class Facilities(Protocol):
     @property
     def commands(self) -> Mapping[str, "SlashCommand"]:
         """The built-in ones, and those that skills, MCP prompts and plugins add."""
+
+    @property
+    def skills(self) -> "SkillList": ...
+
+    async def refresh(self) -> list[str]: ...
 
     def compactor(self, turn: Turn, dialogue: Dialogue) -> Compactor: ...
 
@@ -84,6 +90,8 @@ class Reply(NamedTuple):
     message: Sequence[str] = ()
     """Something to say to the model instead, followed by its context."""
     chore: Chore | None = None
+    prepare: Callable[[Turn], None] | None = None
+    """Is given the turn that takes the message."""
 
 
 class SlashCommand(NamedTuple):

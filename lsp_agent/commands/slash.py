@@ -4,7 +4,7 @@ import re
 
 from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.meter import cache_drops, last_turns_usage
-from lsp_agent.commands import context, memories, planning, profiles, reviewing, safety, seeking, sessions
+from lsp_agent.commands import context, extending, memories, planning, profiles, reviewing, safety, seeking, sessions
 from lsp_agent.commands.host import CommandError, Host, Reply, SlashCommand
 from lsp_agent.config.settings import MODES
 from lsp_agent.models.messages import describe_usage
@@ -12,7 +12,7 @@ from lsp_agent.models.providers import choose_endpoint, models_on_offer
 from lsp_agent.models.windows import known_window
 
 # A path such as /etc/hosts begins a message, not a command.
-_COMMAND = re.compile(r"/([a-z][\w:-]*)(?:\s+(.*))?", re.DOTALL)
+_COMMAND = re.compile(r"/([^\W_A-Z][\w:-]*)(?:\s+(.*))?", re.DOTALL)
 _DROPS_LISTED = 3
 
 
@@ -99,6 +99,9 @@ SLASH_COMMANDS = {
     "memories": SlashCommand(
         "list what is remembered; add, edit or forget it", memories.memories, lambda _: memories.VERBS
     ),
+    "init": SlashCommand("have the model write AGENTS.md for this project, or improve it", extending.init),
+    "skills": SlashCommand("list the skills and custom commands, and their faults", extending.skills),
+    "reload": SlashCommand("load the settings, plugins, skills and instructions again", extending.reload),
     "changes": SlashCommand("list the hunks that wait for review", reviewing.changes),
     "accept": SlashCommand("accept all hunks, or those of FILE or FILE:LINE", reviewing.accept),
     "reject": SlashCommand("take back all hunks, or those of FILE or FILE:LINE", reviewing.reject),

@@ -125,6 +125,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     profiles: dict[ProfileName, ProfileSettings] = {}
     subagents: bool = False
     max_subagents: Annotated[int, Meta(ge=1, le=64)] = 4
+    skills: list[Text] = []
+    plugins: list[Text] = []
     permissions: list[Rule] = []
     sandbox: SandboxKind = "workspace"
     sandbox_writable: list[Text] = []

@@ -30,6 +30,10 @@ class Addition:
     def reload(self) -> None:
         """The settings have been read again, as they are before each message in an editor."""
 
+    async def refresh(self) -> Sequence[str]:
+        """For /reload, after `reload`: start afresh, however slow that is. Returns lines for the user."""
+        return ()
+
     def observers(self, turn: Turn) -> Sequence[Observer]:
         """For the turns of sub-agents too, which have a `parent`."""
         return ()

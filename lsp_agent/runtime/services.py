@@ -37,7 +37,9 @@ from lsp_agent.models.providers import choose_endpoint, with_model
 from lsp_agent.runtime.addition import Addition
 from lsp_agent.runtime.casting import find_profiles, role_of
 from lsp_agent.runtime.choices import Choices
+from lsp_agent.runtime.instructions import StandingInstructions
 from lsp_agent.runtime.project import Project
+from lsp_agent.runtime.skills import Skills
 from lsp_agent.runtime.tooling import Tooling
 from lsp_agent.system.database import open_database
 from lsp_agent.system.http import Http
@@ -82,7 +84,8 @@ class Services:
         self.disk = OnDisk(workspace, writer, journal, sync, project.scan, baseline, self.review)
         self.undo = Undo(workspace, journal, writer)
         self.memories = Memories(self.database, workspace.root)
-        self._additions: list[Addition] = []
+        self.skills = Skills(self)
+        self._additions: list[Addition] = [StandingInstructions(self), self.skills]
         self.tooling = Tooling(self, [addition.tools for addition in self._additions])
         self.role = role_of(self._profile, self.settings, self.tooling)
         self._hook_runner = HookRunner(workspace.root, project.processes)
@@ -154,6 +157,12 @@ class Services:
 
         return crew_of(self, turn)
 
+    async def refresh(self) -> list[str]:
+        self.reload()
+        lines = [line for addition in self._additions for line in await addition.refresh()]
+        self.reload()  # Plugins may have brought other hooks.
+        return [*lines, *self.warnings]
+
     def choose_model(self, name: str) -> None:
         choose_endpoint(with_model(self.settings, name))
         self._choices.keep_provider(self.settings)
@@ -214,8 +223,9 @@ class Services:
     def _policy(self, sandbox: Sandbox) -> Policy:
         root, guarding = self.project.workspace.root, self.guarding
         ours = (state_folder(), settings_folder())
-        protected = (*ours, *_hook_scripts(guarding, root))
-        files = FilePolicy(root, Rulebook(guarding.rules), (self.spill.folder, sandbox.temp), protected)
+        protected = (*ours, *_hook_scripts(guarding, root), *guarding.skill_folders)
+        readable = (self.spill.folder, sandbox.temp, *guarding.skill_folders)
+        files = FilePolicy(root, Rulebook(guarding.rules), readable, protected)
         return Policy(files, self.settings, ours, posix_shell="PowerShell" not in self._shell)
 
 

@@ -78,7 +78,10 @@ class Sessions:
         if reply and not reply.message:
             return self.report(agent, reply)
         text, *context = reply.message if reply else (text, *context)
-        return agent, self.ask(agent, text, context)
+        turn_id = self.ask(agent, text, context)
+        if reply and reply.prepare and agent.turn:
+            agent.turn.preparations.append(reply.prepare)
+        return agent, turn_id
 
     @contextlib.contextmanager
     def rewinding(self, agent: Agent) -> Iterator[None]:
