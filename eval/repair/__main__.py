@@ -1,5 +1,6 @@
 """Seed faults in real packages, and count how many `lsp-agent fix` puts right.
 
+Each dropped import is tried twice: with the published file in git, where the answer can be looked up, and without.
 With no model, only the language servers' fixes are measured. The TypeScript packages need `npm` and TypeScript 7's
 `tsc` on PATH, and --llama needs `llama-server`. Exits 1 if an accepted fix left a new error.
 """
@@ -69,7 +70,7 @@ def _parse_arguments() -> argparse.Namespace:
         "--packages", nargs="+", help="instead of a set: NAME==VERSION from PyPI, NAME@VERSION from npm"
     )
     parser.add_argument("--imports", type=int, default=24, help="dropped imports in each package")
-    parser.add_argument("--others", type=int, default=8, help="faults of each other kind in each package")
+    parser.add_argument("--others", type=int, default=4, help="faults of each other kind in each package")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--llama", action="store_true", help="use SmolLM2-135M as the second tier")
     parser.add_argument(
@@ -81,18 +82,17 @@ def _parse_arguments() -> argparse.Namespace:
 def _report(rounds: list[Round]) -> str:
     results = [result for outcome in rounds for result in outcome.results]
     rows = []
-    for kind in KINDS:
-        counts = Counter(result.verdict for result in results if result.kind == kind)
+    for kind, history in [(KINDS[0], True), *((kind, False) for kind in KINDS)]:
+        counts = Counter(result.verdict for result in results if (result.kind, result.history) == (kind, history))
         seen = sum(counts[verdict] for verdict in _VERDICTS)
         shares = [f"{counts[verdict]} ({counts[verdict] / (seen or 1):.0%})" for verdict in _VERDICTS]
-        rows.append([kind, str(seen), *shares, str(counts["unseen"])])
-    new_errors = [error for outcome in rounds for error in outcome.new_errors]
-    lines = [
-        table(["Fault", "Reported", *map(str.capitalize, _VERDICTS), "Seeded, but not reported"], rows),
-        f"\nNew errors after accepted fixes: {len(new_errors)}",
-        *new_errors,
-        f"Python modules that no longer import: {sum(not result.loads for result in results)}",
-    ]
+        rows.append([kind + ", with history" * history, str(seen), *shares, str(counts["unseen"])])
+    lines = [table(["Fault", "Reported", *map(str.capitalize, _VERDICTS), "Seeded, but not reported"], rows), ""]
+    for history in (True, False):
+        arm = [outcome for outcome in rounds if outcome.history == history]
+        new, old = [error for outcome in arm for error in outcome.new_errors], sum(each.old_errors for each in arm)
+        lines += [f"With{'' if history else 'out'} history, fixes left {len(new)} new errors and {old} old ones.", *new]
+    lines.append(f"Python modules that no longer import: {sum(not result.loads for result in results)}")
     if requests := sum(outcome.requests for outcome in rounds):
         rejected = Counter(reason for outcome in rounds for reason in outcome.rejected)
         accepted = Counter(result.verdict for result in results if result.by_model)

@@ -1,6 +1,7 @@
 """Python packages from PyPI: faults to seed in them, and whether a text is the original again."""
 
 import ast
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 from eval.repair.faults import Fault, misspelt
 
 SUFFIX = ".py"
+ERROR = re.compile(r"^(.+?):(\d+):\d+: (error\[[\w-]+\]|F821|invalid-syntax)", re.MULTILINE)
 _SAME_OBJECT = """
 import sys
 package, name, *statements = sys.argv[1:]
@@ -27,6 +29,14 @@ def install(requirement: str, folder: Path) -> Path:
     subprocess.run([*pip, requirement], check=True, stdout=sys.stderr)
     (package,) = folder.glob(f".venv/lib/*/site-packages/{requirement.partition('==')[0]}")
     return Path(shutil.move(package, folder))
+
+
+def checkers(programs: Path) -> list[list[str | Path]]:
+    """ruff also reads the code that ty skips as meant for another platform."""
+    return [
+        [programs / "ty", "check", "--output-format", "concise"],
+        [programs / "ruff", "check", "--isolated", "--no-cache", "--select", "F821", "--output-format", "concise"],
+    ]
 
 
 def faults(path: Path, text: str) -> Iterator[Fault]:

@@ -3,7 +3,6 @@
 import difflib
 import json
 import random
-import re
 import subprocess
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,7 +15,9 @@ from eval.repair.faults import KINDS, Fault
 
 _FILES_IN_A_ROUND = 8
 _TRIES_FOR_EACH = 6
-_ERROR = re.compile(r"^(.+?):(\d+):\d+: error:", re.MULTILINE)
+
+Errors = Counter[tuple[str, str, str]]
+"""Each is known by its file, its code and the text of its line."""
 
 
 class Result(NamedTuple):
@@ -29,11 +30,16 @@ class Result(NamedTuple):
     diff: str = ""
     by_model: bool = False
     loads: bool = True
+    history: bool = False
 
 
 class Round(NamedTuple):
+    history: bool
     results: list[Result]
     new_errors: list[str]
+    """Neither the published package nor the faulty one has them."""
+    old_errors: int
+    """The published package has them, the faults hid them, and the fixes brought them back."""
     rejected: list[str]
     requests: int
 
@@ -49,8 +55,11 @@ class Package:
 
     def rounds(self, seed: int, wanted: Mapping[str, int]) -> Iterator[Round]:
         """Until as many faults of each kind as are wanted have been reported by a server."""
+        (self.root / ".gitignore").write_text(".venv\nnode_modules\n")
+        for command in ("init", "add --all", "commit --message Published", "tag published"):
+            self._git(*command.split())
         backlog = self._errors()
-        faulty = {name for name, _ in backlog}
+        faulty = {name for name, *_ in backlog}
         files = [
             path for path in sorted(self.sources.rglob(f"*{self.language.SUFFIX}")) if self._name(path) not in faulty
         ]
@@ -61,23 +70,29 @@ class Package:
         ]
         missing = Counter(wanted)
         while chosen := _choose(pool, missing):
-            outcome = self._round(chosen)
+            outcome = self._fix(chosen, backlog, history=False)
             missing -= Counter(result.kind for result in outcome.results if result.verdict != "unseen")
             yield outcome
+            if dropped := [fault for fault in chosen if fault.kind == KINDS[0]]:
+                yield self._fix(dropped, backlog, history=True)
 
-    def _round(self, faults: Sequence[Fault]) -> Round:
+    def _fix(self, faults: Sequence[Fault], backlog: Errors, *, history: bool) -> Round:
+        """With history, git has the files as they were published. Without, it has only the faulty ones."""
         try:
             for fault in faults:
                 fault.path.write_bytes(fault.text.encode())
+            if not history:
+                self._git("commit", "--all", "--message", "Seeded")
             seeded = self._errors()
-            report = json.loads(self._run("fix", "--output-format", "json", *(fault.path for fault in faults)))
-            new = self._errors() - seeded if report["fixed"] else Counter()
-            fixed = {fault.path: fault.path.read_bytes().decode() for fault in faults}
+            paths = [fault.path for fault in faults]
+            report = json.loads(self._run(self.executable, "fix", "--output-format", "json", *paths))
+            added = self._errors() - seeded if report["fixed"] else Counter()
+            fixed = {path: path.read_bytes().decode() for path in paths}
         finally:
-            for fault in faults:
-                fault.path.write_bytes(fault.original.encode())
-        results = [self._judge(fault, fixed[fault.path], report) for fault in faults]
-        return Round(results, [": ".join(error) for error in new], report["rejected"], report["requests"])
+            self._git("reset", "--hard", "published")
+        results = [self._judge(fault, fixed[fault.path], report)._replace(history=history) for fault in faults]
+        new = [": ".join(error) for error in (added - (backlog - seeded)).elements()]
+        return Round(history, results, new, added.total() - len(new), report["rejected"], report["requests"])
 
     def _judge(self, fault: Fault, text: str, report: dict) -> Result:
         name = self._name(fault.path)
@@ -100,18 +115,23 @@ class Package:
             loads=loads,
         )
 
-    def _errors(self) -> Counter[tuple[str, str]]:
-        """By `lsp-agent check`, on fresh servers. Each is known by its line, as TypeScript's wording varies by run."""
+    def _errors(self) -> Errors:
+        """By the checkers' own commands, with no code of ours. The wording is left out, as TypeScript's varies."""
+        output = "\n".join(self._run(*command) for command in self.language.checkers(self.executable.parent))
         return Counter(
-            (name, (self.root / name).read_text(encoding="utf-8").split("\n")[int(number) - 1].strip())
-            for name, number in _ERROR.findall(self._run("check"))
+            (name, code, (self.root / name).read_text(encoding="utf-8").split("\n")[int(number) - 1].strip())
+            for name, number, code in self.language.ERROR.findall(output)
         )
 
-    def _run(self, *arguments: str | Path) -> str:
-        command = [self.executable, *arguments]
+    def _git(self, *arguments: str) -> None:
+        command = ["git", "-c", "user.name=eval", "-c", "user.email=eval@example.com", *arguments]
+        subprocess.run(command, cwd=self.root, env=self.environment, capture_output=True, check=True)
+
+    def _run(self, *command: str | Path) -> str:
         done = subprocess.run(command, cwd=self.root, env=self.environment, capture_output=True, text=True)
-        if done.returncode not in (0, 1) or "Traceback" in done.stderr:
-            raise RuntimeError(f"{arguments[0]} failed on {self.requirement}: {done.stderr}")
+        # Of these programs only tsc exits with 2 for errors that it found.
+        if done.returncode not in (0, 1, 2 * (command[0] == "tsc")) or "Traceback" in done.stderr:
+            raise RuntimeError(f"{command[0]} failed on {self.requirement}: {done.stderr}")
         return done.stdout
 
     def _name(self, path: Path) -> str:

@@ -12,6 +12,7 @@ from pathlib import Path
 from eval.repair.faults import Fault, misspelt
 
 SUFFIX = ".ts"
+ERROR = re.compile(r"^(.+?)\((\d+),\d+\): error (TS\d+)", re.MULTILINE)
 _OPTIONS = {"strict": True, "noEmit": True, "target": "es2022", "module": "esnext", "moduleResolution": "bundler"}
 _IMPORT = re.compile(r"""^import (?:type )?\{([^}]*)\} from ['"]([^'"]+)['"];?\n""", re.MULTILINE)
 _CALL = re.compile(r"^ +(?:return |const \w+ = )?(\w+)\(([\w, .]+)\)", re.MULTILINE)
@@ -25,6 +26,10 @@ def install(requirement: str, folder: Path) -> Path:
     shutil.rmtree(package)
     (folder / "tsconfig.json").write_text(json.dumps({"compilerOptions": _OPTIONS, "include": ["src"]}))
     return folder / "src"
+
+
+def checkers(programs: Path) -> list[list[str | Path]]:
+    return [["tsc", "--pretty", "false"]]
 
 
 def faults(path: Path, text: str) -> Iterator[Fault]:
