@@ -1,4 +1,4 @@
-"""Each save, with the text that the file had when it was opened. This is all that runs until a fix is wanted."""
+"""Each save, and the texts that a file had before it. This is all that runs until a fix is wanted."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -15,6 +15,7 @@ from lsp_agent.workspace.files import Listener, Step
 _MANUAL = 1
 # The last typing before a save can reach us after the file was written, and then looks like a reload.
 _SAVING_SECONDS = 1
+_SAVES_KEPT = 10
 
 
 class Save(NamedTuple):
@@ -29,7 +30,6 @@ class Save(NamedTuple):
 @dataclass
 class _History:
     buffer: Buffer
-    opened: Document
     reloaded: tuple[Document, float] | None = None
     last_typed: int | None = None
     is_automatic: bool = False
@@ -50,16 +50,19 @@ class Saves(Listener):
         if buffer is None:
             self._histories.pop(path, None)
         elif history is None or history.buffer is not buffer:
-            self._histories[path] = _History(buffer, buffer.document)
+            self._histories[path], buffer.earlier = _History(buffer), [buffer.document]
         else:
-            history.opened = history.reloaded[0] if history.reloaded else history.opened
+            buffer.earlier = [history.reloaded[0]] if history.reloaded else buffer.earlier
             history.reloaded = (buffer.document, time.monotonic()) if buffer.saved is buffer.document else None
             history.last_typed = steps[-1][1].start.line + steps[-1][1].text.count("\n") if steps else None
 
     def buffer_saved(self, path: Path) -> None:
         if history := self._histories.get(path):
+            buffer = history.buffer
             if history.reloaded and time.monotonic() > history.reloaded[1] + _SAVING_SECONDS:
-                history.opened = history.reloaded[0]
+                buffer.earlier = [history.reloaded[0]]
+            *saves, opened = buffer.earlier
+            buffer.earlier = [buffer.document, *saves[: _SAVES_KEPT - 1], opened]
             unfinished = history.last_typed if history.is_automatic else None
             history.reloaded, history.is_automatic = None, False
-            self._saved(Save(history.buffer, history.buffer.document, history.opened, unfinished))
+            self._saved(Save(buffer, buffer.document, opened, unfinished))

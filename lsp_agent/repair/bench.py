@@ -6,7 +6,7 @@ They start with the first fix and stop when idle. They hold one text for each fi
 import asyncio
 import contextlib
 import itertools
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from pathlib import Path
 
 from lsp_agent.config.settings import Settings
@@ -23,6 +23,7 @@ from lsp_agent.system.wire import Json
 from lsp_agent.text.document import Document
 from lsp_agent.workspace.change import FileEdit
 from lsp_agent.workspace.files import DiskEvent, Listener, Workspace
+from lsp_agent.workspace.git_blobs import GitBlobs
 from lsp_agent.workspace.scan import DiskScan
 from lsp_agent.workspace.search import Search
 
@@ -48,11 +49,12 @@ class Bench(Listener):
     def __init__(
         self, real: Workspace, processes: Processes, scan: DiskScan, client: Client, settings: Callable[[], Settings]
     ) -> None:
-        self._real, self._scan, self._settings = real, scan, settings
+        self.real, self.scan, self._settings = real, scan, settings
         self.workspace = Workspace(real.root)
         self.workspace.withholds = lambda file, approved=None: real.withholds(file, approved)
         self.pool = ServerPool(self.workspace, processes, _Unheard(client))
         self.search = Search(self.workspace, processes)
+        self.git = GitBlobs(real.root, processes)
         self.symbols = Symbols(self.pool, self.search, scan)
         self._configured: Settings | None = None
         self._turn = asyncio.Lock()
@@ -73,9 +75,9 @@ class Bench(Listener):
                     if settings != self._configured:
                         await self.pool.configure(settings)
                         self._configured = settings
-                    await self._scan.refresh()
+                    await self.scan.refresh()
                     self._show(
-                        {path: each.document for path, each in self._real.buffers.items() if each.unsaved} | dict(texts)
+                        {path: each.document for path, each in self.real.buffers.items() if each.unsaved} | dict(texts)
                     )
                     yield
             except TimeoutError:
@@ -83,6 +85,16 @@ class Bench(Listener):
             finally:
                 # The pool stops a server that has been idle for as long, once it has no file open.
                 self._idle = asyncio.get_running_loop().call_later(settings.server_idle_timeout, self._show, {})
+
+    @contextlib.contextmanager
+    def supposing(self, texts: Mapping[Path, Document]) -> Iterator[None]:
+        """For a part of a turn."""
+        shown = {path: buffer.document for path, buffer in self.workspace.buffers.items()}
+        self._show(shown | dict(texts))
+        try:
+            yield
+        finally:
+            self._show(shown)
 
     def put(self, path: Path, text: Document) -> None:
         if (buffer := self.workspace.buffers.get(path)) is None:
@@ -100,7 +112,7 @@ class Bench(Listener):
 
     def is_own(self, place: Place) -> bool:
         """In the project, and not in a library that is installed there."""
-        return self.symbols.in_project(place) and not self._scan.is_ignored(place.path)
+        return self.symbols.in_project(place) and not self.scan.is_ignored(place.path)
 
     def servers(self, path: Path) -> list[LanguageServer]:
         if reason := self.exclusion(path):
@@ -133,7 +145,7 @@ class Bench(Listener):
         self.workspace.announce(events)
 
     async def close(self) -> None:
-        self._real.listeners.remove(self)
+        self.real.listeners.remove(self)
         if self._idle:
             self._idle.cancel()
         await self.pool.close()
@@ -147,13 +159,13 @@ class Bench(Listener):
     async def _dependents(self, server: LanguageServer, edit: FileEdit) -> list[Path] | None:
         """None where the whole project is to be asked for."""
         assert edit.before
-        files = files_of(server, self._scan)
+        files = files_of(server, self.scan)
         whole = server.reports.covers_project
-        if whole and (len(files) <= SMALL_PROJECT or self._scan.too_large):
+        if whole and (len(files) <= SMALL_PROJECT or self.scan.too_large):
             return None
         self.put(edit.path, edit.before)
         likely, others = await find_dependents(self.search, server, files, [edit.path], [edit])
-        if not self._scan.too_large and len(likely) + len(others) <= MAX_LATE_FILES:
+        if not self.scan.too_large and len(likely) + len(others) <= MAX_LATE_FILES:
             return likely + others
         if not whole:
             raise UnverifiableError("too many files depend on it to check them all")

@@ -11,7 +11,7 @@ from lsp_agent.repair.bench import Bench
 from lsp_agent.repair.faults import name_at
 from lsp_agent.repair.imports import Import, imports_in
 from lsp_agent.repair.passages import only_imports
-from lsp_agent.repair.python_imports import project_imports, standard_imports, with_import
+from lsp_agent.repair.python_imports import CUSTOMARY_ALIASES, module_imports, project_imports, with_import
 from lsp_agent.text.document import Document
 from lsp_agent.workspace.change import FileEdit
 
@@ -28,6 +28,9 @@ class Candidate(NamedTuple):
     @property
     def source(self) -> str:
         return min(self.imports).source if self.imports else ""
+
+    def is_from_any(self, known: Collection[Import]) -> bool:
+        return any(old.is_from(self.source) for old in known)
 
     def is_among(self, known: Collection[Import]) -> bool:
         return all(any(old.name == new.name and old.is_from(new.source) for old in known) for new in self.imports)
@@ -63,9 +66,9 @@ class Habits:
 
     async def more_imports(self, text: Document, offered: Sequence[Candidate]) -> list[Candidate]:
         """For Python, the project's own ways that the servers did not offer."""
-        path, line = self._error.path, self._error.position.line
-        statements = project_imports(self._bench.workspace, path, self._name, await self._mentions.of({self._name}))
-        statements = statements or standard_imports(text.line(line)[self._error.position.column :])
+        workspace, path, (line, column) = self._bench.workspace, self._error.path, self._error.position
+        statements = project_imports(workspace, path, self._name, await self._mentions.of({self._name}))
+        statements = statements or module_imports(workspace, path, text.line(line)[column:])
         more = [candidate_of(each, FileEdit(path, text, with_import(path, text, each, line))) for each in statements]
         return [each for each in more if each.imports and not any(each.is_among(other.imports) for other in offered)]
 
@@ -75,16 +78,27 @@ class Habits:
         usual = [each for each in candidates if each.is_among(known)]
         if not usual and len(candidates) > 1:
             known = await self._imports({word for each in candidates for word in re.findall(r"\w+", each.source)[-1:]})
-        related = [each for each in candidates if each not in usual and any(old.is_from(each.source) for old in known)]
+        related = [each for each in candidates if each not in usual and each.is_from_any(known)]
         return [usual, related, [each for each in candidates if each not in usual + related]]
+
+    async def at_hand(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+        """Those from a source that the file imports from; or else those that the files beside it have."""
+        path = self._error.path
+        if near := [each for each in candidates if each.is_from_any(imports_in(path, self._error.document.plain))]:
+            return near
+        known = await self._imports({self._name}, path.parent) if self._name and candidates[1:] else set()
+        return [each for each in candidates if each.imports and each.is_among(known)]
 
     async def is_foreign(self, candidate: Candidate) -> bool:
         """Whether it takes a name out of a Python package that is not standard, and that the project never imports."""
         package = candidate.source.partition(".")[0]
+        if candidate.source == CUSTOMARY_ALIASES.get(self._name):
+            return False
         if self._error.path.suffix != ".py" or package in ("", self._name, *sys.stdlib_module_names):
             return False
         return all(old.source.partition(".")[0] != package for old in await self._imports({package}))
 
-    async def _imports(self, words: set[str]) -> set[Import]:
+    async def _imports(self, words: set[str], folder: Path | None = None) -> set[Import]:
         read = self._bench.workspace.read_or_empty
-        return {each for path in await self._mentions.of(words) for each in imports_in(path, read(path).plain)}
+        paths = [path for path in await self._mentions.of(words) if folder in (None, path.parent)]
+        return {each for path in paths for each in imports_in(path, read(path).plain)}

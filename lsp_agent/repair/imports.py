@@ -12,7 +12,10 @@ from lsp_agent.repair.lexing import masked
 
 _PYTHON = (r"(?:from[ \t]+(?P<source>[\w.]+)[ \t]+)?import\b[ \t]*(?P<names>\([^)]*\)|(?:\\\n|[^;#\n])*)",)
 _TYPESCRIPT = (r"""import\s(?P<names>[\w$\s{},*]*?)from\s*["'](?P<source>[^"'\n]+)["'];?""",)
-_GO = (r'(?:import[ \t]+)?(?P<names>\w*)[ \t]*"(?P<source>[\w./-]+)"$', r"(?:import \(|\)$)(?P<source>)(?P<names>)")
+_GO = (
+    r'(?:import[ \t]+)?(?P<names>\w*)[ \t]*"(?P<source>[\w./-]+)"(?=[ \t]*//|$)',
+    r"(?:import \(|\)$)(?P<source>)(?P<names>)",
+)
 _RUST = (r"(?:pub[ \t]+)?use[ \t]+(?P<source>[\w:]+)::(?P<names>[^;]+);",)
 _C = (r'#[ \t]*include[ \t]*[<"](?P<source>[^>"\n]+)[>"](?P<names>)',)
 _BY_SUFFIX = {
@@ -36,6 +39,8 @@ class Statement(NamedTuple):
     start: int
     end: int
     is_indented: bool
+    names: tuple[int, int]
+    """Where the clauses are."""
 
 
 class Import(NamedTuple):
@@ -63,7 +68,8 @@ def statements_in(path: Path, text: str) -> Sequence[Statement]:
         if not found.start() or code[found.start() - 1] == "\n":
             names = re.sub(r"#.*|[()\\]", "", found["names"]).split(",")
             clauses = [" ".join(name.split()) for name in names if name.strip()]
-            statements.append(Statement(found["source"] or "", clauses, *found.span(), found[0][0].isspace()))
+            source, is_indented = found["source"] or "", found[0][0].isspace()
+            statements.append(Statement(source, clauses, *found.span(), is_indented, found.span("names")))
     return sorted(statements, key=lambda statement: statement.start)
 
 

@@ -8,6 +8,7 @@ from lsp_agent.repair.bench import Bench
 from lsp_agent.repair.faults import cause_of, is_about_unused_code
 from lsp_agent.repair.habits import Mentions
 from lsp_agent.repair.outcome import Fix, Left, Outcome, Tier
+from lsp_agent.repair.past import Past
 from lsp_agent.repair.proposals import Excerpt, Proposer, excerpt_for
 from lsp_agent.repair.quick_fixes import choose_quick_fix, with_imports
 from lsp_agent.repair.verification import Rejection, Trial
@@ -31,7 +32,7 @@ class Mending:
         self._bench, self._texts, self._cumulative = bench, texts, cumulative
         self._path, self._waiting = errors[0].path, list(errors)
         self._verdicts: dict[tuple[str, str], Left] = {}
-        self._mentions = Mentions(bench, errors)
+        self._mentions, self._past = Mentions(bench, errors), Past(bench, errors)
         self.outcome = Outcome(self._path, texts[self._path], texts[self._path])
 
     async def run(self, proposer: Proposer | None) -> Outcome:
@@ -58,7 +59,7 @@ class Mending:
 
     async def _by_server(self, first: Diagnostic) -> None:
         async with self._bench.showing(self._texts):
-            trial = Trial(self._bench, [first], self.outcome.after)
+            trial = Trial(self._bench, [first], self.outcome.after, self._past)
             choice, fixes = await choose_quick_fix(trial, self._mentions), []
             rejection = choice.rejection
             for candidate in choice.candidates:
@@ -99,7 +100,8 @@ class Mending:
         return rejection
 
     async def _fix(self, trial: Trial, title: str, tier: Tier, text: Document) -> Fix:
-        return Fix(title, tier, FileEdit(self._path, trial.text, text), (await trial.fate_of(self._waiting, text)).gone)
+        gone = (await trial.fate_of(self._waiting, text)).gone
+        return Fix(title, tier, FileEdit(self._path, trial.text, text), gone, trial.revived[text])
 
     async def _keep(self, trial: Trial, fix: Fix) -> None:
         assert fix.edit.after

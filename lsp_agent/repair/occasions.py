@@ -10,6 +10,7 @@ from lsp_agent.language.diagnostics import Diagnostic, compare
 from lsp_agent.repair.bench import Bench
 from lsp_agent.repair.faults import cause_of, is_syntax_error
 from lsp_agent.repair.outcome import Fix
+from lsp_agent.repair.past import Past
 from lsp_agent.repair.verification import Trial
 from lsp_agent.text.document import Document
 from lsp_agent.text.merge import rebase
@@ -65,7 +66,7 @@ async def still_verifies(bench: Bench, edit: FileEdit, errors: Sequence[Diagnost
         problems, known = await bench.problems(edit.path, text), set(map(identity_of, errors))
         if not (present := [problem for problem in problems if identity_of(problem) in known]):
             return False
-        trial = Trial(bench, present, text)
+        trial = Trial(bench, present, text, Past(bench, present))
         # A line that reads the same may have an error of its own.
         trial.required = (await trial.fate_of(present, merged)).gone
         return len(trial.required) >= len(errors) and not await trial.whole(merged)

@@ -1,5 +1,6 @@
 """What became of a file's errors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -17,6 +18,8 @@ class Fix(NamedTuple):
     edit: FileEdit
     errors: list[Diagnostic]
     """Those that it removes, in the text before it."""
+    revived: Sequence[Diagnostic] = ()
+    """Old errors, here or in dependents, that were hidden while the import that it restores was missing."""
 
 
 class Left(NamedTuple):

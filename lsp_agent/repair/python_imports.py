@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable
+from itertools import takewhile
 from pathlib import Path
 
 from rapidfuzz.distance import Prefix
@@ -14,6 +15,22 @@ from lsp_agent.text.document import Document
 from lsp_agent.text.restyle import restyle
 from lsp_agent.workspace.files import Workspace
 
+CUSTOMARY_ALIASES = {
+    "ET": "xml.etree.ElementTree",
+    "jnp": "jax.numpy",
+    "mpl": "matplotlib",
+    "np": "numpy",
+    "npt": "numpy.typing",
+    "nx": "networkx",
+    "pd": "pandas",
+    "pl": "polars",
+    "plt": "matplotlib.pyplot",
+    "px": "plotly.express",
+    "sa": "sqlalchemy",
+    "sns": "seaborn",
+    "tf": "tensorflow",
+    "tk": "tkinter",
+}
 # A shebang, a licence and a docstring.
 _HEAD = re.compile(rf"(?:\n*{COMMENT}+\n)*(?:\n*[rRuU]?{STRING}+.*\n)?")
 
@@ -22,7 +39,7 @@ def project_imports(workspace: Workspace, path: Path, name: str, files: Iterable
     """Statements that bind the name in `path`: as those files import it, or else from where one defines it."""
     imported, defined = dict[str, None](), dict[str, None]()
     definition = re.compile(rf"^(?:(?:class|def|async def|type) {name}\b|{name}\s*(?::[^=\n]*)?=(?!=))", re.MULTILINE)
-    is_relative = any(each.source.startswith(".") for each in unconditional(path, workspace.read_or_empty(path)))
+    is_relative = _imports_relatively(workspace, path)
     for file in files:
         text = workspace.read_or_empty(file).plain if file != path else ""
         for source, clauses, *_ in statements_in(file, text):
@@ -37,12 +54,21 @@ def project_imports(workspace: Workspace, path: Path, name: str, files: Iterable
     return list(imported or defined)
 
 
-def standard_imports(use: str) -> list[str]:
-    """For text that starts as `json.loads` or `urllib.parse.quote` does."""
-    dotted = re.match(r"(\w+)\.(\w+)(\.)?", use)
-    if not dotted or dotted[1] not in sys.stdlib_module_names:
+def module_imports(workspace: Workspace, path: Path, use: str) -> list[str]:
+    """For text that starts as `json.loads`, `urllib.parse.quote`, `np.array` or `_sibling.name` does."""
+    if not (dotted := re.match(r"(\w+)\.(\w+)(\.)?", use)):
         return []
-    return [f"import {dotted[1]}", *([f"import {dotted[1]}.{dotted[2]}"] if dotted[3] else [])]
+    name, statements = dotted[1], []
+    for package in takewhile(lambda folder: folder != _top(path), path.parents):
+        files = (package / f"{name}.py", package / name / "__init__.py")
+        if path not in files and any(map(os.path.isfile, files)):
+            source = _spelled(package, path, is_relative=_imports_relatively(workspace, path))
+            statements.append(f"from {source} import {name}")
+    if name in sys.stdlib_module_names:
+        statements += [f"import {name}", *([f"import {name}.{dotted[2]}"] if dotted[3] else [])]
+    if name in CUSTOMARY_ALIASES:
+        statements.append(f"import {CUSTOMARY_ALIASES[name]} as {name}")
+    return statements
 
 
 def with_import(path: Path, text: Document, statement: str, used_on: int) -> Document:
@@ -67,6 +93,10 @@ def located(file: Path, source: str) -> Path:
     dots = len(source) - len(source.lstrip("."))
     start = file.parents[min(dots, len(file.parents)) - 1] if dots else _top(file)
     return start.joinpath(*source.split("."))
+
+
+def _imports_relatively(workspace: Workspace, path: Path) -> bool:
+    return any(each.source.startswith(".") for each in unconditional(path, workspace.read_or_empty(path)))
 
 
 def _spelled(module: Path, file: Path, *, is_relative: bool) -> str:

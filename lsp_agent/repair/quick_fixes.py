@@ -31,6 +31,22 @@ class Choice(NamedTuple):
 
 
 async def choose_quick_fix(trial: Trial, mentions: Mentions) -> Choice:
+    """The import that the file used to have, unless there are signs that it was removed on purpose."""
+    recalled = await trial.past.recall(trial.errors[0], trial.text, mentions) if trial.past else None
+    if not recalled:
+        return await _by_habit(trial, mentions)
+    former = recalled.candidate
+    if rejection := await trial.whole(former.text):
+        return (await _by_habit(trial, mentions))._replace(rejection=rejection)
+    if not (recalled.is_doubtful or trial.revived[former.text]):
+        return Choice([former], is_clear=True)
+    # The old errors may be why it was removed, if another import does without them.
+    others = [each for each in (await _by_habit(trial, mentions)).candidates if not each.is_among(former.imports)]
+    rivals = [each for each in others if not await trial.beyond(each.text)]
+    return Choice([former, *rivals], is_clear=not (rivals or recalled.is_doubtful))
+
+
+async def _by_habit(trial: Trial, mentions: Mentions) -> Choice:
     bench, error = trial.bench, trial.errors[0]
     offered = await _offered(bench, error, trial.text)
     habits = Habits(bench, mentions, error)
@@ -45,7 +61,7 @@ async def choose_quick_fix(trial: Trial, mentions: Mentions) -> Choice:
         if passing := [candidate for candidate, fault in zip(rank, rejections, strict=False) if not fault]:
             # Where the usual one fails, another that passes may only be one that the checker knows less about.
             is_meant = len(rank) <= _TRIED and (rank is usual or (not usual and _is_put_to_work(error)))
-            best = await _best(bench, error, passing) if is_meant else None
+            best = await _best(bench, error, passing, habits) if is_meant else None
             if best and rank is not usual:
                 best = await _most_direct(trial, best, importing)
                 best = None if await _is_a_namesake(bench, error, best, habits) else best
@@ -102,13 +118,14 @@ async def _is_a_namesake(bench: Bench, error: Diagnostic, candidate: Candidate, 
     if not bench.is_own(target):
         bench.put(error.path, error.document)
         return await habits.is_foreign(candidate)
+    if candidate.is_from_any(imports_in(error.path, error.document.plain)):
+        return False
     return bool(re.match(rf"{name}\s*[:=]", bench.workspace.read_or_empty(target.path).line(target.start.line)))
 
 
-async def _best(bench: Bench, error: Diagnostic, candidates: Sequence[Candidate]) -> Candidate | None:
-    """The only one; the one whose source the file uses; or the shortest of several routes to one definition."""
-    known = imports_in(error.path, error.document.plain)
-    at_hand = [each for each in candidates if any(old.is_from(each.source) for old in known)]
+async def _best(bench: Bench, error: Diagnostic, candidates: Sequence[Candidate], habits: Habits) -> Candidate | None:
+    """The only one; the one that is used nearby; or the shortest of several routes to one definition."""
+    at_hand = await habits.at_hand(candidates)
     if len(candidates) == 1 or len(at_hand) == 1:
         return (at_hand or candidates)[0]
     targets = {await _definition(bench, error, candidate) for candidate in candidates}

@@ -1,5 +1,9 @@
-"""Whether a text is a fix: it is honest, the errors are gone, and nothing is new in the file or its dependents."""
+"""Whether a text is a fix: it is honest, the errors are gone, and nothing is new in the file or its dependents.
 
+A checker says nothing of what it cannot resolve, so dropping an import hides errors. They are not new when it is back.
+"""
+
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
@@ -8,6 +12,7 @@ from lsp_agent.language.findings import list_errors
 from lsp_agent.repair.bench import Bench
 from lsp_agent.repair.faults import is_advice
 from lsp_agent.repair.honesty import objection
+from lsp_agent.repair.past import Past
 from lsp_agent.repair.python_cycles import closes_a_cycle
 from lsp_agent.text.document import Document
 from lsp_agent.workspace.change import FileEdit
@@ -31,8 +36,11 @@ class Fate(NamedTuple):
 class Trial:
     """Of texts against one that is on the bench. It lasts for one turn there."""
 
-    def __init__(self, bench: Bench, errors: Sequence[Diagnostic], text: Document) -> None:
-        self.bench, self.errors, self.text = bench, errors, text
+    def __init__(self, bench: Bench, errors: Sequence[Diagnostic], text: Document, past: Past | None = None) -> None:
+        self.bench, self.errors, self.text, self.past = bench, errors, text, past
+        self.revived: defaultdict[Document, list[Diagnostic]] = defaultdict(list)
+        """For each text that has passed, the old errors that it brings back."""
+        self._harm: dict[Document, list[Diagnostic]] = {}
         self._problems: list[Diagnostic] = []
         """Those of `text`. They are asked for with the first candidate, as most errors have none."""
         self.path = errors[0].path
@@ -47,11 +55,14 @@ class Trial:
         _, new, surviving = await self._compare(after)
         if remaining := [error for error in self.required if _spot(error) in surviving]:
             return Rejection("the error is still there", self._list(remaining))
-        new = [problem for problem in new if problem.is_error or not is_advice(problem)]
+        new = await self._unless_old(after, [problem for problem in new if problem.is_error or not is_advice(problem)])
         return Rejection("it adds a problem", self._list(new), new) if new else None
 
     async def beyond(self, after: Document) -> Rejection | None:
-        harm = await self.bench.harm(FileEdit(self.path, self.text, after))
+        if after not in self._harm:
+            harm = await self.bench.harm(FileEdit(self.path, self.text, after))
+            self._harm[after] = await self._unless_old(after, harm)
+        harm = self._harm[after]
         return Rejection("it breaks another file", self._list(harm)) if harm else None
 
     async def whole(self, after: Document) -> Rejection | None:
@@ -61,9 +72,17 @@ class Trial:
         now, _, surviving = await self._compare(after)
         spots = set(map(_spot, errors))
         others = [problem for problem in self._problems if _spot(problem) not in spots]
-        ours = set(compare({self.path: others}, {self.path: now}).new)
+        revived = {_spot(error) for error in self.revived[after] if error.path == self.path}
+        ours = {each for each in compare({self.path: others}, {self.path: now}).new if _spot(each) not in revived}
         gone = [error for error in errors if _spot(error) not in surviving]
         return Fate(gone, [problem for problem in now if problem in ours and problem.is_error])
+
+    async def _unless_old(self, after: Document, problems: list[Diagnostic]) -> list[Diagnostic]:
+        if not (problems and self.past):
+            return problems
+        if not (new := await self.past.unheard_of(FileEdit(self.path, self.text, after), problems)):
+            self.revived[after] += [problem for problem in problems if problem.is_error]
+        return new
 
     async def _compare(self, after: Document) -> tuple[list[Diagnostic], list[Diagnostic], set[Hashable]]:
         """The problems there, those that are new, and where the old ones that survive were.

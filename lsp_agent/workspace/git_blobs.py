@@ -1,4 +1,4 @@
-"""Git's own copies of the files that are as its index has them.
+"""Git's own copies of files: in its index, and in the last commit.
 
 Only the index and the objects are read. A repository's configuration can name programs, and nothing here starts one.
 """
@@ -6,7 +6,7 @@ Only the index and the objects are read. A repository's configuration can name p
 import asyncio
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ from lsp_agent.system.files import Signature
 from lsp_agent.system.processes import Processes
 
 _ENTRY = re.compile(rb"100(\d+) (\w+) 0\t([^\0]+)\0\s+ctime: .*\n\s+mtime: (\d+):(\d+)\n.*\n.*\n\s+size: (\d+)\t")
+_COMMITTED = re.compile(rb"100\d+ blob (\w+)\t([^\0]+)\0")
+_HEADER = re.compile(rb"[0-9a-f]+ (\w+) (\d+)\n")
 _INERT = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
 _MAX_OUTPUT_BYTES = 256 << 20
 
@@ -35,18 +37,48 @@ class GitBlobs:
 
     async def read(self, blobs: Collection[Blob]) -> dict[Blob, bytes]:
         """Those that still exist, and can be told to be what the file held."""
-        ids = "".join(f"{blob.id}\n" for blob in blobs).encode()
-        output, start, found = (
-            await self._git("cat-file", "--batch", stdin=ids) if blobs else b"",
-            0,
-            dict[Blob, bytes](),
-        )
-        for blob in blobs:
-            end = output.find(b"\n", start) + 1
-            header, start = output[start:end].split(), end or len(output)
-            if len(header) == 3:
-                data, start = output[end : end + int(header[2])], end + int(header[2]) + 1
-                found.update((blob, form) for form in (data, data.replace(b"\n", b"\r\n")) if len(form) == blob.size)
+        held = await self._objects([blob.id for blob in blobs], self._root)
+        return {
+            blob: form
+            for blob, data in zip(blobs, held, strict=True)
+            if data is not None
+            for form in (data, data.replace(b"\n", b"\r\n"))
+            if len(form) == blob.size
+        }
+
+    async def versions(self, file: Path) -> list[bytes]:
+        """As it is staged, and as it was last committed, in whichever repository holds it."""
+        held = await self._objects([f"{revision}:./{file.name}" for revision in ("", "HEAD")], file.parent)
+        return [data for data in held if data is not None]
+
+    async def committed(self, files: Mapping[str, Signature]) -> dict[str, bytes]:
+        """What the last commit has, for those that may differ from it."""
+        staged, listing = await asyncio.gather(self.matching(files), self._git("ls-tree", "-rz", "HEAD"))
+        prefix = os.path.join(self._root, "")
+        ids = {
+            prefix + os.fsdecode(name).replace("/", os.sep): blob.decode() for blob, name in _COMMITTED.findall(listing)
+        }
+        ids = {
+            file: ids[file] for file in files if file in ids and not (file in staged and staged[file].id == ids[file])
+        }
+        held = await self._objects(list(ids.values()), self._root)
+        return {file: data for file, data in zip(ids, held, strict=True) if data is not None}
+
+    async def _objects(self, names: Sequence[str], folder: Path) -> list[bytes | None]:
+        """None for each that is not there, or is no file."""
+        if not names or any("\n" in name for name in names):
+            return [None] * len(names)
+        wanted = os.fsencode("".join(f"{name}\n" for name in names))
+        output, start = await self._git("-C", str(folder), "cat-file", "--batch", stdin=wanted), 0
+        found: list[bytes | None] = []
+        for _ in names:
+            if header := _HEADER.match(output, start):
+                start = header.end() + int(header[2]) + 1
+                is_whole = header[1] == b"blob" and start <= len(output)
+                found.append(output[header.end() : start - 1] if is_whole else None)
+            else:
+                start = output.find(b"\n", start) + 1 or len(output)
+                found.append(None)
         return found
 
     def _unchanged(self, listing: bytes, files: Mapping[str, Signature]) -> dict[str, Blob]:

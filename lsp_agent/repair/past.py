@@ -1,0 +1,116 @@
+"""What a file's earlier texts, in the editor and in git, say of an import that is missing now."""
+
+from collections.abc import AsyncIterator, Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from lsp_agent.language.audit import files_of
+from lsp_agent.language.diagnostics import Diagnostic, Found, compare
+from lsp_agent.repair.bench import Bench
+from lsp_agent.repair.clauses import clauses_in
+from lsp_agent.repair.faults import name_at
+from lsp_agent.repair.habits import Candidate, Mentions, candidate_of
+from lsp_agent.repair.imports import imports_in
+from lsp_agent.repair.passages import only_imports
+from lsp_agent.repair.restoring import dropped, is_being_weeded_out, restored
+from lsp_agent.text.document import Document
+from lsp_agent.workspace.change import FileEdit
+
+# With more changed files than this, the project as it was is not rebuilt, and no error counts as old.
+_MAX_CHANGED = 200
+
+
+class Recalled(NamedTuple):
+    candidate: Candidate
+    is_doubtful: bool
+
+
+class Past:
+    def __init__(self, bench: Bench, errors: Sequence[Diagnostic]) -> None:
+        self._bench, self._path, self._missing = bench, errors[0].path, set(map(name_at, errors))
+        self._in_git: list[Document] | None = None
+
+    async def recall(self, error: Diagnostic, text: Document, mentions: Mentions) -> Recalled | None:
+        """The latest import of the name that the error is at."""
+        path, name = self._path, name_at(error)
+        async for earlier in self._texts():
+            if clause := next((each for each in dropped(path, earlier, text) if each.name == name), None):
+                edit = FileEdit(path, text, restored(path, earlier, text, name, self._missing))
+                title = f"restore {'' if clause.opening else 'import '}{clause.alone}"
+                candidate = candidate_of(title, edit)
+                if candidate.text is text or await self._is_superseded(name, candidate, mentions):
+                    return None
+                return Recalled(candidate, is_being_weeded_out(path, earlier, text, name))
+        return None
+
+    async def unheard_of(self, edit: FileEdit, problems: list[Diagnostic]) -> list[Diagnostic]:
+        """Those that the project did not have while this file had the imports that the edit brings back.
+
+        The other files are put back too, or what the user has broken there since would pass for old.
+        """
+        earlier, bench = await self._origin_of(edit), self._bench
+        if earlier is None or any(_is_in(edit, problem) for problem in problems):
+            return problems
+        others = await self._elsewhere(files_of(bench.servers(self._path)[0], bench.scan))
+        if bench.scan.too_large or len(others) > _MAX_CHANGED:
+            return problems
+        now: Found = {}
+        for problem in problems:
+            now.setdefault(problem.path, []).append(problem)
+        with bench.supposing(others | {self._path: earlier}):
+            if self._path in now:
+                then = {self._path: await bench.problems(self._path, earlier)}
+            else:
+                then = await bench.servers(self._path)[0].reports.files(list(now))
+        return compare(then, now).new
+
+    async def _texts(self) -> AsyncIterator[Document]:
+        """The latest first. Git is asked only if the editor's will not do."""
+        buffer = self._bench.real.buffers.get(self._path)
+        for text in buffer.earlier if buffer else ():
+            yield text
+        if self._in_git is None:
+            self._in_git = list(map(Document.decode, await self._bench.git.versions(self._path)))
+        for text in self._in_git:
+            yield text
+
+    async def _origin_of(self, edit: FileEdit) -> Document | None:
+        """The latest text that had what the edit adds, if that is nothing but imports."""
+        assert edit.before
+        assert edit.after
+        added = {clause.identity for clause in dropped(self._path, edit.after, edit.before)}
+        if added and only_imports(edit):
+            async for earlier in self._texts():
+                if not added.isdisjoint(clause.identity for clause in clauses_in(self._path, earlier.plain)):
+                    return earlier
+        return None
+
+    async def _is_superseded(self, name: str, former: Candidate, mentions: Mentions) -> bool:
+        """Whether another file has exchanged that import for another of the name, as in a move to a new library."""
+
+        def has_former(path: Path, text: Document) -> bool:
+            return former.is_among(imports_in(path, text.plain))
+
+        texts = {path: self._bench.workspace.read_or_empty(path) for path in await mentions.of({name})}
+        differing = [
+            str(path)
+            for path, text in texts.items()
+            if not has_former(path, text) and any(clause.name == name for clause in clauses_in(path, text.plain))
+        ]
+        return any(has_former(*earlier) for earlier in (await self._elsewhere(differing)).items())
+
+    async def _elsewhere(self, files: Collection[str]) -> dict[Path, Document]:
+        """Those that have changed, as they were last committed, or else as they were opened."""
+        bench, wanted = self._bench, set(files) - {str(self._path)}
+        buffers = {path: each for path, each in bench.real.buffers.items() if str(path) in wanted and each.earlier}
+        texts = {path: buffer.earlier[-1] for path, buffer in buffers.items()}
+        on_disk = {file: signature for file in wanted if (signature := bench.scan.files.get(file))}
+        committed = await bench.git.committed(on_disk) if on_disk else {}
+        texts |= {Path(file): Document.decode(data) for file, data in committed.items()}
+        return {path: text for path, text in texts.items() if not text.reads_as(bench.workspace.read_or_empty(path))}
+
+
+def _is_in(edit: FileEdit, problem: Diagnostic) -> bool:
+    """An import that is itself at fault was rightly removed, however long it had been so."""
+    line = problem.position.line
+    return problem.path == edit.path and any(hunk.new_start <= line < hunk.new_end for hunk in edit.hunks)
