@@ -2,23 +2,16 @@
 
 import contextlib
 import json
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from lsp_agent.language.diagnostics import Diagnostic
-from lsp_agent.language.findings import count
-from lsp_agent.models.messages import describe_usage
-from lsp_agent.repair.budget import Budget
-from lsp_agent.repair.outcome import Outcome
+from lsp_agent.repair.summary import findings, totals
+from lsp_agent.repair.sweep import Sweep
 from lsp_agent.terminal.output import printable, say, say_diff, warn
-from lsp_agent.workspace.change import Change
-from lsp_agent.workspace.files import Workspace
-
-_LEFT_LISTED = 40
 
 
 @contextlib.contextmanager
@@ -30,81 +23,41 @@ def progress_bar(files: int) -> Iterator[Callable[[str], None]]:
         yield lambda name: progress.update(task, advance=1, description=printable(name))
 
 
-@dataclass
-class Report:
-    workspace: Workspace
-    budget: Budget
-    written: bool
-    outcomes: list[Outcome] = field(default_factory=list)
-    unavailable: list[str] = field(default_factory=list)
-    no_model: str | None = None
-    """Why there was no second tier."""
+def show(sweep: Sweep, *, written: bool) -> None:
+    say_diff(sweep.change.diff(sweep.workspace.name))
+    undoing = ["`lsp-agent undo` takes the fixes back."] * bool(written and sweep.change.edits)
+    warn("\n".join([*findings(sweep), *totals(sweep, written=written), *undoing]))
 
-    @property
-    def diff(self) -> str:
-        return Change(tuple(outcome.edit for outcome in self.outcomes if outcome.fixes)).diff(self.workspace.name)
 
-    def show(self) -> None:
-        say_diff(self.diff)
-        fixes = [fix for outcome in self.outcomes for fix in outcome.fixes]
-        left = [each for outcome in self.outcomes for each in outcome.left]
-        lines = [f"fixed by the {fix.tier}: {self._place(fix.errors)}: {fix.title}" for fix in fixes]
-        lines += (
-            f"left: {self._place(errors)}: {errors[0].message}\n    {why}" for errors, why, *_ in left[:_LEFT_LISTED]
-        )
-        lines += (
-            [f"...and {len(left) - _LEFT_LISTED} more. --output-format json has all."] if left[_LEFT_LISTED:] else []
-        )
-        lines += (f"not checked: {reason}" for reason in self.unavailable)
-        by_server, by_model = (
-            sum(len(fix.errors) for fix in fixes if fix.tier == tier) for tier in ("server", "model")
-        )
-        remaining = sum(len(each.errors) for each in left)
-        if fixes or left:
-            done = f"{'Fixed' if self.written else 'Would fix'} {count(by_server + by_model, 'error')}"
-            lines.append(f"{done}: {by_server} by the language servers and {by_model} by the model. {remaining} left.")
-        elif not self.unavailable:
-            lines.append("No errors.")
-        if self.budget.requests:
-            lines.append(f"{count(self.budget.requests, 'model request')}: {describe_usage(self.budget.usage)}.")
-        if self.no_model and (open_to_model := sum(len(each.errors) for each in left if each.wants_model)):
-            lines.append(f"A model would try {open_to_model} of those, verified the same way. {self.no_model}")
-        warn("\n".join([*lines, *["`lsp-agent undo` takes the fixes back."] * bool(fixes and self.written)]))
-
-    def show_json(self) -> None:
-        usage = self.budget.usage
-        fixed = [
-            {"tier": fix.tier, "title": fix.title, "errors": list(map(self._error, fix.errors))}
-            for outcome in self.outcomes
-            for fix in outcome.fixes
+def show_json(sweep: Sweep, *, written: bool) -> None:
+    def listed(errors: Sequence[Diagnostic]) -> list[dict[str, Any]]:
+        return [
+            {"file": name(each.path), "line": each.position.line + 1, "code": each.code, "message": each.message}
+            for each in errors
         ]
-        left = [
-            {
-                "reason": each.reason,
-                "choices": [fix.title for fix in each.choices],
-                "errors": list(map(self._error, each.errors)),
-            }
-            for outcome in self.outcomes
-            for each in outcome.left
-        ]
-        report = {
-            "written": self.written,
-            "fixed": fixed,
-            "left": left,
-            "rejected": [reason for outcome in self.outcomes for reason in outcome.rejections],
-            "not_checked": self.unavailable,
-            "no_model": self.no_model,
-            "requests": self.budget.requests,
-            "usage": {"input": usage.input, "cached": usage.cached, "output": usage.output},
-            "cost_usd": usage.cost_usd,
-            "diff": self.diff,
-        }
-        say(json.dumps(report))
 
-    def _place(self, errors: list[Diagnostic]) -> str:
-        more = f" and {len(errors) - 1} more" if errors[1:] else ""
-        return f"{self.workspace.name(errors[0].path)}:{errors[0].position.line + 1}{more}"
-
-    def _error(self, error: Diagnostic) -> dict[str, Any]:
-        name = self.workspace.name(error.path)
-        return {"file": name, "line": error.position.line + 1, "code": error.code, "message": error.message}
+    usage, name = sweep.budget.usage, sweep.workspace.name
+    fixed = [
+        {"tier": fix.tier, "title": fix.title, "errors": listed(fix.errors), "revived": listed(fix.revived)}
+        for outcome in sweep.outcomes
+        for fix in outcome.fixes
+    ]
+    left = [
+        {"reason": each.reason, "choices": [fix.title for fix in each.choices], "errors": listed(each.errors)}
+        for outcome in sweep.outcomes
+        for each in outcome.left
+    ]
+    report = {
+        "written": written,
+        "fixed": fixed,
+        "left": left,
+        "rejected": [reason for outcome in sweep.outcomes for reason in outcome.rejections],
+        "skipped": sweep.skipped,
+        "not_checked": sweep.unavailable,
+        "no_model": sweep.no_model,
+        "requests": sweep.budget.requests,
+        "usage": {"input": usage.input, "cached": usage.cached, "output": usage.output},
+        "cost_usd": usage.cost_usd,
+        "diff": sweep.change.diff(name),
+    }
+    say(json.dumps(report))
