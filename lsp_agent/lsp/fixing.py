@@ -59,6 +59,8 @@ class Fixing:
         self._fixed: set[Hashable] = set()
         """Such an error can only be back because the user rejected or undid its fix."""
         self._suggestions: dict[Path, list[Fix]] = {}
+        self._applicable: WeakKeyDictionary[Document, list[Fix]] = WeakKeyDictionary()
+        """The suggestions that fit a text. That takes a diff of each, and a text is published many times."""
         publisher.markers.append(self._marks)
 
     def saved(self, save: Save) -> None:
@@ -194,15 +196,16 @@ class Fixing:
     def _suggest(self, path: Path, fixes: list[Fix]) -> None:
         if fixes != self._suggestions.get(path, []):
             self._suggestions[path] = _told_apart(fixes[:_MAX_SUGGESTIONS])
+            self._applicable.clear()
             self._publisher.refresh(path)
 
     def _live(self, path: Path) -> list[Fix]:
-        buffer = self._editor.workspace.buffers.get(path)
-        return [
-            fix
-            for fix in self._suggestions.get(path, ())
-            if buffer and self._not_declined(fix.errors) and still_applies(fix, buffer.document)
-        ]
+        buffer, fixes = self._editor.workspace.buffers.get(path), self._suggestions.get(path)
+        if not (buffer and fixes):
+            return []
+        if (text := buffer.document) not in self._applicable:
+            self._applicable[text] = [fix for fix in fixes if still_applies(fix, text)]
+        return [fix for fix in self._applicable[text] if self._not_declined(fix.errors)]
 
     def _marks(self, path: Path) -> list[Json]:
         return [self._mark(fix, self._editor.workspace.read_or_empty(path)) for fix in self._live(path)]

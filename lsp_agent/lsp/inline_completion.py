@@ -3,6 +3,7 @@
 import asyncio
 
 from lsp_agent.config.settings import SettingsError
+from lsp_agent.lsp.chat import Chat
 from lsp_agent.lsp.editor import EditorLink
 from lsp_agent.lsp.preferences import Preferences
 from lsp_agent.models.filling import fill
@@ -22,8 +23,8 @@ _STRIDE = 50
 
 
 class InlineCompletion:
-    def __init__(self, editor: EditorLink, services: Services, preferences: Preferences) -> None:
-        self._editor, self._services, self._preferences = editor, services, preferences
+    def __init__(self, editor: EditorLink, services: Services, chat: Chat, preferences: Preferences) -> None:
+        self._editor, self._services, self._chat, self._preferences = editor, services, chat, preferences
         self._asking: asyncio.Task[str] | None = None
 
     async def complete(self, params: Json) -> Json:
@@ -55,8 +56,7 @@ class InlineCompletion:
     async def _ask(self, buffer: Buffer, cursor: Position, pause: float) -> str:
         document, services, workspace = buffer.document, self._services, self._editor.workspace
         await asyncio.sleep(pause)
-        await self._preferences.fetched()
-        services.reload()
+        await self._chat.reload()
         is_private = not buffer.path.is_relative_to(workspace.root) or workspace.withholds(buffer.path)
         if is_private or buffer.document is not document or not services.settings.inline_completion:
             return ""
