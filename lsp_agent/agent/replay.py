@@ -52,9 +52,9 @@ def _events(entries: Sequence[Entry], tools: Toolbox) -> Iterator[Event]:
 
 
 def _ending(entries: Sequence[Entry]) -> events.TurnEnded:
-    if isinstance(entries[0], Aside):
-        return events.TurnEnded("completed", entries[0].title)
     responses = [entry for entry in entries if isinstance(entry, AssistantMessage)]
+    if not responses and (aside := next((entry for entry in entries if isinstance(entry, Aside)), None)):
+        return events.TurnEnded("completed", aside.title)
     answered = responses and not responses[-1].calls
     return events.TurnEnded(
         "cancelled" if CANCELLED in entries else "completed" if answered else "failed",

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from lsp_agent.agent.memory.extraction import Extractor
     from lsp_agent.agent.subagents import Crew
     from lsp_agent.commands.extending import SkillList
+    from lsp_agent.repair.sweep import Workshop
 
 
 class Facilities(Protocol):
@@ -55,6 +56,8 @@ class Facilities(Protocol):
 
     async def examine(self) -> str:
         """The doctor's report, on the settings that are in force."""
+
+    def open_workshop(self) -> "Workshop": ...
 
     def choose_model(self, name: str) -> None: ...
 

@@ -4,7 +4,18 @@ import re
 
 from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.meter import cache_drops, last_turns_usage
-from lsp_agent.commands import context, extending, memories, planning, profiles, reviewing, safety, seeking, sessions
+from lsp_agent.commands import (
+    context,
+    extending,
+    fixing,
+    memories,
+    planning,
+    profiles,
+    reviewing,
+    safety,
+    seeking,
+    sessions,
+)
 from lsp_agent.commands.host import CommandError, Host, Reply, SlashCommand
 from lsp_agent.config.settings import MODES
 from lsp_agent.models.messages import describe_usage
@@ -102,6 +113,7 @@ SLASH_COMMANDS = {
     "init": SlashCommand("have the model write AGENTS.md for this project, or improve it", extending.init),
     "skills": SlashCommand("list the skills and custom commands, and their faults", extending.skills),
     "reload": SlashCommand("load the settings, plugins, skills and instructions again", extending.reload),
+    "fix": SlashCommand("make verified fixes in the project, or in some files and folders", fixing.fix),
     "changes": SlashCommand("list the hunks that wait for review", reviewing.changes),
     "accept": SlashCommand("accept all hunks, or those of FILE or FILE:LINE", reviewing.accept),
     "reject": SlashCommand("take back all hunks, or those of FILE or FILE:LINE", reviewing.reject),

@@ -39,7 +39,7 @@ class AgentSide:
         chat = self._chat = Chat(editor, sessions, preferences)
         reviewing = self._reviewing = Reviewing(editor, sessions, chat, publisher)
         self.plain_chat = PlainChat(editor, sessions, chat, asker)
-        self.inline = InlineCompletion(editor, self._services, preferences)
+        self.inline = InlineCompletion(editor, self._services, chat, preferences)
         self.fixing = Fixing(editor, sessions, chat, publisher)
         self._commands = PlainCommands(editor, sessions, chat, self.plain_chat, asker, reviewing, self.fixing)
         asker.listeners.append(lambda: self._reporter.waiting(asker.waiting and asker.waiting.origin.turn_id))

@@ -3,9 +3,13 @@
 import asyncio
 import contextlib
 
+from lsp_agent.config.files import PROJECT_SETTINGS
 from lsp_agent.config.layers import Configuration, load_configuration
 from lsp_agent.config.settings import Settings, SettingsError
+from lsp_agent.config.trust import trust_record
 from lsp_agent.lsp.editor import EditorLink
+from lsp_agent.system.files import signature_of
+from lsp_agent.system.paths import settings_folder
 from lsp_agent.system.wire import Json, RpcError, dig
 
 SECTION = "lsp-agent"
@@ -18,13 +22,24 @@ class Preferences:
         self._options, self._section = _table(initialization_options), dict[str, Json]()
         self._shown: set[str] = set()
         self._fetching: asyncio.Task[None] | None = None
+        self._read_from: object = None
         self.settings = Settings()
         """The last that were valid."""
 
     def reload(self) -> Configuration:
+        sources = self._sources()
         configuration = load_configuration(self._editor.workspace.root, editor=self._options | self._section)
-        self.settings = configuration.settings
+        self.settings, self._read_from = configuration.settings, sources
         return configuration
+
+    def current(self) -> Settings:
+        """No file is read unless something has changed."""
+        return self.settings if self._sources() == self._read_from else self.reload().settings
+
+    def _sources(self) -> object:
+        root = self._editor.workspace.root
+        files = settings_folder() / "config.toml", root / PROJECT_SETTINGS, trust_record(root)
+        return self._section, *map(signature_of, files)
 
     async def fetched(self) -> None:
         """Raises SettingsError rather than fall back, which could send code to a provider that was not chosen."""

@@ -185,7 +185,7 @@ class Server:
         async def fix() -> None:
             with contextlib.suppress(ExplainedError):
                 await self._preferences.fetched()
-                if self._preferences.reload().settings.fix_on_save != "off":
+                if self._preferences.current().fix_on_save != "off":
                     (await self._load_agent()).fixing.saved(save)
 
         self._after_saves.add(task := asyncio.create_task(fix()))

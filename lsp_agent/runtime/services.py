@@ -59,6 +59,7 @@ if TYPE_CHECKING:
     from lsp_agent.agent.subagents import Crew
     from lsp_agent.commands.host import SlashCommand
     from lsp_agent.extensions.profiles import Profiles
+    from lsp_agent.repair.sweep import Workshop
 
 
 class Services:
@@ -162,6 +163,11 @@ class Services:
         lines = [line for addition in self._additions for line in await addition.refresh()]
         self.reload()  # Plugins may have brought other hooks.
         return [*lines, *self.warnings]
+
+    def open_workshop(self) -> "Workshop":
+        from lsp_agent.runtime.repairs import Repairs
+
+        return Repairs(self)
 
     def choose_model(self, name: str) -> None:
         choose_endpoint(with_model(self.settings, name))

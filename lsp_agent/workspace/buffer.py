@@ -28,6 +28,8 @@ class Buffer:
     """The buffer at that time. It differs from `disk` where the editor normalised or decoded the file."""
     untyped: Document = field(default_factory=Document)
     """`saved`, with the edits that the agent made before the user typed."""
+    earlier: Sequence[Document] = ()
+    """As it was at the last few saves, the latest first, and then as it was opened or reloaded."""
     latest: tuple[object, Document | None] | None = None
     """The file's status when it was last looked at, and its text then if that differed from `disk`."""
     written_by_us: bool = False
