@@ -33,6 +33,11 @@ class Stored(NamedTuple):
         return f"{self.id} {time.strftime('%Y-%m-%d %H:%M', time.localtime(self.updated))} {self.title}{found}"
 
 
+def folders_with_sessions(database: sqlite3.Connection) -> list[str]:
+    """As URIs."""
+    return [root for (root,) in database.execute("SELECT DISTINCT root FROM sessions")]
+
+
 class Archive(NamedTuple):
     database: sqlite3.Connection
     root: Path

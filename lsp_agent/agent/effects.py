@@ -60,6 +60,7 @@ class Effects:
     async def _propose(self, call_id: str, invocation: Invocation) -> tuple[Use, Proposal | None]:
         """A tool that reads, or whose effect is unknown, proposes nothing. It is not run until it has passed."""
         tool, arguments, origin = invocation.tool, invocation.arguments, self._turn.origin(call_id)
+        await self._disk.writer.refresh([*map(self.workspace.resolve, arguments.files)])
         read = (self.workspace.resolve(arguments.reads),) if arguments.reads else ()
         action = Action(tool.name, invocation.effect, invocation.title, arguments.subject, read)
         if invocation.effect in ("read", "external"):

@@ -24,6 +24,7 @@ Outcome = tuple[TurnStatus, str | None]
 
 _CUT_OFF = "your response was cut off at the output limit."
 _MAX_CUT_OFFS = 3
+CUT_OFF_FOR_GOOD = f"The model's response was cut off {_MAX_CUT_OFFS} times running."
 
 
 class Loop(Struct):
@@ -48,7 +49,7 @@ class Loop(Struct):
 
             cut_offs = cut_offs + 1 if response.truncated else 0
             if cut_offs >= _MAX_CUT_OFFS:
-                return "failed", f"The model's response was cut off {cut_offs} times running."
+                return "failed", CUT_OFF_FOR_GOOD
             if not response.truncated:
                 await self.dispatcher.run(message.calls)
             elif message.calls:

@@ -4,7 +4,7 @@ A tool never writes, runs or asks by itself. It declares its effect and the path
 change, command, question or errand that it proposes, and the dispatcher guards that and carries it out.
 """
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -44,6 +44,11 @@ class Arguments(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def writes(self) -> bool:
         """For a tool that mostly reads, whether this call proposes a change."""
         return False
+
+    @property
+    def files(self) -> Sequence[str]:
+        """Those that it names, whose text must be up to date before it runs."""
+        return [self.reads] if self.reads else []
 
     @property
     def reads(self) -> str | None:

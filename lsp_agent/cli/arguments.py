@@ -39,6 +39,8 @@ def build_parser() -> argparse.ArgumentParser:
     serve = commands.add_parser("serve", help="be an editor's language server")
     serve.add_argument("--stdio", action="store_true", help="talk on stdin and stdout (the default)")
     serve.add_argument("--clientProcessId", help=argparse.SUPPRESS)
+    acp = commands.add_parser("acp", help="be an agent for Zed, JetBrains or another Agent Client Protocol client")
+    acp.add_argument("--setup", action="store_true", help="run setup instead, as a client does to sign you in")
     check = commands.add_parser("check", help="list errors; exits 1 if there are any, 2 if it could not tell")
     fix = commands.add_parser("fix", help="fix errors, each verified by a language server; exits 1 if any remain")
     fix.add_argument("--diff", action="store_true", help="show the fixes and write nothing")

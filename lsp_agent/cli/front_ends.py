@@ -15,7 +15,11 @@ def front_end(options: argparse.Namespace) -> Coroutine[Any, Any, int]:
         from lsp_agent.lsp.lifecycle import serve
 
         return serve()
-    if options.command == "setup" and not options.editor:
+    if options.command == "acp" and not options.setup:
+        from lsp_agent.acp.lifecycle import serve_acp
+
+        return serve_acp()
+    if options.command == "acp" or (options.command == "setup" and not options.editor):
         from lsp_agent.terminal.setup import run_setup
 
         return run_setup(options.model)

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Collection, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -113,6 +113,9 @@ class EditorLink:
 
     def did_close(self, params: Json) -> None:
         self._holder(uri := params["textDocument"]["uri"]).close(uri)
+
+    async def refresh(self, paths: Collection[Path], editing: Collection[Path] = ()) -> None:
+        """It reports every change by itself."""
 
     def apply(self, buffer: Buffer, edits: list[TextEdit]) -> Awaitable[bool]:
         self._edited.add(buffer.uri)

@@ -36,14 +36,18 @@ def is_image(path: Path) -> bool:
 
 
 def read_image(path: Path, name: str) -> Illustrated:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise FileError(f"{name} cannot be read as an image: it is over {MAX_FILE_BYTES >> 20} MB.")
+    return redraw(path, name)
+
+
+def redraw(source: Path | io.BytesIO, name: str) -> Illustrated:
     """With a line that describes it. It is drawn anew, which leaves behind where a photo was taken."""
     from PIL import Image as Pillow
     from PIL import ImageOps
 
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise ValueError(f"it is over {MAX_FILE_BYTES >> 20} MB")
-        with Pillow.open(path, formats=_FORMATS) as opened:
+        with Pillow.open(source, formats=_FORMATS) as opened:
             (width, height), is_photo = opened.size, opened.format == "JPEG"
             if width * height > _MAX_PIXELS:
                 raise ValueError(f"it has {width}x{height} pixels")

@@ -77,7 +77,7 @@ class Sessions:
             return agent, agent.start(text, reply.chore).id
         if reply and not reply.message:
             return self.report(agent, reply)
-        text, *context = reply.message if reply else (text, *context)
+        text, *context = (*(reply.message if reply else [text]), *context)
         turn_id = self.ask(agent, text, context)
         if reply and reply.prepare and agent.turn:
             agent.turn.preparations.append(reply.prepare)

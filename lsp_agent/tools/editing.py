@@ -54,7 +54,11 @@ class PatchArguments(Arguments, frozen=True):
 
     @property
     def subject(self) -> str:
-        return ", ".join(dict.fromkeys(_PATCHED_FILE.findall(self.patch)))
+        return ", ".join(self.files)
+
+    @property
+    def files(self) -> list[str]:
+        return list(dict.fromkeys(_PATCHED_FILE.findall(self.patch)))
 
 
 @contextlib.contextmanager

@@ -29,6 +29,10 @@ class FileArguments(Arguments, frozen=True):
     def subject(self) -> str:
         return self.file_path
 
+    @property
+    def files(self) -> list[str]:
+        return [self.file_path]
+
 
 class ReadArguments(FileArguments, frozen=True):
     offset: Annotated[int, Meta(ge=0, description="First line, from 1")] = 1

@@ -1,7 +1,7 @@
 """A file that is open in the editor, and whose changes are in it."""
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -60,6 +60,9 @@ class Buffer:
 
 
 class Editor(Protocol):
+    async def refresh(self, paths: Collection[Path], editing: Collection[Path] = ()) -> None:
+        """These files are about to be used, so an editor that does not report its buffers is asked for them."""
+
     def apply(self, buffer: Buffer, edits: list[TextEdit]) -> Awaitable[bool]:
         """Send edits for the buffer's present version, at once. The answer is a claim, not proof."""
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,6 +26,10 @@ class Writer:
 
     async def apply(self, change: Change, author: Author) -> Change:
         """Returns the change as it landed, merged with what was typed since it was proposed."""
+        reworded = (
+            edit for edit in change.edits if edit.before and edit.after and not edit.after.reads_as(edit.before)
+        )
+        await self.refresh(change.paths, (edit.path for edit in reworded))
         async with self.lock:
             reverses, change = change.reverses, Change(tuple(map(self._up_to_date, change.edits)))
             self.refuse_if_unsaved_elsewhere(change.paths)
@@ -45,6 +49,10 @@ class Writer:
             self._journal.end(entry, "applied", reverses)
         order = {path: place for place, path in enumerate(change.paths)}
         return Change(tuple(sorted(landed, key=lambda edit: order[edit.path])))
+
+    async def refresh(self, paths: Collection[Path], editing: Iterable[Path] = ()) -> None:
+        if self._editor:
+            await self._editor.refresh(paths, {*editing})
 
     def refuse_if_unsaved_elsewhere(self, paths: Iterable[Path]) -> None:
         if held := self._instances.unsaved_elsewhere().intersection(paths):
