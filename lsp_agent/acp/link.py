@@ -36,12 +36,16 @@ class Link:
     def open(self, session_id: str) -> None:
         self.session_id, self._sending = session_id, asyncio.create_task(self._send_all())
 
+    @property
+    def is_open(self) -> bool:
+        return self._sending is not None
+
     def spell(self, path: Path) -> str:
         """Under the folder as the client named it, which may be through a link."""
         return str(self._cwd / path.relative_to(self.root) if path.is_relative_to(self.root) else path)
 
     def send(self, *updates: Update) -> None:
-        for update in updates if self._sending else ():
+        for update in updates if self.is_open else ():
             self._outbox.put_nowait(update)
 
     async def flush(self) -> None:

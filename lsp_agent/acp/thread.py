@@ -100,6 +100,8 @@ class Thread:
 
     def show_controls(self) -> None:
         """Those that have changed. A fault in the settings is for the next prompt to report."""
+        if not self.link.is_open:
+            return
         with contextlib.suppress(ExplainedError):
             for update in controls(self.services, self.agent.session):
                 if self._shown.get(type(update)) != update:
@@ -108,10 +110,10 @@ class Thread:
 
     async def close(self) -> None:
         await self.cancel()
+        await self.link.close()
         await self._sessions.close()
         self.folder.users.remove(self._sessions)
         self.folder.project.workspace.listeners.remove(self.services.review)
-        await self.link.close()
 
     async def _send(self, blocks: Sequence[Block]) -> asyncio.Future[TurnEnded] | None:
         """None if it was cancelled before it could be sent."""
