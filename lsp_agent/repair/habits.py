@@ -81,14 +81,6 @@ class Habits:
         related = [each for each in candidates if each not in usual and each.is_from_any(known)]
         return [usual, related, [each for each in candidates if each not in usual + related]]
 
-    async def at_hand(self, candidates: Sequence[Candidate]) -> list[Candidate]:
-        """Those from a source that the file imports from; or else those that the files beside it have."""
-        path = self._error.path
-        if near := [each for each in candidates if each.is_from_any(imports_in(path, self._error.document.plain))]:
-            return near
-        known = await self._imports({self._name}, path.parent) if self._name and candidates[1:] else set()
-        return [each for each in candidates if each.imports and each.is_among(known)]
-
     async def is_foreign(self, candidate: Candidate) -> bool:
         """Whether it takes a name out of a Python package that is not standard, and that the project never imports."""
         package = candidate.source.partition(".")[0]
@@ -98,7 +90,6 @@ class Habits:
             return False
         return all(old.source.partition(".")[0] != package for old in await self._imports({package}))
 
-    async def _imports(self, words: set[str], folder: Path | None = None) -> set[Import]:
+    async def _imports(self, words: set[str]) -> set[Import]:
         read = self._bench.workspace.read_or_empty
-        paths = [path for path in await self._mentions.of(words) if folder in (None, path.parent)]
-        return {each for path in paths for each in imports_in(path, read(path).plain)}
+        return {each for path in await self._mentions.of(words) for each in imports_in(path, read(path).plain)}

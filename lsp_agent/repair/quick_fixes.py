@@ -61,7 +61,7 @@ async def _by_habit(trial: Trial, mentions: Mentions) -> Choice:
         if passing := [candidate for candidate, fault in zip(rank, rejections, strict=False) if not fault]:
             # Where the usual one fails, another that passes may only be one that the checker knows less about.
             is_meant = len(rank) <= _TRIED and (rank is usual or (not usual and _is_put_to_work(error)))
-            best = await _best(bench, error, passing, habits) if is_meant else None
+            best = await _best(bench, error, passing) if is_meant else None
             if best and rank is not usual:
                 best = await _most_direct(trial, best, importing)
                 best = None if await _is_a_namesake(bench, error, best, habits) else best
@@ -123,9 +123,10 @@ async def _is_a_namesake(bench: Bench, error: Diagnostic, candidate: Candidate, 
     return bool(re.match(rf"{name}\s*[:=]", bench.workspace.read_or_empty(target.path).line(target.start.line)))
 
 
-async def _best(bench: Bench, error: Diagnostic, candidates: Sequence[Candidate], habits: Habits) -> Candidate | None:
-    """The only one; the one that is used nearby; or the shortest of several routes to one definition."""
-    at_hand = await habits.at_hand(candidates)
+async def _best(bench: Bench, error: Diagnostic, candidates: Sequence[Candidate]) -> Candidate | None:
+    """The only one; the one whose source the file uses; or the shortest of several routes to one definition."""
+    known = imports_in(error.path, error.document.plain)
+    at_hand = [each for each in candidates if each.is_from_any(known)]
     if len(candidates) == 1 or len(at_hand) == 1:
         return (at_hand or candidates)[0]
     targets = {await _definition(bench, error, candidate) for candidate in candidates}

@@ -303,15 +303,18 @@ def test_modules_of_one_name_in_two_packages_are_told_apart(project, fix):
     assert project.read("app/use.py").splitlines()[0] in ("from app.plans import Plan", "from .plans import Plan")
 
 
-def test_with_no_history_a_sibling_a_customary_alias_and_what_is_used_nearby_are_imported(project, fix):
+def test_of_two_modules_that_nothing_imports_neither_is_chosen(project, fix):
+    project.write({"a.py": "print(Coin())\n", "gold.py": "class Coin: ...\n", "tin.py": "class Coin: ...\n"})
+    assert fix("--max-cost", "0")["left"][0]["choices"] == ["import gold.Coin", "import tin.Coin"]
+
+
+def test_with_no_history_a_sibling_a_customary_alias_and_a_known_modules_variable_are_imported(project, fix):
     uses = {
         "app/sibling.py": ("print(_limits.MOST)\n", "from app import _limits"),
         "app/alias.py": ("print(ET.fromstring('<a/>'))\n", "import xml.etree.ElementTree as ET"),
-        "app/beside.py": ("print(Path('x').name)\n", "from zipfile import Path"),
         "app/variable.py": ("from app._limits import MOST\n\nprint(MOST, all_seen)\n", "all_seen"),
     }
     project.write({"app/__init__.py": "", "app/_limits.py": "MOST = 5\nall_seen = []\n"})
-    project.write({"app/zips.py": "from zipfile import Path\n", "far.py": "from pathlib import Path\n"})
     project.write({name: text for name, (text, _) in uses.items()})
     assert fix("--max-cost", "0")["left"] == []
     assert [name for name, (_, added) in uses.items() if added not in project.read(name).partition("print")[0]] == []
