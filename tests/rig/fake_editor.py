@@ -5,6 +5,7 @@ server are parsed into lsprotocol's types on the way in, so one that breaks the 
 """
 
 import asyncio
+import functools
 import json
 import re
 from dataclasses import dataclass, field
@@ -63,6 +64,7 @@ class _Protocol(LanguageClientProtocol):
         return None
 
 
+@functools.cache
 def _converter():
     converter = converters.get_converter()
     for generic in (JsonRPCNotification, JsonRPCRequestMessage, JsonRPCResponseMessage):

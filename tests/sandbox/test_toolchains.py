@@ -1,6 +1,7 @@
 """Ordinary work, through the real command in auto mode, with the real tools and a home folder that has no caches."""
 
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -57,13 +58,24 @@ def test_npm_test(project, auto):
     assert not (project.home / ".npm").exists()
 
 
-def test_go_test(project, auto):
+@pytest.fixture(scope="module")
+def compiled_go(tmp_path_factory):
+    """What one backend has compiled of Go's own library, the next need not."""
+    return tmp_path_factory.mktemp("go-build")
+
+
+@pytest.mark.xdist_group("go")
+def test_go_test(project, auto, compiled_go):
     TOOLCHAINS["gopls"].set_up(project)
     # Where the checkout is in /tmp, so is Go, and the sandbox shows only what a variable names there.
     project.environment["GOROOT"] = str(Path(real_program("go")).resolve().parents[1])
     project.write({"pay_test.go": 'package shop\n\nimport "testing"\n\nfunc TestPay(t *testing.T) { pay() }\n'})
-    assert auto(bash("go test -vet=off -gcflags='all=-N -l' ."))[0].startswith("ok")
+    [cache] = auto(bash("go env GOCACHE"))
+    shutil.copytree(compiled_go, cache, dirs_exist_ok=True)
+    [result] = auto(bash("go test -vet=off -gcflags='all=-N -l' ."))
+    assert (result.startswith("ok"), "(cached)" in result) == (True, False)
     assert not (project.home / ".cache").exists()
+    shutil.copytree(cache, compiled_go, dirs_exist_ok=True)
 
 
 @pytest.mark.parametrize("needs", [None, "network"])
