@@ -3,12 +3,13 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from lsp_agent.config.files import read_settings
 from lsp_agent.config.rules import rule_from_claude
@@ -27,6 +28,9 @@ HookEvent = Literal[
     "SessionEnd",
 ]
 EVENTS: tuple[HookEvent, ...] = get_args(HookEvent)
+
+HookFunction = Callable[[Mapping[str, Any]], Awaitable[tuple[int, str]]]
+"""Takes a command's input, and returns its exit code and what it prints."""
 
 _DEFAULT_SECONDS = 60
 _NAMES = re.compile(r"[\w|, -]+")
@@ -62,6 +66,8 @@ class Hook(Struct, frozen=True):
     """Why it is never run."""
     trusted_scripts: tuple[tuple[Path, bytes], ...] = ()
     """Those of its scripts that are in the project, as the user trusted them."""
+    function: HookFunction | None = None
+    """A plugin's, for which `command` is only a name."""
 
     @property
     def for_codex(self) -> bool:
@@ -91,6 +97,10 @@ class Hook(Struct, frozen=True):
         for path in paths:
             if path.suffix in _SCRIPT_SUFFIXES or (os.path.isfile(path) and os.access(path, os.X_OK)):
                 yield path
+
+
+def function_hook(event: str, matcher: str, name: str, source: Path, function: HookFunction) -> Hook:
+    return replace(_hook(event, matcher, _Handler(command=name), source), function=function)
 
 
 def hooks_in(source: Path, values: Mapping[str, Any]) -> list[Hook]:

@@ -109,6 +109,10 @@ class HookRunner:
         command = [*find_shell(await self._processes.environment()).command, hook.command]
         try:
             async with asyncio.timeout(hook.timeout):
+                if hook.function:
+                    code, said = await hook.function(given)
+                    output = said.encode(errors="replace")
+                    return Finished(code, output, output, cut_short=False)
                 finished = await self._processes.run(
                     command,
                     self._root,

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import sys
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import AnyStr
 
@@ -26,11 +27,14 @@ SECRET_VARIABLES = frozenset(
 _SHORTEST_KEY = 16
 _COMMAND_SECONDS = 60
 
+KeyCommand = tuple[str, ...] | Callable[[], Awaitable[str]]
+"""A program with its arguments, or a plugin's function."""
+
 _secrets: set[str] = set()
 """Those that this process has met outside SECRET_VARIABLES."""
 _taken: dict[str, str] = {}
 """The variables that are known to be for keys, with the values of those that have left the environment."""
-_printed: dict[tuple[str, ...], str] = {}
+_printed: dict[KeyCommand, str] = {}
 _one_prompt_at_a_time = asyncio.Lock()
 
 
@@ -42,7 +46,7 @@ class Key(Struct, frozen=True):
     source: str
     """A variable, a file or a setting: where it came from, or where it should be put."""
     text: str = ""
-    command: tuple[str, ...] = ()
+    command: KeyCommand = ()
     fault: str | None = None
 
     def __repr__(self) -> str:
@@ -57,7 +61,11 @@ class Key(Struct, frozen=True):
             return self.text
         async with _one_prompt_at_a_time:
             if afresh or self.command not in _printed:
-                _printed[self.command] = await _run(self.command, self.source)
+                command = self.command
+                key = checked_key(self.source, await (command() if callable(command) else _run(command, self.source)))
+                if key.fault or not key.text:
+                    raise NoKeyError(f"{self.source} {'gave' if callable(command) else 'printed'} no key.")
+                _printed[command] = key.text
             return _printed[self.command]
 
 
@@ -149,6 +157,4 @@ async def _run(command: tuple[str, ...], setting: str) -> str:
     if finished.code:
         said = without_keys(finished.stderr.decode(errors="replace")).strip()[-300:]
         raise NoKeyError(f"{setting} exited with {finished.code}. {said}".strip())
-    if not (text and is_key(text)):
-        raise NoKeyError(f"{setting} printed no key.")
     return text

@@ -15,6 +15,7 @@ from msgspec.structs import asdict, replace
 
 from lsp_agent.config.settings import ModelSettings, ProviderSettings, Settings, SettingsError, WireFormat
 from lsp_agent.models.keys import KEY_VARIABLE, Key, keep_secret, keep_stored_keys_secret, key_in, stored_key
+from lsp_agent.models.plugged import PLUGGED
 from lsp_agent.models.table import (
     ALIASES,
     CLOUD_SECRETS,
@@ -24,6 +25,7 @@ from lsp_agent.models.table import (
     LocalServer,
     Provider,
     Route,
+    usual_key_variable,
 )
 
 S = TypeVar("S", bound=Struct)
@@ -95,6 +97,7 @@ def choose_endpoint(settings: Settings, *, small: bool = False) -> Endpoint:
             f"`{'model' if chosen == settings.model else 'small_model'}` is {chosen!r}, but must be PROVIDER/MODEL "
             f"with one of these providers: {', '.join(provider_names(settings))}. "
             "For any Chat Completions endpoint, use compatible/MODEL and set base_url."
+            + "".join(f"\n{fault}" for fault in PLUGGED.broken)
         )
     row, own = provider_row(settings, name), _own(bind_overrides(settings), name)
     traits = _over(row.models.get(ALIASES.get(model, model), ModelSettings()), own.models.get(model, ModelSettings()))
@@ -160,11 +163,11 @@ def provider_of(model: str) -> str:
 
 
 def provider_names(settings: Settings) -> list[str]:
-    return list(PROVIDERS | settings.providers)
+    return list(PROVIDERS | PLUGGED.providers | settings.providers)
 
 
 def provider_row(settings: Settings, name: str) -> Provider:
-    row = PROVIDERS.get(name) or Provider(f"{name.upper().replace('-', '_')}_API_KEY")
+    row = PROVIDERS.get(name) or PLUGGED.providers.get(name) or Provider(usual_key_variable(name))
     variable = _own(settings, name).key_variable
     return row if variable in (None, KEY_VARIABLE) else replace(row, key_variable=variable)
 
@@ -175,7 +178,7 @@ def models_on_offer(settings: Settings) -> list[str]:
     models = []
     for name in sorted(provider_names(settings), key=lambda name: name != current):
         row, own = provider_row(settings, name), _own(settings, name)
-        if name == current or name in settings.providers or _key(name, row, own):
+        if name == current or name in settings.providers | PLUGGED.providers or _key(name, row, own):
             models += [f"{name}/{model}" for model in row.models | own.models]
     return list(dict.fromkeys(filter(None, [*models, settings.model, settings.small_model])))
 
@@ -186,11 +189,13 @@ def guard_secrets(settings: Settings) -> set[str]:
     for header, value in (each for own in settings.providers.values() for each in own.headers.items()):
         if any(word in header.lower() for word in _SECRET_HEADERS):
             keep_secret(value.split()[-1])
-    in_use = (PROVIDERS.get(provider_of(model or "")) for model in (settings.model, settings.small_model))
-    variables = {name for row in in_use if row and row.cloud for name in CLOUD_SECRETS[row.cloud]}
+    in_use = {provider_of(model) for model in (settings.model, settings.small_model) if model}
+    variables = {name for row in map(PROVIDERS.get, in_use) if row and row.cloud for name in CLOUD_SECRETS[row.cloud]}
     for name in variables:
         keep_secret(os.environ.get(name, "").strip())
-    return variables | {key_in(provider_row(settings, name).key_variable).source for name in settings.providers}
+    # An editor's language servers start before its plugins do, when only `model` tells of a plugin's provider.
+    others = {*settings.providers, *PLUGGED.providers, *in_use.difference(PROVIDERS)}
+    return variables | {key_in(provider_row(settings, name).key_variable).source for name in others}
 
 
 def _own(settings: Settings, name: str) -> ProviderSettings:
@@ -206,6 +211,8 @@ def _key(name: str, row: Provider, own: ProviderSettings) -> Key:
         return override
     if own.key_command:
         return Key(f"providers.{name}.key_command", command=tuple(own.key_command))
+    if name in PLUGGED.keys:
+        return PLUGGED.keys[name]
     key = key_in(row.key_variable)
     return key if key or (stored := stored_key(name)) is None else stored
 

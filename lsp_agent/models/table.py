@@ -58,6 +58,11 @@ DEEPSEEK_MODELS = {
 ALIASES = {"deepseek-v4-flash": "deepseek-flash"}
 
 
+def usual_key_variable(provider: str) -> str:
+    """For one that is not built in."""
+    return f"{provider.upper().replace('-', '_')}_API_KEY"
+
+
 def _offer(*names: str) -> dict[str, ModelSettings]:
     return dict.fromkeys(names, ModelSettings())
 
