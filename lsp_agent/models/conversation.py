@@ -14,6 +14,7 @@ from lsp_agent.config.settings import Settings
 from lsp_agent.models.exchange import exchange
 from lsp_agent.models.keys import without_keys
 from lsp_agent.models.messages import Accepted, Delta, Failure, Message, Response, Retrying, ToolSchema, Usage, size
+from lsp_agent.models.plugged import PLUGGED
 from lsp_agent.models.prices import cost_of, needs_catalogue
 from lsp_agent.models.providers import Endpoint
 from lsp_agent.models.windows import SERVERS, context_window, look_up
@@ -124,9 +125,8 @@ class Conversation:
                 asyncio.get_running_loop().run_in_executor(None, look_up, endpoint)
             emit(delta)
 
-        outcome = await exchange(
-            self._http, endpoint, self._request.body(max_output), stream, pass_on, stall, afresh=afresh
-        )
+        send = partial(exchange, self._http, stream=stream, emit=pass_on, stall=stall, afresh=afresh)
+        outcome = await PLUGGED.around(send, endpoint, self._request.body(max_output))
         if isinstance(outcome, Failure):
             billed = await self._priced(outcome.usage, stream.cache_written) if outcome.usage.input else Usage()
             return replace(outcome, usage=billed)

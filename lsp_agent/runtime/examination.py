@@ -16,6 +16,7 @@ from lsp_agent.config.settings import Settings
 from lsp_agent.config.trust import is_trusted
 from lsp_agent.guard.sandbox.sandbox import Sandbox
 from lsp_agent.models.providers import choose_endpoint
+from lsp_agent.runtime.plugins import Plugins
 from lsp_agent.runtime.project import Project
 from lsp_agent.runtime.server_trials import examine_servers
 from lsp_agent.system.database import open_database
@@ -27,8 +28,8 @@ from lsp_agent.workspace.files import Workspace
 
 
 class Examination:
-    def __init__(self, root: Path, load: Callable[[], Configuration]) -> None:
-        self.root, self._load = root, load
+    def __init__(self, root: Path, load: Callable[[], Configuration], plugins: Plugins | None = None) -> None:
+        self.root, self._load, self._plugins = root, load, plugins or Plugins()
         self.problems: list[str] = []
 
     async def sections(self) -> AsyncIterator[str]:
@@ -38,7 +39,9 @@ class Examination:
             configuration = self._load()
             self.problems += configuration.warnings
             yield table("Settings", _settings(configuration))
-            guarding = load_guarding(configuration)
+            self._plugins.enable(configuration.settings.plugins)
+            self.problems += self._plugins.broken
+            guarding = load_guarding(configuration, self._plugins.hooks)
             self.problems += guarding.warnings
             if rules := [(rule.action, str(rule), file.source) for file in guarding.rules for rule in file.rules]:
                 yield table("Rules", rules)

@@ -38,6 +38,7 @@ from lsp_agent.runtime.addition import Addition
 from lsp_agent.runtime.casting import find_profiles, role_of
 from lsp_agent.runtime.choices import Choices
 from lsp_agent.runtime.instructions import StandingInstructions
+from lsp_agent.runtime.plugins import Plugins
 from lsp_agent.runtime.project import Project
 from lsp_agent.runtime.skills import Skills
 from lsp_agent.runtime.tooling import Tooling
@@ -69,8 +70,9 @@ class Services:
         self.project, self.sink, self._load, self._editor = project, sink, load, editor
         self.pool, self.search, workspace = project.pool, project.search, project.workspace
         self._choices = Choices()
-        self.configuration, self._profile = self._choices.over(load(), is_secret)
-        self.guarding = load_guarding(self.configuration)
+        self._plugins = Plugins()
+        self.configuration, self._profile = self._choices.over(self._load_with_plugins(), is_secret)
+        self.guarding = load_guarding(self.configuration, self._plugins.hooks)
         self.http, self.spill, self.database = Http(), Spill(state_folder() / "output"), open_database()
         self._shell = find_shell(os.environ).name
         sandbox = Sandbox(workspace.root, project.processes)
@@ -86,7 +88,7 @@ class Services:
         self.undo = Undo(workspace, journal, writer)
         self.memories = Memories(self.database, workspace.root)
         self.skills = Skills(self)
-        self._additions: list[Addition] = [StandingInstructions(self), self.skills]
+        self._additions: list[Addition] = [StandingInstructions(self), self.skills, self._plugins]
         self.tooling = Tooling(self, [addition.tools for addition in self._additions])
         self.role = role_of(self._profile, self.settings, self.tooling)
         self._hook_runner = HookRunner(workspace.root, project.processes)
@@ -121,8 +123,8 @@ class Services:
 
     def reload(self) -> None:
         """If a file is broken, this raises and nothing changes."""
-        configuration, profile = self._choices.over(self._load(), self.project.workspace.withholds)
-        guarding = load_guarding(configuration)
+        configuration, profile = self._choices.over(self._load_with_plugins(), self.project.workspace.withholds)
+        guarding = load_guarding(configuration, self._plugins.hooks)
         changed = (configuration.settings, guarding) != (self.settings, self.guarding)
         recast = (configuration.settings, profile) != (self.settings, self._profile)
         self.configuration, self.guarding, self._profile = configuration, guarding, profile
@@ -137,7 +139,7 @@ class Services:
     async def examine(self) -> str:
         from lsp_agent.runtime.examination import Examination
 
-        examination = Examination(self.project.workspace.root, lambda: self.configuration)
+        examination = Examination(self.project.workspace.root, lambda: self.configuration, self._plugins)
         return "\n\n".join([section async for section in examination.sections()])
 
     def profiles(self) -> tuple["Profiles", list[str]]:
@@ -187,7 +189,9 @@ class Services:
         return True
 
     async def before_turn(self, turn: Turn) -> None:
-        for file in self.configuration.rules:
+        self._plugins.note_clashes(self)
+        # A rule may be about a tool of a plugin that did not load.
+        for file in () if self._plugins.broken else self.configuration.rules:
             refuse_unknown_tools(file, list(self.tooling.toolbox()))
         wanting = self.warnings or any(server.launch.waits_for_trust for server in self.pool.servers)
         if wanting and self.configuration.project.fingerprint not in self._asked_to_trust:
@@ -225,6 +229,12 @@ class Services:
         await self.http.close()
         self.spill.close()
         self.database.close()
+
+    def _load_with_plugins(self) -> Configuration:
+        """The rest of the settings may name their providers."""
+        configuration = self._load()
+        self._plugins.enable(configuration.settings.plugins)
+        return configuration
 
     def _policy(self, sandbox: Sandbox) -> Policy:
         root, guarding = self.project.workspace.root, self.guarding
