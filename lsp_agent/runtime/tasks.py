@@ -1,0 +1,77 @@
+"""Open an agent for one step of a task."""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import AsyncIterator, Callable, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from lsp_agent.agent.calls import read_call
+from lsp_agent.agent.effects import Call
+from lsp_agent.agent.events import Emitted, Sink, TurnEnded
+from lsp_agent.agent.session import Aside
+from lsp_agent.agent.turn import Turn
+from lsp_agent.config.layers import Configuration, load_configuration
+from lsp_agent.models.messages import ToolCall
+from lsp_agent.runtime.sessions import Sessions
+from lsp_agent.tasks.grafting import grafted
+from lsp_agent.tasks.task import Task
+
+OpenSessions = Callable[[Path, Callable[[], Configuration], Sink], contextlib.AbstractAsyncContextManager[Sessions]]
+
+_GATE_OUTPUT_BYTES = 12_000
+
+
+class _Worker:
+    def __init__(self, sessions: Sessions, task: Task, endings: asyncio.Queue[TurnEnded]) -> None:
+        self._sessions, self._services, self._endings = sessions, sessions.services, endings
+        self._agent = sessions.agent_named(task.id)
+        self.session, self.journal = self._agent.session, sessions.services.disk.journal
+
+    async def files(self) -> Sequence[str]:
+        await self._services.project.scan.refresh()
+        return list(self._services.project.scan.files)
+
+    async def answer(self, text: str, context: Sequence[str], stop: asyncio.Event) -> TurnEnded:
+        async def cancel_on_stop() -> None:
+            await stop.wait()
+            await self._agent.cancel()
+
+        self._sessions.ask(self._agent, text, context)
+        cancelling = asyncio.create_task(cancel_on_stop())
+        try:
+            return await self._endings.get()
+        finally:
+            cancelling.cancel()
+
+    async def run(self, command: str, seconds: float) -> str:
+        services = self._services
+        turn = Turn(self.session, lambda: services.guard.mode, services.sink, room=_GATE_OUTPUT_BYTES)
+        call = ToolCall("gate", "bash", json.dumps({"command": command, "timeout": seconds}))
+        with self.session.driving():
+            # What the gate changes can then be undone, like any turn.
+            turn.add(Aside("The task's gate"))
+            return await services.effects(turn).perform(Call(call.id, read_call(call, services.tools), lambda *_: None))
+
+
+@contextlib.asynccontextmanager
+async def open_agent(
+    open_sessions: OpenSessions, sink: Sink, task: Task, folder: Path, max_cost: float | None
+) -> AsyncIterator[_Worker]:
+    configuration = load_configuration(task.root, defaults={"mode": "auto"}, flags=task.brief.settings)
+    caps = (cap for cap in (max_cost, configuration.settings.max_cost) if cap is not None)
+    settings = replace(configuration.settings, max_cost=min(caps, default=None))
+    configuration = replace(configuration, settings=settings)
+    if folder != task.root:
+        configuration = await grafted(configuration, folder)
+    endings: asyncio.Queue[TurnEnded] = asyncio.Queue()
+
+    def hear(emitted: Emitted) -> None:
+        sink(emitted)
+        if isinstance(emitted.event, TurnEnded) and emitted.session_id == task.id:
+            endings.put_nowait(emitted.event)
+
+    async with open_sessions(folder, lambda: configuration, hear) as sessions:
+        yield _Worker(sessions, task, endings)

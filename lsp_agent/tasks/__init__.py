@@ -1,0 +1,1 @@
+"""Durable and scheduled work: a goal, pursued until a gate command passes."""

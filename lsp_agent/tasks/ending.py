@@ -1,0 +1,52 @@
+"""Cancel a task, or remove it."""
+
+import asyncio
+import contextlib
+import os
+import time
+
+from lsp_agent.tasks.runner import BusyError, Runner
+from lsp_agent.tasks.task import Task, TaskError
+
+_PATIENCE_SECONDS = 30
+
+
+async def cancel(runner: Runner, task: Task) -> None:
+    """Its runner sees the request and winds up. If it has none, we do."""
+    tasks = runner.tasks
+    if task.state == "scheduled":
+        tasks.reschedule(task, "cancelled", None)
+    running = [each for each in (task, *tasks.runs(task)) if each.is_open]
+    if not running and task.state != "scheduled":
+        raise TaskError(f"Task {task.id} is {task.state} already.")
+    for each in running:
+        tasks.ask_to_cancel(each)
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while tasks.get(each.id).is_open:
+            if time.monotonic() > deadline:
+                raise TaskError(f"Task {each.id} has been told to stop, but its runner does not answer.")
+            with contextlib.suppress(BusyError):
+                await runner.drive(each)
+            await asyncio.sleep(0)
+
+
+async def remove(runner: Runner, task: Task, *, keep_worktrees: bool) -> list[str]:
+    """An automation goes with all of its runs. Sessions stay. Returns what else is kept."""
+    tasks, kept = runner.tasks, []
+    family = [*tasks.runs(task), task]
+    if busy := next((each for each in family if tasks.is_running(each)), None):
+        raise TaskError(f"Task {busy.id} is running. Cancel it first.")
+    for each in () if keep_worktrees else family:
+        if worktree := tasks.timeline(each).worktree:
+            await runner.worktrees.refuse_if_unsaved(worktree)
+    if task.state == "scheduled":
+        tasks.reschedule(task, "cancelled", None)
+    # A run may have been added meanwhile.
+    for each in [*tasks.runs(task), task]:
+        with runner.holding(each):
+            if (worktree := tasks.timeline(each).worktree) and keep_worktrees:
+                kept += [f"the worktree {worktree.path}"] if os.path.exists(worktree.path) else []
+            elif worktree and await runner.worktrees.remove(each, worktree):
+                kept.append(f"the branch {worktree.branch}")
+            tasks.delete(each)
+    return kept
