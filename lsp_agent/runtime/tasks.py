@@ -53,7 +53,8 @@ class _Worker:
         with self.session.driving():
             # What the gate changes can then be undone, like any turn.
             turn.add(Aside("The task's gate"))
-            return await services.effects(turn).perform(Call(call.id, read_call(call, services.tools), lambda *_: None))
+            invocation = read_call(call, services.tooling.toolbox())
+            return await services.effects(turn).perform(Call(call.id, invocation, lambda *_: None))
 
 
 @contextlib.asynccontextmanager

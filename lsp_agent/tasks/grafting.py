@@ -1,10 +1,8 @@
 """A worktree is governed by the project that it was made from.
 
-Its own settings files do not count: they lack what is uncommitted, such as a local denial, and the agent can check
-out others.
+Its own settings files do not count, as they lack what is uncommitted, such as a local denial.
 """
 
-import copy
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -24,27 +22,27 @@ from lsp_agent.tasks.task import TaskError
 
 
 async def grafted(configuration: Configuration, folder: Path) -> Configuration:
-    root, project = configuration.project.root, copy.copy(configuration.project)
-    project.root = folder
-    project.contents = {folder / path.relative_to(root): data for path, data in project.contents.items()}
-    project.scripts = {folder / path.relative_to(root): data for path, data in project.scripts.items()}
-    for path, data in project.scripts.items() if configuration.trusted else ():
-        # Hooks run outside the sandbox, and one that is skipped may have been a guard.
-        if read_settings(path) != data:
-            raise TaskError(f"A hook runs {path}, which is not the script that you trusted in {root}. Commit that.")
-    _pass_on_trust(project, trusted=configuration.trusted)
+    original, project = configuration.project, ProjectFiles(folder)
+    root = original.root
+    project.contents = {folder / path.relative_to(root): data for path, data in original.contents.items()}
+    project.scripts = {folder / path.relative_to(root): data for path, data in original.scripts.items()}
+    revoke_trust(folder)
+    if configuration.trusted:
+        # To go on untrusted would skip the hooks, and one may be a guard.
+        same_scripts = all(read_settings(path) == data for path, data in project.scripts.items())
+        if not (same_scripts and _digests(project) <= _digests(original)):
+            raise TaskError(
+                f"The settings, hook scripts or skills in {folder} are not those that you trusted in {root}. "
+                "A worktree has only what was committed."
+            )
+        project.trust()  # Language servers go by the worktree's own record.
     policy = Policy(FilePolicy(root, Rulebook(load_guarding(configuration).rules)), configuration.settings)
     inherited = RuleFile(str(root), [*_moved_restrictions(policy), *await _secrets_left_behind(policy)])
     return replace(configuration, project=project, rules=[*configuration.rules, remembered_rules(root), inherited])
 
 
-def _pass_on_trust(project: ProjectFiles, *, trusted: bool) -> None:
-    """Language servers go by the worktree's own record."""
-    own = ProjectFiles(project.root)
-    if trusted and (own.contents | own.scripts).items() <= (project.contents | project.scripts).items():
-        own.trust()
-    else:
-        revoke_trust(project.root)
+def _digests(project: ProjectFiles) -> set[bytes]:
+    return {line.split()[0] for line in project.fingerprint.splitlines()[1:]}
 
 
 def _moved_restrictions(policy: Policy) -> list[Rule]:

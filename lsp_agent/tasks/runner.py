@@ -44,14 +44,15 @@ class Runner(Struct):
     open_agent: OpenAgent
     report: Callable[[Task, Entry], None]
 
-    async def drive(self, task: Task) -> Task:
-        """To its end. If this is cancelled, or storage fails, the task stays open for the next runner."""
+    async def drive(self, task: Task) -> Task | None:
+        """To its end; None if it is over already. If this is cancelled, or storage fails, the task stays open."""
         with self.holding(task):
-            if (task := self.tasks.get(task.id)).is_open:
-                with self._alone_in_folder(task):
-                    await _Run(self, task).to_the_end()
-                await self._tidy(self.tasks.get(task.id))
-            return self.tasks.get(task.id)
+            if not (task := self.tasks.get(task.id)).is_open:
+                return None
+            with self._alone_in_folder(task):
+                await _Run(self, task).to_the_end()
+            await self._tidy(task := self.tasks.get(task.id))
+            return task
 
     @contextlib.contextmanager
     def holding(self, task: Task) -> Iterator[None]:

@@ -109,16 +109,16 @@ class _Desk:
             task = self._tasks.run_now(task)
         elif task.state in ("failed", "cancelled"):
             raise TaskError(f"Task {task.id} is over, as {task.state}. `lsp-agent tasks retry {task.id}` reopens it.")
-        self._conclude(task := await self._runner.drive(task))
+        self._conclude(task := await self._runner.drive(task) or self._tasks.get(task.id))
         return 0 if task.state == "done" else 1
 
     async def _run_due(self) -> int:
         tasks, failed = self._tasks, False
         for each in tasks.due(self._root if self._options.here else None, time.time()):
             with contextlib.suppress(TaskError):  # Another runner has it, or it has been removed meanwhile.
-                task = tasks.claim(each, time.time()) if each.recurrence else tasks.get(each.id)
-                if task and task.is_open:
-                    self._conclude(task := await self._runner.drive(task))
+                task = tasks.claim(each, time.time()) if each.recurrence else each
+                if task and (task := await self._runner.drive(task)):
+                    self._conclude(task)
                     failed |= task.state == "failed"
         return int(failed)
 

@@ -27,7 +27,9 @@ def project(project):
 
 
 def test_work_is_apart_under_the_projects_rules_and_is_not_lost(project, model, desk):
-    desk.commit({"frozen.txt": "cold\n", "private/a.txt": "PRIVATE-tracked-text\n", ".gitignore": "*.log\n__pycache__\n"})
+    desk.commit(
+        {"frozen.txt": "cold\n", "private/a.txt": "PRIVATE-tracked-text\n", ".gitignore": "*.log\n__pycache__\n"}
+    )
     project.write({".lsp-agent/config.toml": RULES.format(root=project.root), ".env": "KEY=SECRET"})
     project.write({".git/hooks/post-checkout": f"#!/bin/sh\ntouch '{project.home}/hooked'\n", "private/b": "PRIVATE"})
     (project / ".git/hooks/post-checkout").chmod(0o755)
@@ -80,7 +82,7 @@ def test_trust_is_the_projects(project, model, desk, monkeypatch):
 
     project.write({"app/hook.sh": "echo stricter"})
     project.run("trust", "--yes", "--cwd", "app")
-    assert "not the script that you trusted" in desk(*add, code=1)["reason"]
+    assert "not those that you trusted" in desk(*add, code=1)["reason"]
 
     assert desk("remove", trusted["id"])["kept"] == []
     assert trusted["branch"] not in desk.git("branch")
