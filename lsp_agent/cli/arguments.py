@@ -75,6 +75,9 @@ def build_parser() -> argparse.ArgumentParser:
         ("list", "list the turns and the files that each changed"),
     ):
         instead.add_argument(f"--{action}", dest="action", action="store_const", const=action, help=text)
+    # With no prefix that a word could have, all of them are left for cli/tasks.py.
+    tasks = commands.add_parser("tasks", help="durable and scheduled work", add_help=False, prefix_chars="\0")
+    tasks.add_argument("words", nargs=argparse.REMAINDER)
     for command in (
         check,
         fix,

@@ -27,6 +27,10 @@ def front_end(options: argparse.Namespace) -> Coroutine[Any, Any, int]:
         from lsp_agent.terminal.helix import run_setup_helix
 
         return run_setup_helix(yes=options.yes)
+    if options.command == "tasks":
+        from lsp_agent.cli.tasks import parse_tasks
+
+        parse_tasks(options.words, options)
     root = canonical(os.path.expanduser(options.cwd))
     if not os.path.isdir(root):
         raise ExplainedError(f"--cwd: {options.cwd} is not a folder.")
@@ -66,17 +70,17 @@ def front_end(options: argparse.Namespace) -> Coroutine[Any, Any, int]:
         from lsp_agent.terminal.undo import run_undo
 
         return run_undo(root, options.turn, options.session, action=options.action or "undo")
-    from lsp_agent.config.rules import parse_rule
+    if options.command == "tasks":
+        from lsp_agent.terminal.tasks import run_tasks
+
+        return run_tasks(root, options, _flags(options))
     from lsp_agent.terminal.headless import Job, run_headless
 
     prompt = sys.stdin.read() if options.prompt == "-" else options.prompt
-    names = ("model", "mode", "sandbox", "max_steps", "max_cost", "context_budget", "agent", "subagents")
-    flags = {name: value for name in names if (value := getattr(options, name)) is not None}
-    flags["permissions"] = [parse_rule(text, "allow") for text in options.allow]
     job = Job(
         prompt=prompt,
         root=root,
-        flags=flags,
+        flags=_flags(options),
         resume=options.resume,
         latest=options.latest,
         output_format=options.output_format,
@@ -85,3 +89,11 @@ def front_end(options: argparse.Namespace) -> Coroutine[Any, Any, int]:
         timeout=options.timeout,
     )
     return run_headless(job)
+
+
+def _flags(options: argparse.Namespace) -> dict[str, Any]:
+    from lsp_agent.config.rules import parse_rule
+
+    names = ("model", "mode", "sandbox", "max_steps", "max_cost", "context_budget", "agent", "subagents")
+    flags = {name: value for name in names if (value := getattr(options, name)) is not None}
+    return flags | {"permissions": [parse_rule(text, "allow") for text in options.allow]}

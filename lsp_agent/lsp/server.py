@@ -19,6 +19,7 @@ from lsp_agent.lsp.relay import Relay
 from lsp_agent.lsp.saving import Save, Saves
 from lsp_agent.protocol import commands
 from lsp_agent.runtime.project import Project
+from lsp_agent.runtime.timer import run_tasks_when_due
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.rpc import Connection, Handler
 from lsp_agent.system.wire import INVALID_PARAMS, REQUEST_FAILED, Json, RpcError
@@ -55,6 +56,7 @@ class Server:
         self._agent: AgentSide | None = None
         self._loading = asyncio.Lock()
         self._closed = False
+        self._timer: asyncio.Task[None] | None = None
         self._after_saves: set[asyncio.Task[None]] = set()
         self._handlers: dict[str, Handler] = {
             "initialized": lambda _: self._configure(None),
@@ -106,6 +108,8 @@ class Server:
     async def close(self) -> None:
         self._closed = True
         self._publisher.close()
+        if self._timer:
+            self._timer.cancel()
         async with self._loading:
             if self._agent:
                 await self._agent.close()
@@ -124,6 +128,8 @@ class Server:
             await self._apply_settings()
         await fetching
         await self._apply_settings()
+        if self._timer is None and not self._closed:
+            self._timer = asyncio.create_task(run_tasks_when_due(self._project, partial(self._editor.show, "info")))
         if self._agent is None and self._project.has_interrupted_change():
             with contextlib.suppress(ExplainedError):
                 await self._load_agent()

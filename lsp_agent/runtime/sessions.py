@@ -43,6 +43,11 @@ class Sessions:
         known = self._agents.get(session_id or "")
         return known or self._adopt(Session.load(self.services.database, self._root, session_id), "resume")
 
+    def agent_named(self, session_id: str) -> Agent:
+        """The session of that id, which need not exist yet."""
+        (session := Session(self.services.database, self._root, session_id)).catch_up()
+        return self._adopt(session, "resume" if session.instructions else "startup")
+
     def replay(self, agent: Agent) -> list[Emitted]:
         journal, name = self.services.disk.journal, self.services.project.workspace.name
 

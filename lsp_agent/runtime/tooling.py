@@ -74,6 +74,13 @@ def _delegating(services: "Services") -> Made:
     return delegating_tools(services.crew)
 
 
+def _scheduling(services: "Services") -> Made:
+    from lsp_agent.tasks.store import Tasks
+    from lsp_agent.tools.scheduling import scheduling_tools
+
+    return scheduling_tools(Tasks(services.database), services.project.workspace.root, lambda: services.configuration)
+
+
 _SHELVES: dict[tuple[str, ...], Callable[["Services"], Made]] = {
     ("todo",): _todo,
     ("project_map",): _project_map,
@@ -81,6 +88,7 @@ _SHELVES: dict[tuple[str, ...], Callable[["Services"], Made]] = {
     ("revert_turn",): _reverting,
     ("recall", "compact", "goal"): _context,
     ("remember",): _remembering,
+    ("list_tasks", "add_task"): _scheduling,
     ("web_fetch",): _web_fetch,
     ("web_search",): _web_search,
     ("task",): _delegating,

@@ -62,6 +62,20 @@ _MIGRATIONS = (
     ALTER TABLE sessions ADD COLUMN parent TEXT REFERENCES sessions (id) ON DELETE CASCADE;
     CREATE INDEX sessions_by_parent ON sessions (parent)
     """,
+    """
+    CREATE TABLE tasks (
+        id TEXT PRIMARY KEY, root BLOB NOT NULL, brief TEXT NOT NULL, recurrence TEXT NOT NULL DEFAULT 'null',
+        state TEXT NOT NULL, due REAL, added REAL NOT NULL, seconds REAL NOT NULL DEFAULT 0,
+        gate_files TEXT NOT NULL DEFAULT '{}', automation TEXT REFERENCES tasks (id), occurrence REAL,
+        UNIQUE (automation, occurrence)
+    );
+    CREATE INDEX tasks_by_root ON tasks (root, due);
+    CREATE TABLE timeline (
+        id INTEGER PRIMARY KEY, task TEXT NOT NULL REFERENCES tasks (id) ON DELETE CASCADE,
+        time REAL NOT NULL, body TEXT NOT NULL
+    );
+    CREATE INDEX timeline_by_task ON timeline (task)
+    """,
 )
 
 
