@@ -239,8 +239,12 @@ def covers(rule: Rule, part: Part) -> bool:
     return any(map(text_pattern(rule.pattern).fullmatch, spellings))
 
 
+def is_harmless(assignment: str) -> bool:
+    return bool(_HARMLESS_VARIABLE.fullmatch(assignment))
+
+
 def _spelled(part: Part, words: Words | None = None) -> str:
-    variables = (variable for variable in part.variables if not _HARMLESS_VARIABLE.fullmatch(variable))
+    variables = (variable for variable in part.variables if not is_harmless(variable))
     texts = (shlex.quote(word.text) if re.search(r"\s|^$", word.text) else word.text for word in words or part.words)
     return " ".join([*variables, *texts])
 
@@ -251,7 +255,7 @@ def _allowing(name: str, part: Part) -> tuple[Rule]:
 
 
 def _only_reads(part: Part) -> bool:
-    harmless = all(map(_HARMLESS_VARIABLE.fullmatch, part.variables))
+    harmless = all(map(is_harmless, part.variables))
     return harmless and (part.wraps or not part.words or reach(part.words) is not None)
 
 
@@ -264,7 +268,7 @@ def _searches(part: Part) -> bool:
 
 
 def _is_git(part: Part) -> bool:
-    return bool(part.words) and part.words[0].text == "git" and all(map(_HARMLESS_VARIABLE.fullmatch, part.variables))
+    return bool(part.words) and part.words[0].text == "git" and all(map(is_harmless, part.variables))
 
 
 def _is_private(name: str, confined: bool) -> bool:

@@ -159,6 +159,10 @@ def unwrap(words: Words) -> Wrapped | None:
     return wrapped._replace(transparent=False) if wrapped and own else wrapped
 
 
+def is_shell(words: Words) -> bool:
+    return bool(words) and os.path.basename(words[0].text) in (*_SHELLS, "fish", "csh", "tcsh", "su", "ssh")
+
+
 def _exactly(word: Word) -> str:
     if not word.exact:
         raise UnknownUseError

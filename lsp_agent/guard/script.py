@@ -56,7 +56,7 @@ class Script(Struct):
     understood: bool = True
 
 
-def read_script(text: str, folder: Path) -> Script:
+def read_script(text: str, folder: Path | None) -> Script:
     reader = _Reader()
     reader.read(text, frozenset([folder]))
     return reader.script

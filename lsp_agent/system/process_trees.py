@@ -51,15 +51,15 @@ else:
 
     def _groups(leader: int) -> set[int]:
         """`timeout` and job control make groups of their own in the session; `setsid` leaves it, but not its parent."""
-        family: list[int] = []
+        sessions: dict[int, list[int]] = {}
         for pid in map(int, filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else ())):
             with contextlib.suppress(OSError):
-                if os.getsid(pid) == leader:
-                    family.append(pid)
-        groups = {leader}
+                sessions.setdefault(os.getsid(pid), []).append(pid)
+        family, groups = sessions.pop(leader, []), {leader}
         for pid in family:
             with contextlib.suppress(OSError):
                 groups.add(os.getpgid(pid))
+                family += set(sessions.pop(pid, ())).difference(family)
                 for thread in os.listdir(f"/proc/{pid}/task"):
                     with open(f"/proc/{pid}/task/{thread}/children") as children:
                         family += set(map(int, children.read().split())).difference(family)

@@ -7,6 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+PYTHON = (os.path.realpath(sys.executable), "-I", "-S")
+"""Our own interpreter, out of reach of any virtual environment, which may be the project's."""
+
 _INSTALLED_WITH_US = ("ty", "ruff", "rg")
 _SCHEMES: tuple[Literal["prefix", "user"], ...] = ("prefix", "user")
 

@@ -16,8 +16,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from lsp_agent.guard.sandbox.layout import Layout, existing, is_within
-from lsp_agent.guard.sandbox.site import PYTHON, Site
+from lsp_agent.guard.sandbox.site import Site
 from lsp_agent.system.processes import Child
+from lsp_agent.system.programs import PYTHON
 
 assert sys.platform == "linux"
 

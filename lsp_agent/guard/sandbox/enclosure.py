@@ -19,7 +19,7 @@ from lsp_agent.guard.sandbox.survey import Shielded, Survey, fewer
 
 # The command travels in a variable. In a helper's arguments, `pkill -f` would match the helper that runs it.
 _CARRIER = "LSP_AGENT_COMMAND"
-_UNPACK = ("/bin/sh", "-c", f'eval "unset {_CARRIER}; exec ${_CARRIER}"')
+_UNPACK = ("/bin/sh", "-c", f'eval "unset {_CARRIER}; ${_CARRIER}"')
 _RUN_AT_LOGIN = """
     .profile .bash_profile .bash_login .bashrc .zshenv .zprofile .zshrc .gitconfig .config .local/bin .cargo/bin
     .cargo/config.toml
@@ -50,14 +50,15 @@ class Enclosure:
         unhidden = [path for path in unheld if layout[path] == "none"]
         snapshot = Snapshot(unheld, [*unhidden, *existing(grant.frozen)], existing(grant.writes), site.state)
         route = await self._proxy.route(grant, bounds)
-        unset = [f"-u{name}" for name in secrets.secret_variables(site.environment)]
+        unset = [f"-u{name}" for name in secrets.secret_variables(site.environment) if name not in grant.kept]
+        moving = f"cd {shlex.quote(str(grant.folder))} && " if str(grant.folder or site.root) != site.root else ""
         variables = {
             **caches.variables(site, network=grant.network),
             **standing.variables,
             **route.variables,
             **dict.fromkeys(("TMPDIR", "TMP", "TEMP"), site.temp),
             "LSP_AGENT_SANDBOX": self.backend.name,
-            _CARRIER: shlex.join(["/usr/bin/env", *unset, *command] if unset else command),
+            _CARRIER: f"{moving}exec {shlex.join(['/usr/bin/env', *unset, *command] if unset else command)}",
         }
         attempt = Attempt(site, command, grant, layout, found.unsearched, self.backend.refusal, route.refused)
 

@@ -21,6 +21,12 @@ class Grant(Struct, frozen=True):
     """Redirection targets that were approved though outside or shielded. They may not exist yet."""
     frozen: tuple[Path, ...] = ()
     """Workspace files to hold read-only, as they are unsaved in another editor."""
+    withheld: tuple[str, ...] = ()
+    """Variables that earlier commands exported, and that it must run without."""
+    kept: tuple[str, ...] = ()
+    """Variables that it gets from us, though they may look like secrets."""
+    folder: Path | None = None
+    """Where it starts, if not in the workspace root."""
 
 
 class Bounds(Protocol):

@@ -15,8 +15,9 @@ from typing import Any
 
 from lsp_agent.guard.sandbox.layout import Layout, existing, is_within
 from lsp_agent.guard.sandbox.seccomp import build_filter, call_numbers
-from lsp_agent.guard.sandbox.site import PYTHON, Site
+from lsp_agent.guard.sandbox.site import Site
 from lsp_agent.system.paths import state_folder
+from lsp_agent.system.programs import PYTHON
 
 assert sys.platform == "linux"
 

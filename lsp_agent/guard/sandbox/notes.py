@@ -78,7 +78,7 @@ class Attempt(NamedTuple):
                 continue
             before_error = re.findall(rf"([^\s'\"‘’`\0]+): (?:{self.refusal}|{_UNREADABLE})", line, re.IGNORECASE)
             for name in _QUOTED.findall(line) or [name for name in before_error if not name.isupper()]:
-                path = os.path.realpath(os.path.join(self.site.root, name))
+                path = os.path.realpath(os.path.join(self.grant.folder or self.site.root, name))
                 if self.layout[path] == "none" and os.path.exists(path):
                     yield self._hidden(path, name)
                 elif refused and self.layout[path] == "read" and _is_ours_to_write(path):

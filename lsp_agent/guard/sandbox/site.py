@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import os
 import shutil
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,9 +12,6 @@ from lsp_agent.guard.sandbox.layout import Layout, is_within
 from lsp_agent.system.paths import state_folder
 from lsp_agent.system.processes import Processes
 from lsp_agent.system.programs import find_programs
-
-PYTHON = (os.path.realpath(sys.executable), "-I", "-S")
-"""Our own interpreter, out of reach of any virtual environment, which may be the project's."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,102 @@
+"""The one way in which a tool starts a program: in the sandbox with its grant, or outside if it has none."""
+
+import asyncio
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lsp_agent.agent.tool import ToolError
+from lsp_agent.guard.gate import Guard
+from lsp_agent.guard.sandbox.grant import Grant
+from lsp_agent.system.processes import Child, Processes, Sink
+from lsp_agent.system.programs import Shell, find_shell
+from lsp_agent.system.spill import INLINE_BYTES, Spill
+from lsp_agent.tools.running.capture import Capture, with_notes, without_escapes
+
+MAX_SECONDS = 3600
+# Nobody is there to page, edit or type a password.
+_UNATTENDED = {
+    **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER"), "cat"),
+    **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
+    "GIT_TERMINAL_PROMPT": "0",
+    "TERM": "dumb",
+    "NO_COLOR": "1",
+}
+
+
+class Launch(Struct, frozen=True):
+    command: Sequence[str]
+    grant: Grant | None
+    folder: Path
+    variables: Mapping[str, str] = {}
+    """Ours, never a command's: the helpers that confine it get them too."""
+    descriptors: Sequence[int] = ()
+
+
+class Ending(NamedTuple):
+    code: int
+    output: str
+    notes: list[str]
+    """What the sandbox blocked or undid."""
+    stopped: str | None
+
+    def result(self, output: str | None = None) -> str:
+        """For the model. A failure is raised."""
+        text = with_notes(self.output.rstrip() if output is None else output, self.notes)
+        if self.stopped:
+            raise ToolError(f"The command was stopped, as {self.stopped}.\n{text}")
+        if self.code:
+            raise ToolError(f"Exit code {self.code}.\n{text}".rstrip())
+        return text or "(no output)"
+
+
+class Launcher:
+    def __init__(self, root: Path, processes: Processes, guard: Guard, spill: Spill) -> None:
+        self.root, self.processes, self.guard, self.spill = root, processes, guard, spill
+
+    async def shell(self) -> Shell:
+        return find_shell(await self.processes.environment())
+
+    async def installed(self, name: str) -> str:
+        """A program of the user's, never one that the project has brought along."""
+        program = await self.processes.find(name)
+        if program is None or (program.is_relative_to(self.root) and self.root != Path.home()):
+            raise ToolError(f"{name} is not installed.")
+        return str(program)
+
+    async def start(self, launch: Launch, capture: Capture, errors: Sink | None = None) -> Child:
+        command, variables = launch.command, {**_UNATTENDED, **launch.variables}
+        if launch.grant:
+            grant = replace(launch.grant, folder=launch.folder, kept=tuple(launch.variables))
+            capture.confined = await self.guard.confine(command, grant)
+            command, variables = capture.confined.command, {**variables, **capture.confined.variables}
+        capture.child = await self.processes.spawn(
+            command, launch.folder, capture, errors, variables=variables, descriptors=launch.descriptors
+        )
+        return capture.child
+
+    async def finish(self, launch: Launch, seconds: float, room: int, errors: Sink | None = None) -> Ending:
+        """Of an output that needs more than `room` bytes, the middle is left out."""
+        seconds = min(seconds, MAX_SECONDS)
+        with tempfile.SpooledTemporaryFile(INLINE_BYTES) as file:
+            capture = Capture(file)
+            child = await self.start(launch, capture, errors)
+            timer = asyncio.get_running_loop().call_later(seconds, capture.stop, f"it ran past {seconds:g} s")
+            try:
+                code = await child.wait()
+            except asyncio.CancelledError:
+                child.kill()
+                if capture.confined:
+                    await capture.confined.put_right()
+                raise
+            finally:
+                timer.cancel()
+            capture.flush()
+            output = without_escapes(self.spill.fit_file(file, room))
+        confined = capture.confined
+        notes = [*await confined.put_right(), *confined.explain(code, output)] if confined else []
+        return Ending(code, output, notes, capture.stopped)
