@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from lsp_agent.config.settings import SandboxKind
 from lsp_agent.guard.actions import ALLOW, Action, Stance, Verdict, allowing, together
 from lsp_agent.guard.command_policy import CommandReview, covers, is_harmless
-from lsp_agent.guard.courses import Errand, Scripted, Typed
+from lsp_agent.guard.courses import Fixed, Scripted, Typed
 from lsp_agent.guard.file_policy import FilePolicy
 from lsp_agent.guard.patterns import literal, text_pattern
 from lsp_agent.guard.programs import is_shell
@@ -41,10 +41,10 @@ class CourseReview:
                 return self._with_own_rules(self._scripted(course))
             case Typed():
                 return replace(self._typed(course), grant=course.grant)
-            case Errand():
+            case Fixed():
                 confined = self.sandbox != "off" and self.sandbox_works
                 grant = Grant(workspace=False, network=course.does != "look") if confined else None
-                return replace(self._errand(course), grant=grant, only_reads=True)
+                return replace(self._fixed(course), grant=grant, only_reads=True)
 
     def _scripted(self, course: Scripted) -> Verdict:
         """Carried variables count as if they were set again in front of the command.
@@ -114,7 +114,7 @@ class CourseReview:
         # An earlier `cd` may have taken it anywhere, so the text is judged both at the root and in no known folder.
         return together([self._review(script), self._review(self._script(text, self.files.root))])
 
-    def _errand(self, course: Errand) -> Verdict:
+    def _fixed(self, course: Fixed) -> Verdict:
         if course.does == "publish" and self.stance.mode == "plan":
             return Verdict("deny", "plan mode only reads")
         operation = self.action.subject.partition(" ")[0]

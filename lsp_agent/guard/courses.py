@@ -32,21 +32,21 @@ class Typed(Struct, frozen=True):
     """If so, the text only names the key."""
 
 
-class Errand(Struct, frozen=True):
+class Fixed(Struct, frozen=True):
     """We chose the program and its options, so what it does is known. The text only describes it."""
 
     does: Literal["look", "fetch", "publish"]
     """Reads the workspace; reads from a service, with the user's login; writes to one, in their name."""
 
 
-Course = Scripted | Typed | Errand
+Course = Scripted | Typed | Fixed
 
 
 def in_full(text: str, course: Course, root: Path) -> str:
     """For whoever is asked: the command, after all that it takes over from earlier ones."""
     if isinstance(course, Typed):
         return f"{course.command}\n# It is running, and this is {'pressed' if course.key else 'typed'}:\n{text}"
-    if isinstance(course, Errand):
+    if isinstance(course, Fixed):
         return text
     moving = [f"cd {shlex.quote(str(course.folder))}"] if course.folder not in (None, root) else []
     exports = (
