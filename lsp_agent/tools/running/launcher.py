@@ -46,7 +46,7 @@ class Ending(NamedTuple):
 
     def result(self, output: str | None = None) -> str:
         """For the model. A failure is raised."""
-        text = with_notes(self.output.rstrip() if output is None else output, self.notes)
+        text = with_notes(without_escapes(self.output if output is None else output).rstrip(), self.notes)
         if self.stopped:
             raise ToolError(f"The command was stopped, as {self.stopped}.\n{text}")
         if self.code:
@@ -96,7 +96,7 @@ class Launcher:
             finally:
                 timer.cancel()
             capture.flush()
-            output = without_escapes(self.spill.fit_file(file, room))
+            output = self.spill.fit_file(file, room)
         confined = capture.confined
         notes = [*await confined.put_right(), *confined.explain(code, output)] if confined else []
         return Ending(code, output, notes, capture.stopped)

@@ -1,0 +1,1 @@
+"""Look into the project's repository, and work with it on GitHub."""

@@ -1,0 +1,1 @@
+"""Run a project's tests, and make the same short report of what any runner says."""
