@@ -94,7 +94,8 @@ class Repository:
 
     def withholds(self, name: str) -> bool:
         path = os.path.normpath(self.root / name)
-        return any(map(self._launcher.guard.policy.files.withholds, (path, canonical(path))))
+        files = self._launcher.guard.policy.files
+        return files.withholds(path) or files.withholds(canonical(path))
 
 
 def literally(name: str) -> str:
