@@ -18,6 +18,7 @@ from lsp_agent.agent.session import Answered
 from lsp_agent.agent.tool import Arguments, Command, Errand, Inquiry, MismatchError, Proposal, ToolError
 from lsp_agent.agent.turn import Turn
 from lsp_agent.guard.actions import Action, Verdict
+from lsp_agent.guard.courses import in_full
 from lsp_agent.guard.gate import Guard
 from lsp_agent.workspace.change import Change
 
@@ -82,7 +83,9 @@ class Effects:
         elif isinstance(proposal, Command):
             if problem := await self._guard.try_sandbox():
                 self._turn.emit(Notice(f"There is no sandbox, so commands ask before they run. {problem}"))
-            action = replace(action, detail=proposal.text, needs=proposal.needs, justification=proposal.justification)
+            detail = in_full(proposal.text, proposal.course, self.workspace.root)
+            action = replace(action, paths=(), text=proposal.text, course=proposal.course, detail=detail)
+            action = replace(action, needs=proposal.needs, justification=proposal.justification)
         elif isinstance(proposal, Errand):
             action = replace(action, subject=proposal.subject, detail=proposal.subject)
         return Use(invocation, action, origin, proposal if isinstance(proposal, Change) else None), proposal

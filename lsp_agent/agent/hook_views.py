@@ -2,12 +2,14 @@
 
 Claude Code's hooks know `Edit` and `Write`, with one absolute `file_path` each. Codex's know `apply_patch`, with the
 patch as its `command`. Both know `Bash`. So whichever tool makes a change, a hook that guards or formats files sees it.
+Likewise, whichever tool runs a command, a hook that guards `Bash` sees that.
 """
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from lsp_agent.agent.calls import Invocation, with_arguments
 from lsp_agent.agent.tool import ToolError
@@ -61,7 +63,10 @@ def views(use: Use, workspace: Workspace, *, for_codex: bool) -> list[View]:
         given = {_THEIR_FIELDS.get(name, name): value for name, value in given.items()}
         given |= {name: str(workspace.resolve(given[name])) for name in ("file_path", "path") if name in given}
         given |= {"timeout": round(given["timeout"] * 1000)} if tool == "bash" else {}
-    return [View(_NAMES.get(tool, tool), given, use.action)]
+    own = View(_NAMES.get(tool, tool), given, use.action)
+    if use.action.effect == "command" and tool != "bash":
+        return [own, View("Bash", {"command": use.action.script}, replace(use.action, tool="bash"), literal=False)]
+    return [own]
 
 
 def amended(use: Use, shown: list[View], updated: dict[str, Any]) -> Invocation | None:
@@ -82,7 +87,7 @@ def amended(use: Use, shown: list[View], updated: dict[str, Any]) -> Invocation 
 
 
 def _file_view(edit: FileEdit, action: Action) -> View:
-    action, file = msgspec.structs.replace(action, paths=(edit.path,)), {"file_path": str(edit.path)}
+    action, file = replace(action, paths=(edit.path,)), {"file_path": str(edit.path)}
     if not edit.before:
         return View("Write", {**file, "content": edit.after.plain if edit.after else ""}, action, literal=False)
     old, new = edit.before.plain_lines, edit.after.plain_lines if edit.after else []

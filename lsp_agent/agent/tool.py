@@ -14,6 +14,7 @@ import msgspec
 
 from lsp_agent.agent.turn import Turn
 from lsp_agent.guard.actions import Effect, Need
+from lsp_agent.guard.courses import Course, Scripted
 from lsp_agent.guard.questions import Answer, Question
 from lsp_agent.guard.sandbox.grant import Grant
 from lsp_agent.models.messages import ToolSchema
@@ -76,6 +77,7 @@ class Command(msgspec.Struct, frozen=True):
     """Takes what the sandbox lets it do, or None to run outside."""
     needs: Need | None = None
     justification: str = ""
+    course: Course = Scripted()
 
 
 class Inquiry(msgspec.Struct, frozen=True):

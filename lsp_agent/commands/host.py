@@ -8,6 +8,7 @@ from lsp_agent.agent.agent import Agent, Chore
 from lsp_agent.agent.archive import Archive
 from lsp_agent.agent.context.compaction import Compactor
 from lsp_agent.agent.dialogue import Dialogue
+from lsp_agent.agent.effects import Effects
 from lsp_agent.agent.memory.store import Memories
 from lsp_agent.agent.turn import Turn
 from lsp_agent.agent.undo import Undo
@@ -19,6 +20,7 @@ from lsp_agent.guard.questions import Origin
 from lsp_agent.language.pool import ServerPool
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.http import Http
+from lsp_agent.tools.running.launcher import Launcher
 from lsp_agent.workspace.review import Review
 from lsp_agent.workspace.search import Search
 
@@ -39,6 +41,7 @@ class Facilities(Protocol):
     review: Review
     http: Http
     memories: Memories
+    launcher: Launcher
 
     @property
     def extractor(self) -> "Extractor": ...
@@ -51,6 +54,8 @@ class Facilities(Protocol):
     def skills(self) -> "SkillList": ...
 
     async def refresh(self) -> list[str]: ...
+
+    def effects(self, turn: Turn) -> Effects: ...
 
     def compactor(self, turn: Turn, dialogue: Dialogue) -> Compactor: ...
 

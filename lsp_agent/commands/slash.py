@@ -5,6 +5,7 @@ import re
 from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.meter import cache_drops, last_turns_usage
 from lsp_agent.commands import (
+    committing,
     context,
     extending,
     fixing,
@@ -118,6 +119,7 @@ SLASH_COMMANDS = {
     "accept": SlashCommand("accept all hunks, or those of FILE or FILE:LINE", reviewing.accept),
     "reject": SlashCommand("take back all hunks, or those of FILE or FILE:LINE", reviewing.reject),
     "comment": SlashCommand("tell the model something about the hunks of FILE or FILE:LINE", reviewing.comment),
+    "commit": SlashCommand("commit what is staged, or else all changes; a hint guides the message", committing.commit),
     "undo": SlashCommand("undo the last turn's changes, or a numbered turn's; --rewind forgets it too", safety.undo),
     "redo": SlashCommand("take back an undo", safety.redo),
     "turns": SlashCommand("list this session's turns and the files that each changed", safety.turns),

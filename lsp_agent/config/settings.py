@@ -131,6 +131,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     sandbox: SandboxKind = "workspace"
     sandbox_writable: list[Text] = []
     sandbox_hidden: list[Text] = []
+    keep_awake_after: Annotated[float, Meta(ge=0, le=1e6)] = 60
+    commit_attribution: str = "Assisted-by: lsp-agent"
     proxy: bool = True
     actions: dict[Text, Text] = {}
     inline_completion: bool = False

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from lsp_agent.config.settings import Decision, Mode, Rule
+from lsp_agent.guard.courses import Course, Scripted
 from lsp_agent.guard.sandbox.grant import Grant
 
 Effect = Literal["read", "write", "command", "inquiry", "web", "external"]
@@ -20,7 +21,7 @@ class Action(Struct, frozen=True):
     effect: Effect
     title: str
     subject: str = ""
-    """What a rule's pattern is matched against, if there are no paths. For a command, its text."""
+    """What a rule's pattern is matched against, if there are no paths."""
     paths: tuple[Path, ...] = ()
     """Canonical, so a link is judged by its target."""
     detail: str = ""
@@ -29,6 +30,13 @@ class Action(Struct, frozen=True):
     justification: str = ""
     private: tuple[str, ...] = ()
     """The private addresses that a fetch's host has turned out to have."""
+    course: Course = Scripted()
+    text: str | None = None
+    """A command's text, where that is not the subject."""
+
+    @property
+    def script(self) -> str:
+        return self.subject if self.text is None else self.text
 
 
 class Stance(Struct, frozen=True):

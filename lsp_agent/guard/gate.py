@@ -67,6 +67,10 @@ class Guard:
         self._editing_freely.clear()
         self._amended.set()
 
+    @property
+    def asking(self) -> bool:
+        return self._one_question.locked()
+
     async def try_sandbox(self) -> str | None:
         """Before a command is judged. Returns why there is no sandbox, but only the first time."""
         if self._policy.settings.sandbox == "off" or not self.sandbox_works:

@@ -44,11 +44,10 @@ class Policy:
         self, action: Action, stance: Stance, *, sandbox_works: bool = True, exposed: Sequence[str] = ()
     ) -> Verdict:
         if action.effect == "command":
-            from lsp_agent.guard.command_policy import CommandReview
+            from lsp_agent.guard.course_policy import CourseReview
 
-            script = self._script(action.subject)
             sandbox = self.settings.sandbox
-            return CommandReview(self.files, action, script, stance, sandbox, sandbox_works, exposed).verdict()
+            return CourseReview(self.files, action, stance, sandbox, sandbox_works, exposed, self.posix_shell).verdict()
         if action.effect == "web":
             from lsp_agent.guard.web_policy import judge_web
 
@@ -69,7 +68,7 @@ class Policy:
         if action.effect == "command":
             from lsp_agent.guard.command_policy import covers
 
-            script = self._script(action.subject)
+            script = self._script(action.script)
             return not script.understood or any(covers(rule, part) for part in script.parts)
         named = bool(text_pattern(rule.pattern).fullmatch(action.subject))
         return any(self.files.covers(rule, str(path)) for path in action.paths) if action.paths else named

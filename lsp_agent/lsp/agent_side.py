@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from lsp_agent.agent.events import Emitted
+from lsp_agent.lsp.annotating import Annotating
 from lsp_agent.lsp.asking import Asker
 from lsp_agent.lsp.chat import Chat
 from lsp_agent.lsp.editor import EditorLink
@@ -38,6 +39,7 @@ class AgentSide:
         sessions = self._sessions = Sessions(self._services, attended=True)
         chat = self._chat = Chat(editor, sessions, preferences)
         reviewing = self._reviewing = Reviewing(editor, sessions, chat, publisher)
+        self._annotating = Annotating(editor, self._services.annotations, publisher)
         self.plain_chat = PlainChat(editor, sessions, chat, asker)
         self.inline = InlineCompletion(editor, self._services, chat, preferences)
         self.fixing = Fixing(editor, sessions, chat, publisher)
@@ -74,7 +76,7 @@ class AgentSide:
         """Those that go before all other code actions, and those that go after."""
         in_chat = spot.path == self._editor.chat_file
         here = self.plain_chat.offers() if in_chat else [*self.fixing.offers(spot), *self._reviewing.offers(spot)]
-        first = [*self._asker.offers(), *here]
+        first = [*self._asker.offers(), *here, *self._annotating.offers(spot)]
         if self._editor.extended or not spot.invoked:
             return first, []
         if self._sessions.working:

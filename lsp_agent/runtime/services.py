@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,7 @@ from lsp_agent.agent.on_disk import OnDisk
 from lsp_agent.agent.rejections import Rejections
 from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.agent.undo import Undo
+from lsp_agent.agent.waking import Waking
 from lsp_agent.config.guarding import Guarding, load_guarding
 from lsp_agent.config.layers import Configuration
 from lsp_agent.config.settings import Settings, stricter
@@ -47,6 +49,9 @@ from lsp_agent.system.http import Http
 from lsp_agent.system.paths import settings_folder, state_folder
 from lsp_agent.system.programs import find_shell
 from lsp_agent.system.spill import Spill
+from lsp_agent.tools.running.carrying import CarriedBriefing, Carrying
+from lsp_agent.tools.running.launcher import Launcher
+from lsp_agent.workspace.annotations import Annotations
 from lsp_agent.workspace.baseline import Baseline
 from lsp_agent.workspace.buffer import Editor
 from lsp_agent.workspace.disk_sync import DiskSync
@@ -61,6 +66,7 @@ if TYPE_CHECKING:
     from lsp_agent.commands.host import SlashCommand
     from lsp_agent.extensions.profiles import Profiles
     from lsp_agent.repair.sweep import Workshop
+    from lsp_agent.tools.running.jobs import Jobs
 
 
 class Services:
@@ -87,6 +93,9 @@ class Services:
         self.disk = OnDisk(workspace, writer, journal, sync, project.scan, baseline, self.review)
         self.undo = Undo(workspace, journal, writer)
         self.memories = Memories(self.database, workspace.root)
+        self.annotations = Annotations(workspace)
+        self.launcher = Launcher(workspace.root, project.processes, self.guard, self.spill)
+        self.carrying = Carrying(workspace)
         self.skills = Skills(self)
         self._additions: list[Addition] = [StandingInstructions(self), self.skills, self._plugins]
         self.tooling = Tooling(self, [addition.tools for addition in self._additions])
@@ -112,6 +121,12 @@ class Services:
         for addition in self._additions:
             commands |= {name: command for name, command in addition.commands.items() if name not in commands}
         return commands
+
+    @cached_property
+    def jobs(self) -> "Jobs":
+        from lsp_agent.tools.running.jobs import Jobs
+
+        return Jobs(self.launcher)
 
     @property
     def extractor(self) -> "Extractor":
@@ -209,6 +224,8 @@ class Services:
     def observers(self, turn: Turn, dialogue: Dialogue) -> list[Observer]:
         project = self.project
         observers = [Briefing(turn, self.guard, self.undo, self._shell), Rejections(turn, self.review)]
+        observers.append(CarriedBriefing(turn, self.carrying))
+        observers.append(Waking(self.guard, project.processes, self.settings.keep_awake_after))
         observers += (observer for addition in self._additions for observer in addition.observers(turn))
         if dialogue.settings.check_edits:
             checker = Checker(project.pool, project.search, project.scan, self.settings.check_timeout)

@@ -81,7 +81,35 @@ def _scheduling(services: "Services") -> Made:
     return scheduling_tools(Tasks(services.database), services.project.workspace.root, lambda: services.configuration)
 
 
+def _jobs(services: "Services") -> Made:
+    from lsp_agent.tools.jobs import job_tools
+
+    return job_tools(services.launcher, services.carrying, services.jobs)
+
+
+def _testing(services: "Services") -> Made:
+    from lsp_agent.tools.testing.running import Tester, testing_tools
+
+    return testing_tools(Tester(services.launcher, services.carrying, services.project.workspace, services.annotations))
+
+
+def _git(services: "Services") -> Made:
+    from lsp_agent.tools.git.looking import git_tools
+
+    return git_tools(services.launcher)
+
+
+def _github(services: "Services") -> Made:
+    from lsp_agent.tools.git.github import github_tools
+
+    return github_tools(services.launcher)
+
+
 _SHELVES: dict[tuple[str, ...], Callable[["Services"], Made]] = {
+    ("start_job", "write_job", "read_job", "stop_job"): _jobs,
+    ("run_tests",): _testing,
+    ("git",): _git,
+    ("github",): _github,
     ("todo",): _todo,
     ("project_map",): _project_map,
     ("question", "enter_plan_mode", "exit_plan_mode"): _consulting,
@@ -101,16 +129,15 @@ class Tooling:
     def __init__(self, services: "Services", added: Sequence[Tools]) -> None:
         project, workspace = services.project, services.project.workspace
         navigator = Navigator(project.pool, project.search, project.scan)
-        bash, *jobs = shell_tools(workspace.root, project.processes, services.guard, services.spill)
         self._prompted = [
             *reading_tools(workspace, services.spill, navigator.outline),
             *editing_tools(workspace),
             *searching_tools(workspace, project.search),
-            bash,
+            *shell_tools(services.launcher, services.carrying, lambda: services.jobs),
             *navigation_tools(navigator),
         ]
         shelves = (Shelf(names, partial(make, services)) for names, make in _SHELVES.items())
-        self._built_in, self._added = Shelves([{tool.name: tool for tool in jobs}, *shelves]), added
+        self._built_in, self._added = Shelves(list(shelves)), added
 
     def toolbox(self, admits: Callable[[str], bool] = lambda name: True) -> Toolbox:
         deferred = Shelves([self._built_in, *self._added], admits)

@@ -16,7 +16,7 @@ from lsp_agent.system.processes import Processes
 _ENTRY = re.compile(rb"100(\d+) (\w+) 0\t([^\0]+)\0\s+ctime: .*\n\s+mtime: (\d+):(\d+)\n.*\n.*\n\s+size: (\d+)\t")
 _COMMITTED = re.compile(rb"100\d+ blob (\w+)\t([^\0]+)\0")
 _HEADER = re.compile(rb"[0-9a-f]+ (\w+) (\d+)\n")
-_INERT = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
+INERT = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
 _MAX_OUTPUT_BYTES = 256 << 20
 
 
@@ -95,7 +95,5 @@ class GitBlobs:
         if git is None or git.is_relative_to(self._root):
             return b""
         command: list[str | Path] = [git, "-c", "core.fsmonitor=false", *arguments]
-        finished = await self._processes.run(
-            command, self._root, stdin=stdin, limit=_MAX_OUTPUT_BYTES, variables=_INERT
-        )
+        finished = await self._processes.run(command, self._root, stdin=stdin, limit=_MAX_OUTPUT_BYTES, variables=INERT)
         return finished.stdout

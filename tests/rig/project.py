@@ -42,6 +42,7 @@ class Project:
             "LSP_AGENT_HOME": str(self.home / "state"),
             "LSP_AGENT_BASE_URL": model.base_url,
             "LSP_AGENT_API_KEY": model.key,
+            "DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={self.home}/bus",
         }
 
     def __truediv__(self, name):

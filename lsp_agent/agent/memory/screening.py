@@ -9,11 +9,13 @@ from lsp_agent.models.keys import without_keys
 _LONGEST_TYPED = 4000
 _SHORTEST_SECRET = 8
 _PASTED = r"(?ms)^ {0,3}(```|~~~).*?(^ {0,3}\1|\Z)|^ {0,3}>[^\n]*"
-_SECRET_SHAPES = (
+_KEY_SHAPES = (
     r"-----BEGIN [A-Z ]*PRIVATE KEY",
-    r"://[^/\s:@]*:[^/\s@]+@",
     r"\b(sk|[spr]k_(live|test)|gh[pousr]|github_pat|glpat|xox[a-z]|hf|npm|pypi)[-_](?=[\w-]*[\dA-Z])[\w-]{12,}",
     r"\b(AKIA|ASIA)[A-Z\d]{16}|\bAIza[\w-]{30}|\beyJ[\w-]{8,}\.[\w-]{8,}",
+)
+_SECRET_SHAPES = (
+    r"://[^/\s:@]*:[^/\s@]+@",
     r"(?i:\bbearer) (?=\S*\d)\S{12,}",
     # Long and random, as a key is.
     r"(?<![A-Za-z\d])(?=[A-Za-z]*\d[A-Za-z]*\d[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{20,}",
@@ -26,6 +28,11 @@ _SECRET_SHAPES = (
 
 
 def holds_secret(text: str) -> bool:
+    return holds_key(text) or any(re.search(shape, text) for shape in _SECRET_SHAPES)
+
+
+def holds_key(text: str) -> bool:
+    """Only what is all but certain to be one, as code is full of hashes and of words such as `password`."""
     # It is loaded with the first command or memory, so that no first request waits for it.
     from lsp_agent.guard.sandbox.secrets import secret_variables
 
@@ -33,7 +40,7 @@ def holds_secret(text: str) -> bool:
     return (
         without_keys(text) != text
         or any(len(value) >= _SHORTEST_SECRET and value in text for value in known)
-        or any(re.search(shape, text) for shape in _SECRET_SHAPES)
+        or any(re.search(shape, text) for shape in _KEY_SHAPES)
     )
 
 
