@@ -17,6 +17,8 @@ from lsp_agent.language.diagnostics import Diagnostic, Found, compare, in_readin
 from lsp_agent.language.pool import ServerPool
 from lsp_agent.language.server import LanguageServer
 from lsp_agent.language.symbols import Place, Symbols
+from lsp_agent.repair.faults import unless_reworded
+from lsp_agent.repair.passages import only_imports
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.processes import Processes
 from lsp_agent.system.wire import Json
@@ -138,8 +140,10 @@ class Bench(Listener):
             found = {path: [each for each in items if each.is_error] for path, items in found.items()}
             return {path: items for path, items in found.items() if items and path != edit.path}
 
-        after = await errors(edit.after, dependents)
-        return compare(await errors(edit.before, dependents and list(after)), after).new if after else []
+        if not (after := await errors(edit.after, dependents)):
+            return []
+        comparison = compare(await errors(edit.before, dependents and list(after)), after)
+        return unless_reworded(comparison) if comparison.new and only_imports(edit) else comparison.new
 
     def disk_changed(self, events: Mapping[Path, DiskEvent]) -> None:
         self.workspace.announce(events)

@@ -1,8 +1,10 @@
 """What kind of error a diagnostic is, in any server's words. Pure."""
 
 import re
+from collections import Counter
+from collections.abc import Hashable
 
-from lsp_agent.language.diagnostics import Diagnostic
+from lsp_agent.language.diagnostics import Comparison, Diagnostic
 from lsp_agent.language.outline import WORD
 
 _UNUSED = re.compile(r"(?i)\bunused\b|\b(and|but( is)?|is) (not|never) (used|read|accessed)\b")
@@ -19,6 +21,16 @@ _OVERLOOKED = re.compile(
 
 def cause_of(error: Diagnostic) -> tuple[str, str]:
     return error.code, error.message
+
+
+def unless_reworded(comparison: Comparison) -> list[Diagnostic]:
+    """What is new, where only imports differ. A message names types, so an import changes the words of old errors."""
+
+    def spot(each: Diagnostic) -> Hashable:
+        return each.path, each.source_line, each.position.column, each.is_error, each.code or each.message
+
+    surplus = Counter(map(spot, comparison.new)) - Counter(map(spot, comparison.gone))
+    return [each for each in comparison.new if spot(each) in surplus]
 
 
 def name_at(error: Diagnostic) -> str:

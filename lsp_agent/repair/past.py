@@ -8,7 +8,7 @@ from lsp_agent.language.audit import files_of
 from lsp_agent.language.diagnostics import Diagnostic, Found, compare
 from lsp_agent.repair.bench import Bench
 from lsp_agent.repair.clauses import clauses_in
-from lsp_agent.repair.faults import name_at
+from lsp_agent.repair.faults import name_at, unless_reworded
 from lsp_agent.repair.habits import Candidate, Mentions, candidate_of
 from lsp_agent.repair.imports import imports_in
 from lsp_agent.repair.passages import only_imports
@@ -62,7 +62,7 @@ class Past:
                 then = {self._path: await bench.problems(self._path, earlier)}
             else:
                 then = await bench.servers(self._path)[0].reports.files(list(now))
-        return compare(then, now).new
+        return unless_reworded(compare(then, now))
 
     async def _texts(self) -> AsyncIterator[Document]:
         """The latest first. Git is asked only if the editor's will not do."""

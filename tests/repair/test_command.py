@@ -318,3 +318,9 @@ def test_with_no_history_a_sibling_a_customary_alias_and_a_known_modules_variabl
     project.write({name: text for name, (text, _) in uses.items()})
     assert fix("--max-cost", "0")["left"] == []
     assert [name for name, (_, added) in uses.items() if added not in project.read(name).partition("print")[0]] == []
+
+
+def test_a_dependents_error_that_an_import_only_rewords_is_not_new(project, fix):
+    project.write({"a.py": "def waits() -> list[Wait]:\n    return []\n", "wait.py": "class Wait: ...\n"})
+    project.write({"b.py": "from a import waits\n\nn: int = waits()\n"})
+    assert fix("--max-cost", "0", "a.py")["code"] == 0
