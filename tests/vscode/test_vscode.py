@@ -110,7 +110,7 @@ def test_a_patch_shows_its_progress_then_one_hunk_is_rejected_and_the_turn_undon
     window.expect_label("− two")
     window.expect_turns(1)
     expect(window.lens("Reject")).to_have_count(2)
-    max(window.lens("Reject").all(), key=lambda lens: lens.bounding_box()["y"]).click()
+    window.lens("Reject").and_(window.editor.locator("a:below(.view-line:has-text('middle'))")).click()
     window.expect_text("ONE\nmore\n\nmiddle\n\ntwo\n")
     expect(window.lens("Reject")).to_have_count(1)
 
