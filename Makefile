@@ -1,19 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test vsix
+.PHONY: demo lint test vsix
 
 # One of the example's errors takes a model, so without a key `fix` exits with 1.
 demo: .venv/.product
 	copy=$$(mktemp -d) && cp -R examples/shop $$copy && { $(BIN)/lsp-agent fix --cwd $$copy/shop; status=$$?; rm -r $$copy; test $$status -le 1; }
 
-test: .venv/.dev
+test: lint
+	$(BIN)/pytest -q -n auto
+
+lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/mypy --platform win32
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
 	$(BIN)/lint-imports --no-logo
-	$(BIN)/pytest -q -n auto
 
 vsix: dist/lsp-agent.vsix
 
