@@ -4,6 +4,7 @@ import json
 import os
 import stat
 import tomllib
+from collections.abc import Iterable
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ PROJECT_JSON = (
     Path(".lsp-agent", "hooks.json"),
 )
 """These hold hooks and permissions. Weakest first."""
+AGENT_FOLDERS = (".opencode/agent", ".opencode/agents", ".claude/agents", ".lsp-agent/agents")
+"""Weakest first."""
 MCP_SERVERS = Path(".mcp.json")
 EDITOR_SETTINGS = tuple(
     map(
@@ -55,6 +58,10 @@ def project_folders(root: Path) -> dict[Path, Path]:
         if os.path.exists(top / ".git"):
             return dict.fromkeys(folders[: index + 1], top)
     return {folder: folder for folder in folders}
+
+
+def is_markdown_in(path: Path, folders: Iterable[str]) -> bool:
+    return path.suffix == ".md" and any(f"/{folder}/" in path.as_posix() for folder in folders)
 
 
 def _is_shared(folder: Path) -> bool:

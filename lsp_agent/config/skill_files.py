@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from lsp_agent.config.files import opencodes_folder, project_folders
+from lsp_agent.config.files import is_markdown_in, opencodes_folder, project_folders
 from lsp_agent.system.paths import canonical, settings_folder, state_folder
 
 SKILL_FILE = "SKILL.md"
@@ -99,7 +99,7 @@ def skill_at(path: Path) -> SkillFile | None:
     """Going by its path alone, for a file that is being edited."""
     if path.name == SKILL_FILE:
         return SkillFile(path, path.parent.name, Place(path.parent))
-    if path.suffix == ".md" and any(f"/{folder}/" in path.as_posix() for folder in _COMMAND_FOLDERS):
+    if is_markdown_in(path, _COMMAND_FOLDERS):
         return SkillFile(path, path.stem, Place(path.parent, holds_commands=True))
     return None
 

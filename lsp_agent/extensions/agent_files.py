@@ -4,23 +4,23 @@ A project's files can only narrow what the user allows, and cannot choose anothe
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args
 
-from lsp_agent.config.files import read_settings
+from lsp_agent.config.files import AGENT_FOLDERS, opencodes_folder, project_folders
 from lsp_agent.config.rules import RuleFile, parse_rule
 from lsp_agent.config.settings import MODES, Decision, ProfileSettings, Rule, Settings
 from lsp_agent.extensions.frontmatter import Frontmatter, FrontmatterError
 from lsp_agent.extensions.model_names import model_meant
 from lsp_agent.extensions.profiles import DEFAULT, Definition
+from lsp_agent.extensions.reader import Fault, Reader
 from lsp_agent.system.errors import ExplainedError
-from lsp_agent.system.paths import settings_folder
+from lsp_agent.system.paths import canonical, settings_folder
 from lsp_agent.system.validation import InvalidError, validate
+from lsp_agent.workspace.files import FileError
 
 MAX_BYTES = 64 << 10
-_IN_HOME = (".config/opencode/agent", ".config/opencode/agents", ".claude/agents")
-_IN_PROJECT = (".opencode/agent", ".opencode/agents", ".claude/agents", ".lsp-agent/agents")
 _FIELDS = {
     **{name: name for name in ("inherits", "description", "temperature", "top_p")},
     **dict.fromkeys(("maxTurns", "maxSteps", "steps", "max_steps"), "max_steps"),
@@ -34,29 +34,39 @@ def own_agents_folder() -> Path:
     return settings_folder() / "agents"
 
 
-def read_agent_files(
-    root: Path, settings: Settings, withholds: Callable[[Path], bool]
-) -> tuple[list[Definition], list[str]]:
+def read_agent_files(reader: Reader, settings: Settings) -> tuple[list[Definition], list[Fault]]:
     """The definitions, weakest first, and what is wrong with the files that are left out."""
-    users = [*(Path.home() / folder for folder in _IN_HOME), own_agents_folder()]
+    home = Path.home()
+    users = [opencodes_folder() / "agent", opencodes_folder() / "agents", home / ".claude/agents", own_agents_folder()]
+    folders: dict[Path, Path | None] = dict.fromkeys(users)
+    for above, top in reversed(project_folders(reader.workspace.root).items()):
+        folders |= {above / name: top for name in AGENT_FOLDERS if above / name not in users}
     definitions, faults = [], []
-    for folder in dict.fromkeys([*users, *(root / folder for folder in _IN_PROJECT)]):
+    for folder, inside in folders.items():
         for path in sorted(folder.rglob("*.md")):
             try:
-                if folder not in users and (not path.resolve().is_relative_to(root) or withholds(path.resolve())):
-                    raise ExplainedError("It leads out of the project, or to a file that may not be read.")
-                definitions += _read(path, settings, trusted=folder in users)
-            except (ExplainedError, InvalidError, UnicodeDecodeError) as error:
-                line = f":{error.line}" if isinstance(error, FrontmatterError) else ""
-                faults.append(f"{path}{line}: {'Save it as UTF-8.' if isinstance(error, UnicodeError) else error}")
+                found = read_agent_file(path, reader.read(canonical(path), inside), settings, trusted=not inside)
+            except FileError as error:
+                found = [], [Fault(path, 1, str(error), fatal=True, among_others=True)]
+            definitions += found[0]
+            faults += found[1]
     return definitions, faults
 
 
-def _read(path: Path, settings: Settings, *, trusted: bool) -> list[Definition]:
+def read_agent_file(
+    path: Path, text: str, settings: Settings, *, trusted: bool
+) -> tuple[list[Definition], list[Fault]]:
+    try:
+        return _read(path, text, settings, trusted=trusted), []
+    except ExplainedError as error:
+        return [], [Fault(path, error.line if isinstance(error, FrontmatterError) else 1, str(error), fatal=True)]
+
+
+def _read(path: Path, text: str, settings: Settings, *, trusted: bool) -> list[Definition]:
     """A file with no frontmatter, such as a README, is no profile."""
-    if len(data := read_settings(path)) > MAX_BYTES:
+    if len(text.encode()) > MAX_BYTES:
         raise ExplainedError(f"An agent file can be at most {MAX_BYTES >> 10} KB.")
-    if not (file := Frontmatter(data.decode("utf-8-sig"))):
+    if not (file := Frontmatter(text)):
         return []
     name = re.sub(r"[^\w.-]+", "-", file.text("name") or path.stem)
     if name == DEFAULT:
@@ -81,7 +91,12 @@ def _read(path: Path, settings: Settings, *, trusted: bool) -> list[Definition]:
         RuleFile(str(path), [*_permissions(file)], trusted),
     )
     without = tuple(rule.tool for rule in denied if rule.pattern == "*")
-    return [Definition(name, str(path), validate(values, ProfileSettings), rules, without, trusted)]
+    try:
+        own = validate(values, ProfileSettings)
+    except InvalidError as error:
+        lines = (file.line(theirs) for theirs, ours in _FIELDS.items() if theirs in file and f"`{ours}`" in str(error))
+        raise FrontmatterError(str(error), min(lines, default=1)) from None
+    return [Definition(name, str(path), own, rules, without, trusted)]
 
 
 def _rules(entries: list[str], action: Decision) -> list[Rule]:

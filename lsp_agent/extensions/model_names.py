@@ -9,5 +9,9 @@ def model_meant(name: str, settings: Settings, *, any_provider: bool) -> str | N
     provider = provider_of(settings.model)
     if "/" in name:
         return name if any_provider or provider_of(name) == provider else None
+    if name in ("", "inherit") or name in settings.model:
+        return None
+    if provider == "anthropic" and name.startswith("claude-"):
+        return f"{provider}/{name}"
     offered = (model for model in models_on_offer(settings) if provider_of(model) == provider and name in model)
-    return next(offered, settings.small_model if name == "haiku" else None) if name else None
+    return next(offered, settings.small_model if name == "haiku" else None)

@@ -1,9 +1,11 @@
-"""Show what is wrong with a skill or a custom command on its file: as it is typed, and whenever they are all read."""
+"""Show what is wrong with a skill, a custom command or an agent file on that file."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lsp_agent.config.files import AGENT_FOLDERS, is_markdown_in
+from lsp_agent.config.settings import Settings
 from lsp_agent.config.skill_files import skill_at
 from lsp_agent.language.diagnostics import ERROR, WARNING
 from lsp_agent.lsp.editor import EditorLink
@@ -18,20 +20,21 @@ if TYPE_CHECKING:
 class FaultMarks(Listener):
     def __init__(self, editor: EditorLink, refresh: Callable[[Path], None]) -> None:
         self._editor, self._workspace, self._refresh = editor, editor.workspace, refresh
-        self._faults: dict[Path, list[Fault]] = {}
+        self._read: dict[str, dict[Path, list[Fault]]] = {}
+        """By kind of file, what was found when they were last all read."""
+        self._shown: dict[Path, list[Fault]] = {}
         self._workspace.listeners.append(self)
 
-    def show(self, faults: Sequence["Fault"]) -> None:
-        by_file: dict[Path, list[Fault]] = {path: [] for path in self._faults}
+    def show(self, kind: str, faults: Sequence["Fault"]) -> None:
+        before, self._read[kind] = self._read.get(kind, {}), {}
         for fault in faults:
-            by_file.setdefault(canonical(fault.path), []).append(fault)
-        for path, found in by_file.items():
-            self._set(path, found or (self._own(path) if path in self._workspace.buffers else []))
+            self._read[kind].setdefault(canonical(fault.path), []).append(fault)
+        for path in before | self._read[kind]:
+            self._update(path)
 
     def buffer_changed(self, path: Path, steps: Sequence[Step]) -> None:
-        if skill_at(path):
-            among_others = [fault for fault in self._faults.get(path, ()) if fault.among_others]
-            self._set(path, self._own(path) + among_others)
+        if skill_at(path) or is_markdown_in(path, AGENT_FOLDERS):
+            self._update(path)
 
     def marks(self, path: Path) -> list[Json]:
         return [
@@ -41,16 +44,26 @@ class FaultMarks(Listener):
                 ERROR if fault.fatal else WARNING,
                 fault.message,
             )
-            for fault in self._faults.get(path, ())
+            for fault in self._shown.get(path, ())
         ]
 
-    def _own(self, path: Path) -> list["Fault"]:
+    def _update(self, path: Path) -> None:
+        faults = [fault for found in self._read.values() for fault in found.get(path, ())]
+        if (own := _faults_in(path, self._workspace.read_or_empty(path).plain)) is not None:
+            faults = [*own, *(fault for fault in faults if fault.among_others)]
+        if self._shown.get(path, []) != faults:
+            self._shown[path] = faults
+            self._refresh(path)
+
+
+def _faults_in(path: Path, text: str) -> list["Fault"] | None:
+    """None if its path does not tell what kind of file it is. A new, empty file is not at fault yet."""
+    if file := skill_at(path):
         from lsp_agent.extensions.skills import read_skill
 
-        file, text = skill_at(path), self._workspace.read_or_empty(path).plain
-        return read_skill(file, text)[1] if file and text else []
+        return read_skill(file, text)[1] if text else []
+    if is_markdown_in(path, AGENT_FOLDERS):
+        from lsp_agent.extensions.agent_files import read_agent_file
 
-    def _set(self, path: Path, faults: list["Fault"]) -> None:
-        if self._faults.get(path, []) != faults:
-            self._faults[path] = faults
-            self._refresh(path)
+        return read_agent_file(path, text, Settings(), trusted=False)[1]
+    return None

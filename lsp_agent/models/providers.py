@@ -31,7 +31,6 @@ from lsp_agent.models.table import (
 S = TypeVar("S", bound=Struct)
 
 _OLLAMA_PORT = ":11434/"
-_CLAUDE_SIZES = ("haiku", "sonnet", "opus")
 _SECRET_HEADERS = ("key", "token", "auth", "secret")
 _SDKS = {"aws": ("botocore",), "google": ("google", "google.auth"), "azure": ("azure", "azure.identity")}
 
@@ -130,25 +129,6 @@ def with_model(settings: Settings, model: str) -> Settings:
         return settings
     same_provider = provider_of(model) == provider_of(settings.model)
     return replace(settings if same_provider else bind_overrides(settings), model=model, context_window=None)
-
-
-def model_meant(settings: Settings, name: str) -> str | None:
-    """What another agent's file means by a model, such as `haiku`. None is the model in use.
-
-    A name without a provider never leads to another one. Raises if the model that it does lead to cannot be used.
-    """
-    if "/" in name:
-        if problem := choose_endpoint(with_model(settings, name)).key_problem:
-            raise SettingsError(problem)
-        return name
-    provider = provider_of(settings.model)
-    if name in ("", "inherit") or (name in _CLAUDE_SIZES and name in settings.model):
-        return None
-    known = provider_row(settings, provider).models | _own(settings, provider).models
-    if name in known or (provider == "anthropic" and name.startswith("claude-")):
-        return f"{provider}/{name}"
-    sized = (f"{provider}/{model}" for model in known if name in _CLAUDE_SIZES and name in model)
-    return next(sized, settings.small_model if name == "haiku" else None)
 
 
 def with_key_kept_for(settings: Settings, provider: str) -> Settings:

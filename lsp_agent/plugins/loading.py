@@ -8,8 +8,10 @@ import importlib
 import inspect
 import json
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -75,7 +77,7 @@ class Loaded:
         try:
             if inspect.iscoroutinefunction(function):
                 return await function(*arguments, **named)
-            return await asyncio.to_thread(function, *arguments, **named)
+            return await _in_thread(partial(function, *arguments, **named))
         except RefusalError:
             raise
         except (Exception, SystemExit) as error:
@@ -141,6 +143,23 @@ def forget_modules(names: list[str]) -> None:
     packages = {entry.module.partition(".")[0] for entry in entry_points(group=GROUP) if entry.name in names}
     for module in [name for name in sys.modules if name.partition(".")[0] in packages - {"lsp_agent"}]:
         del sys.modules[module]
+
+
+def _in_thread(work: Callable[[], Any]) -> "asyncio.Future[Any]":
+    """Unlike a pool's thread, one that is stuck does not keep the process from ending."""
+    outcome: Future[Any] = Future()
+
+    def run() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(work())
+            except BaseException as error:
+                # A future cannot carry these two as they are.
+                unfit = isinstance(error, StopIteration | KeyboardInterrupt)
+                outcome.set_exception(RuntimeError(repr(error)) if unfit else error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return asyncio.wrap_future(outcome)
 
 
 def _arguments_of(function: Function) -> type[Arguments]:

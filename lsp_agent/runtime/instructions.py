@@ -8,7 +8,7 @@ from lsp_agent.agent.briefing import tell
 from lsp_agent.agent.events import Notice
 from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.extensions.instructions import MAX_BYTES, Instructions
-from lsp_agent.extensions.reader import Fault, Reader
+from lsp_agent.extensions.reader import Fault
 from lsp_agent.models.providers import choose_endpoint
 from lsp_agent.models.windows import context_window, known_window
 from lsp_agent.runtime.addition import Addition
@@ -70,7 +70,7 @@ class _Instructing(Observer):
         return len(self._subfolders) > known
 
     def _instructions(self) -> Instructions:
-        return Instructions(Reader(self._workspace, self._services.guard.policy.files), self._room)
+        return Instructions(self._services.reader, self._room)
 
     def _tell(self) -> None:
         instructions, name = self._instructions(), self._workspace.name

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from lsp_agent.agent.briefing import tell
@@ -13,10 +13,11 @@ from lsp_agent.agent.toolbox import Shelf
 from lsp_agent.agent.turn import Observer, Trigger, Turn, inert
 from lsp_agent.config.rules import RuleFile
 from lsp_agent.config.skill_files import Place, downloads
-from lsp_agent.extensions.reader import Fault, Reader
+from lsp_agent.extensions.model_names import model_meant
+from lsp_agent.extensions.reader import Fault
 from lsp_agent.guard.actions import Action, Stance
 from lsp_agent.guard.gate import plan_file
-from lsp_agent.models.providers import model_meant
+from lsp_agent.models.providers import choose_endpoint, with_model
 from lsp_agent.runtime.addition import Addition
 from lsp_agent.runtime.instructions import standing_room
 from lsp_agent.system.errors import ExplainedError
@@ -41,8 +42,6 @@ class Skills(Addition):
     def __init__(self, services: "Services") -> None:
         self._services, self._workspace = services, services.project.workspace
         self.tools = Shelf(["skill"], self._tools)
-        self.show: Callable[[Sequence[Fault]], None] | None = None
-        """An editor shows faults on their files. Without one they are notices."""
         self._library: Library | None = None
         self._reported: set[Fault] = set()
         self._fetching: dict[str, asyncio.Task[None]] = {}
@@ -108,7 +107,7 @@ class Skills(Addition):
         return failures
 
     def report(self, turn: Turn) -> None:
-        news = [] if self.show else [fault for fault in self.faults if fault not in self._reported]
+        news = [] if self._services.show_faults else [fault for fault in self.faults if fault not in self._reported]
         self._reported.update(news)
         for text in (*(fault.describe(self._workspace) for fault in news), *self.take_failures()):
             turn.emit(Notice(text))
@@ -121,10 +120,10 @@ class Skills(Addition):
             if files := [*services.guarding.skills, *fetched]:
                 from lsp_agent.extensions.skills import Library
 
-                reader, configuration = Reader(self._workspace, services.guard.policy.files), services.configuration
-                self._library = Library(files, reader, configuration.project.privileged, configuration.trusted)
-            if self.show:
-                self.show(self._library.faults if self._library else ())
+                configuration = services.configuration
+                self._library = Library(files, services.reader, configuration.project.privileged, configuration.trusted)
+            if services.show_faults:
+                services.show_faults("skills", self._library.faults if self._library else ())
         return self._library
 
     async def _download(self, url: str, place: Place) -> None:
@@ -148,12 +147,19 @@ class Skills(Addition):
 
     def _invoke(self, name: str, arguments: str, turn: Turn) -> None:
         """The skill is looked up again, as the user may have trusted the project since they typed its name."""
-        if skill := self.all.get(name):
-            self._use(skill, arguments, turn)
+        if (skill := self.all.get(name)) is None:
+            return
+        self._use(skill, arguments, turn)
+        settings = self._services.settings
+        if model := model_meant(skill.model, settings, any_provider=True):
             try:
-                turn.model = turn.model or model_meant(self._services.settings, skill.model)
+                problem = choose_endpoint(with_model(settings, model)).key_problem
             except ExplainedError as error:
-                turn.emit(Notice(f"/{name} runs on the usual model. {error}"))
+                problem = str(error)
+            if problem:
+                turn.emit(Notice(f"/{name} runs on the usual model. {problem}"))
+            else:
+                turn.model = model
 
 
 class _Offering(Observer):

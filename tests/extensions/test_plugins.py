@@ -138,6 +138,16 @@ async def test_tools_pass_the_guard_and_broken_plugins_stop_nothing_and_reload(p
     assert (await editor.chat("/hooks"))["text"].startswith("Stop: mail: fails")
 
 
+def test_a_stuck_tool_does_not_outlast_the_run(project, model, install):
+    install("stuck", "import threading\ndef hang():\n    threading.Event().wait()\nplugin.tool(harmless=True)(hang)")
+    project.configure('plugins = ["stuck"]\ncheck_edits = false')
+    model.script(call("hang"))
+    with project.start("-p", "Go.", "--verbose") as process:
+        assert "> hang\n" in process.stderr
+        process.terminate()
+        assert process.wait(30) == 1
+
+
 def test_a_start_without_plugins_or_skills_imports_nothing_for_them(project, cold_start, heard):
     project.environment["PYTHONPROFILEIMPORTTIME"] = "1"
     imported = {line.rpartition("|")[2].strip() for line in heard()[1].splitlines()}

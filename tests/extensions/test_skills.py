@@ -6,8 +6,8 @@ import pytest
 
 from lsp_agent.config.settings import Settings
 from lsp_agent.config.skill_files import Place, SkillFile
+from lsp_agent.extensions.model_names import model_meant
 from lsp_agent.extensions.skills import listing, read_skill
-from lsp_agent.models.providers import model_meant
 from tests.rig.loopback_http import LoopbackServer
 from tests.rig.samples import bash
 from tests.rig.scripted_model import call
@@ -64,7 +64,7 @@ def test_the_listing_keeps_to_its_budget(count, described, all_named):
     ],
 )
 def test_a_bare_model_name_never_chooses_another_provider(settings, name, meant):
-    assert model_meant(settings, name) == meant
+    assert model_meant(name, settings, any_provider=True) == meant
 
 
 def test_every_folder_is_searched_and_faults_are_notices(project, model, heard):
@@ -194,6 +194,16 @@ async def test_a_fault_is_a_diagnostic_on_its_file(project, model, editor):
     await editor.chat()
     assert "never ends" in (await editor.problems(closed))[0]["message"]
     assert (listed(model.requests[0].news), editor.events("notice")) == ({"a": "Use when: x"}, [])
+
+
+async def test_agent_files_above_the_working_folder_count_and_show_their_faults(project, launch):
+    broken = ".claude/agents/broken.md"
+    project.write({".git/HEAD": "", "app/a": "", ".claude/agents/above.md": skill(description="From the top")})
+    project.write({broken: skill(name="broken", permission="maybe")})
+    editor = await launch(root=project / "app")
+    assert "above: From the top" in (await editor.chat("/agents"))["text"]
+    editor.root = project.root
+    assert (await editor.problems(broken))[0]["range"]["start"]["line"] == 2
 
 
 def test_a_loaded_skill_outlasts_a_compaction_in_its_turn(project, model):
