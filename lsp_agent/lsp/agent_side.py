@@ -35,7 +35,7 @@ class AgentSide:
         asker = self._asker = Asker(editor, publisher)
         self._reporter = Reporter(editor)
         self._services = Services(project, preferences.reload, self._report, asker, editor)
-        self._services.skills.show = publisher.faults.show
+        self._services.show_faults = publisher.faults.show
         sessions = self._sessions = Sessions(self._services, attended=True)
         chat = self._chat = Chat(editor, sessions, preferences)
         reviewing = self._reviewing = Reviewing(editor, sessions, chat, publisher)

@@ -1,7 +1,6 @@
 """Give a profile its role: the settings, prompt, tools and rules that it works with."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -10,6 +9,7 @@ from lsp_agent.agent.role import Role
 from lsp_agent.config.layers import Configuration
 from lsp_agent.config.settings import Settings, stricter
 from lsp_agent.extensions.profiles import Profile, Profiles
+from lsp_agent.extensions.reader import Fault, Reader
 from lsp_agent.models.providers import with_model
 from lsp_agent.runtime.tooling import Tooling
 
@@ -17,11 +17,11 @@ from lsp_agent.runtime.tooling import Tooling
 _NOT_FOR_SUB_AGENTS = ("task", "question", "enter_plan_mode", "exit_plan_mode", "revert_turn", "remember", "goal")
 
 
-def find_profiles(configuration: Configuration, withholds: Callable[[Path], bool]) -> tuple[Profiles, list[str]]:
+def find_profiles(configuration: Configuration, reader: Reader) -> tuple[Profiles, list[Fault]]:
     """As they are now, with what is wrong with the files that are left out."""
     from lsp_agent.extensions.agent_files import read_agent_files
 
-    files, faults = read_agent_files(configuration.project.root, configuration.settings, withholds)
+    files, faults = read_agent_files(reader, configuration.settings)
     return Profiles(configuration, files), faults
 
 

@@ -26,6 +26,7 @@ from lsp_agent.agent.waking import Waking
 from lsp_agent.config.guarding import Guarding, load_guarding
 from lsp_agent.config.layers import Configuration
 from lsp_agent.config.settings import Settings, stricter
+from lsp_agent.extensions.reader import Fault, Reader
 from lsp_agent.guard.file_policy import FilePolicy
 from lsp_agent.guard.gate import Guard
 from lsp_agent.guard.hook_runner import HookRunner
@@ -33,7 +34,6 @@ from lsp_agent.guard.policy import Policy
 from lsp_agent.guard.questions import Approver, Origin
 from lsp_agent.guard.rulebook import Rulebook, refuse_unknown_tools
 from lsp_agent.guard.sandbox.sandbox import Sandbox
-from lsp_agent.guard.sensitive import is_secret
 from lsp_agent.language.check import Checker
 from lsp_agent.models.providers import choose_endpoint, with_model
 from lsp_agent.runtime.addition import Addition
@@ -77,7 +77,10 @@ class Services:
         self.pool, self.search, workspace = project.pool, project.search, project.workspace
         self._choices = Choices()
         self._plugins = Plugins()
-        self.configuration, self._profile = self._choices.over(self._load_with_plugins(), is_secret)
+        self.show_faults: Callable[[str, Sequence[Fault]], None] | None = None
+        """An editor shows on their files what is wrong with all of one kind, such as skills."""
+        unruled = Reader(workspace, FilePolicy(workspace.root, Rulebook(())))
+        self.configuration, self._profile = self._choices.over(self._load_with_plugins(), unruled)
         self.guarding = load_guarding(self.configuration, self._plugins.hooks)
         self.http, self.spill, self.database = Http(), Spill(state_folder() / "output"), open_database()
         self._shell = find_shell(os.environ).name
@@ -106,6 +109,10 @@ class Services:
     @property
     def settings(self) -> Settings:
         return self.configuration.settings
+
+    @property
+    def reader(self) -> Reader:
+        return Reader(self.project.workspace, self.guard.policy.files)
 
     @property
     def warnings(self) -> list[str]:
@@ -138,7 +145,7 @@ class Services:
 
     def reload(self) -> None:
         """If a file is broken, this raises and nothing changes."""
-        configuration, profile = self._choices.over(self._load_with_plugins(), self.project.workspace.withholds)
+        configuration, profile = self._choices.over(self._load_with_plugins(), self.reader)
         guarding = load_guarding(configuration, self._plugins.hooks)
         changed = (configuration.settings, guarding) != (self.settings, self.guarding)
         recast = (configuration.settings, profile) != (self.settings, self._profile)
@@ -158,7 +165,10 @@ class Services:
         return "\n\n".join([section async for section in examination.sections()])
 
     def profiles(self) -> tuple["Profiles", list[str]]:
-        return find_profiles(self.configuration, self.project.workspace.withholds)
+        profiles, faults = find_profiles(self.configuration, self.reader)
+        if self.show_faults:
+            self.show_faults("profiles", faults)
+        return profiles, [fault.describe(self.project.workspace) for fault in faults]
 
     def choose_profile(self, name: str) -> None:
         """A profile's mode lasts until the user switches the one or the other."""

@@ -79,7 +79,7 @@ def test_bad_files_are_named_and_a_project_cannot_unlock_a_profile(project, mode
     )
     (project / ".claude/agents/link.md").symlink_to(project.home / "notes.md")
     listing = project.run("-p", "/agents").stdout
-    for expected in ("build (in use)", "open.md:1: The frontmatter never ends", "hot.md: `temperature` is wrong"):
+    for expected in ("build (in use)", "open.md:1: The frontmatter never ends", "hot.md:2: `temperature` is wrong"):
         assert expected in listing
     for unexpected in ("README", "private words", "mine"):
         assert unexpected not in listing
