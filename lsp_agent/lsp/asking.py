@@ -17,6 +17,7 @@ from lsp_agent.lsp.offers import offer
 from lsp_agent.lsp.publishing import Publisher
 from lsp_agent.protocol import commands, methods
 from lsp_agent.protocol.messages import AskOption, AskParams, AskResult
+from lsp_agent.system.rpc import Connection
 from lsp_agent.system.wire import Json, RpcError, dig
 
 _DIFF_LINES = 20
@@ -94,8 +95,9 @@ class Asker:
         await self._by_marks(waiting.question)
 
     async def _by_plugin(self, waiting: Waiting) -> Answer | None:
-        if not self._editor.extended:
-            return None
+        return await self.by_extension(self._editor.connection, waiting) if self._editor.extended else None
+
+    async def by_extension(self, connection: Connection, waiting: Waiting) -> Answer:
         _, question, origin, _ = waiting
         params = AskParams(
             session_id=origin.session_id,
@@ -109,7 +111,7 @@ class Asker:
             uris=list(map(self._editor.uri_of, question.paths)),
             options=[AskOption(id=option.id, label=option.label) for option in question.options],
         )
-        result = AskResult.model_validate(await self._editor.connection.call(methods.ASK.name, params.wire()))
+        result = AskResult.model_validate(await connection.call(methods.ASK.name, params.wire()))
         return Answer(result.answer, result.feedback)
 
     async def _by_dialog(self, waiting: Waiting) -> Answer | None:

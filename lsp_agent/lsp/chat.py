@@ -1,7 +1,7 @@
 """The `agent/*` requests that concern a conversation."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from lsp_agent.agent.agent import Agent
@@ -34,6 +34,8 @@ class Chat:
         """A message that takes long to prepare is not overtaken by the next."""
         self.current: Agent | None = None
         """The session that was last used."""
+        self.listeners: list[Callable[[], None]] = []
+        """Told when that becomes another."""
 
     @property
     def current_id(self) -> str:
@@ -104,9 +106,9 @@ class Chat:
         )
 
     async def history(self, params: messages.SessionParams) -> messages.History:
-        self.current = self._sessions.agent(params.session_id)
+        self._use(agent := self._sessions.agent(params.session_id))
         encoder = EventEncoder(self._editor.uri_of)
-        return messages.History(events=list(map(encoder.encode, self._sessions.replay(self.current))))
+        return messages.History(events=list(map(encoder.encode, self._sessions.replay(agent))))
 
     async def agent(self, session_id: str | None) -> Agent:
         """For a message, so under the settings as they now are."""
@@ -118,8 +120,14 @@ class Chat:
         self._services.reload()
 
     def answering(self, agent: Agent, turn_id: str) -> TurnReference:
-        self.current = agent
+        self._use(agent)
         return TurnReference(session_id=agent.session.id, turn_id=turn_id)
+
+    def _use(self, agent: Agent) -> None:
+        if agent is not self.current:
+            self.current = agent
+            for listener in self.listeners:
+                listener()
 
     def _read(self, path: Path, items: Sequence[messages.EditorDiagnostic]) -> list[Diagnostic]:
         document = self._editor.workspace.read_or_empty(path)

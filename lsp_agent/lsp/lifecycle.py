@@ -13,7 +13,8 @@ logger = logging.getLogger(__name__)
 
 
 class _Lifecycle:
-    def __init__(self) -> None:
+    def __init__(self, listen: bool, port: int | None) -> None:
+        self._listen, self._port = listen, port
         self._ended = asyncio.Event()
         self._stdio = Stdio(self._received, self._ended.set)
         self._connection = Connection(self._stdio.write, self._route)
@@ -48,7 +49,11 @@ class _Lifecycle:
 
     def _initialize(self, params: Json) -> Json:
         self._server = Server(self._connection, params)
-        return self._server.introduction()
+        return self._introduce_once_listening(self._server) if self._listen else self._server.introduction()
+
+    async def _introduce_once_listening(self, server: Server) -> Json:
+        await server.listen(self._port)
+        return server.introduction()
 
     def _shutdown(self, params: Json) -> "asyncio.Future[None]":
         self._closing = self._closing or asyncio.create_task(self._server.close() if self._server else asyncio.sleep(0))
@@ -62,5 +67,5 @@ def _refusal(message: str, code: int) -> Handler:
     return refuse
 
 
-async def serve() -> int:
-    return await _Lifecycle().run()
+async def serve(*, listen: bool = False, port: int | None = None) -> int:
+    return await _Lifecycle(listen, port).run()

@@ -14,9 +14,9 @@ from lsp_agent.lsp.chat_page import ChatPage
 from lsp_agent.lsp.editor import EditorLink
 from lsp_agent.lsp.offers import offer
 from lsp_agent.lsp.reporting import activity_of
-from lsp_agent.lsp.status import status_of
 from lsp_agent.protocol import commands
 from lsp_agent.protocol.messages import ChatParams, CodeActionParams, TurnReference
+from lsp_agent.protocol.status import status_of
 from lsp_agent.runtime.sessions import Sessions
 from lsp_agent.system.wire import Json
 from lsp_agent.text.document import Position
@@ -34,6 +34,8 @@ class PlainChat:
         self._page = ChatPage(editor.workspace.name)
         self._session: str | None = None
         self._activity = ""
+        self._thought: list[str] = []
+        sessions.services.reasoning.shown = editor.extended
         self.buffer = ChatBuffer(editor, self._markdown)
         asker.listeners.append(self.buffer.refresh)
 
@@ -45,9 +47,9 @@ class PlainChat:
             self._session = session
             self._page.clear()
             for earlier in self._sessions.replay(self._sessions.agent(session)):
-                self._page.take(earlier.turn_id, earlier.event)
+                self._write(earlier.turn_id, earlier.event)
         if session == self._session and not isinstance(event, events.Rewound):
-            self._page.take(emitted.turn_id, event)
+            self._write(emitted.turn_id, event)
             self._activity = "" if begins else activity_of(event, self._editor.workspace) or self._activity
             self.buffer.refresh()
 
@@ -87,9 +89,19 @@ class PlainChat:
         send = [offer("Send", commands.SEND, kind="quickfix")] if self.buffer.draft.strip() else []
         return send if self._sessions.working else [*send, offer("New session", commands.CHAT, "/clear")]
 
+    def _write(self, turn_id: str, event: events.Event) -> None:
+        """Reasoning that the user has asked to see is quoted once it is complete."""
+        if isinstance(event, events.Reasoning):
+            self._thought.append(event.text)
+            return
+        if thought := "".join(self._thought).strip():
+            self._page.take(turn_id, events.Notice(thought))
+        self._thought.clear()
+        self._page.take(turn_id, event)
+
     def _markdown(self) -> str:
         agent, waiting = self._chat.current, self._asker.waiting
-        status = status_of(self._editor, self._sessions.services, agent)
+        status = status_of(self._sessions.services, agent)
         state = "waiting for you" if waiting else f"{one_line(self._activity) or 'working'}…" if status.turn_id else ""
         cost = "" if status.usage.cost_usd is None else f" · ${status.usage.cost_usd:.4f}"
         spent = f"{status.context_tokens:,} tokens{cost}" if status.context_tokens else ""

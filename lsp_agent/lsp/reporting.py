@@ -7,8 +7,7 @@ import msgspec
 from lsp_agent.agent import events
 from lsp_agent.agent.events import Emitted, Notice
 from lsp_agent.lsp.editor import EditorLink
-from lsp_agent.protocol import methods
-from lsp_agent.protocol.events import EventEncoder
+from lsp_agent.protocol.events import EventEncoder, as_notification
 from lsp_agent.system.wire import Json
 from lsp_agent.workspace.files import Workspace
 
@@ -24,11 +23,8 @@ class Reporter:
 
     def __call__(self, emitted: Emitted) -> None:
         editor, event = self._editor, emitted.event
-        if editor.extended:
-            params = self._encoder.encode(emitted)
-            if isinstance(event, events.PatchProgress):
-                del params["type"]
-            editor.connection.notify((methods.EVENT if "type" in params else methods.PATCH_PROGRESS).name, params)
+        if editor.extended and event != events.Reasoning(""):
+            editor.connection.notify(*as_notification(self._encoder.encode(emitted)))
         if isinstance(event, events.TurnStarted) and editor.can("window.workDoneProgress"):
             self._bars[emitted.turn_id] = _ProgressBar(editor, emitted.turn_id)
         elif isinstance(event, events.TurnEnded) and emitted.turn_id in self._bars:

@@ -26,6 +26,8 @@ from lsp_agent.system.wire import INVALID_PARAMS, REQUEST_FAILED, Json, RpcError
 
 if TYPE_CHECKING:
     from lsp_agent.lsp.agent_side import AgentSide
+    from lsp_agent.lsp.guests import Guest
+    from lsp_agent.lsp.listening import Listener
 
 # The servers do not wait longer than this for the editor's settings. A turn does.
 _SETTINGS_SECONDS = 2
@@ -54,6 +56,7 @@ class Server:
         self._publisher = Publisher(editor, self._project.pool)
         self._configured = asyncio.Event()
         self._agent: AgentSide | None = None
+        self._listener: Listener | None = None
         self._loading = asyncio.Lock()
         self._closed = False
         self._timer: asyncio.Task[None] | None = None
@@ -105,8 +108,23 @@ class Server:
             return lambda params: self._forward(partial(self._proxy.request, method, params))
         return None
 
+    async def listen(self, port: int | None) -> None:
+        """For terminals. If that fails, the editor is served all the same."""
+        from lsp_agent.lsp.listening import Listener
+
+        try:
+            self._listener = Listener(self._editor.workspace.root, self._admit)
+            await self._listener.open(port)
+        except OSError as error:
+            problem = error.strerror or error
+            self._editor.show(
+                "warning", f"lsp-agent: no terminal can attach: {problem}. `--listen 0` takes a free port."
+            )
+
     async def close(self) -> None:
         self._closed = True
+        if self._listener:
+            self._listener.close()
         self._publisher.close()
         if self._timer:
             self._timer.cancel()
@@ -114,6 +132,9 @@ class Server:
             if self._agent:
                 await self._agent.close()
         await self._project.close()
+
+    async def _admit(self, connection: Connection) -> "Guest":
+        return (await self._load_agent()).guests.admit(connection)
 
     def _configure(self, pushed: Json) -> Awaitable[None]:
         if isinstance(pushed, dict):

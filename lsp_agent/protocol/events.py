@@ -4,10 +4,13 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 import msgspec
 
-from lsp_agent.agent.events import Emitted, PatchProgress
+from lsp_agent.agent.events import Emitted, Event, PatchProgress
+
+EVENT, PATCH_PROGRESS = "agent/event", "agent/patchProgress"
 
 
 class EventEncoder:
@@ -24,3 +27,24 @@ class EventEncoder:
             self._sent[emitted.session_id] += 1
             fields["seq"] = self._sent[emitted.session_id]
         return {"sessionId": emitted.session_id, "turnId": emitted.turn_id, **fields}
+
+
+def as_notification(encoded: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    if encoded["type"] == "patchProgress":
+        return PATCH_PROGRESS, {name: value for name, value in encoded.items() if name != "type"}
+    return EVENT, encoded
+
+
+def decode_event(params: dict[str, Any]) -> Emitted | None:
+    """None for one that only another version knows."""
+    fields = {"type": "patchProgress", "path": params.get("uri")} | params
+    try:
+        event = msgspec.convert(fields, Event, dec_hook=lambda kind, uri: remote_path(uri))
+    except msgspec.ValidationError:
+        return None
+    return Emitted(params["sessionId"], params["turnId"], event)
+
+
+def remote_path(uri: str) -> Path:
+    """Only to be shown, as it may be on another machine."""
+    return Path(unquote(urlsplit(uri).path))

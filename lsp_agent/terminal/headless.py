@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -10,35 +11,40 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from lsp_agent.agent import events
+from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.events import Emitted, TurnEnded
 from lsp_agent.config.layers import load_configuration
 from lsp_agent.models.messages import describe_usage
 from lsp_agent.models.providers import choose_endpoint
 from lsp_agent.protocol.events import EventEncoder
+from lsp_agent.runtime.sessions import Sessions
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.signals import on_termination
 from lsp_agent.terminal.output import say, warn
 from lsp_agent.terminal.unattended import unattended
 
+UNATTENDED_DEFAULTS = {"mode": "auto"}
+
 
 class Job(Struct):
-    prompt: str
     root: Path
-    flags: dict[str, Any]
-    resume: str | None
-    latest: bool
-    output_format: Literal["text", "json", "events"]
-    thinking: bool
-    verbose: bool
-    timeout: float | None
+    flags: dict[str, Any] = {}
+    resume: str | None = None
+    latest: bool = False
+    output_format: Literal["text", "json", "events"] = "text"
+    thinking: bool = False
+    verbose: bool = False
+    timeout: float | None = None
+
+    def agent(self, sessions: Sessions) -> Agent:
+        return sessions.agent(self.resume) if self.resume is not None or self.latest else sessions.new_agent()
 
 
-class _Screen:
-    """The answer goes to stdout, and everything on the way to it to stderr."""
+class Screen:
+    """One turn. The answer goes to stdout, and everything on the way to it to stderr."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
-        self._encoder = EventEncoder()
+    def __init__(self, job: Job, encoder: EventEncoder) -> None:
+        self._job, self._encoder = job, encoder
         self._mid_thought = False
         self._narrate = job.verbose or (job.output_format == "text" and sys.stderr.isatty())
         self.ended: asyncio.Future[TurnEnded] = asyncio.get_running_loop().create_future()
@@ -48,7 +54,7 @@ class _Screen:
         if self._job.output_format == "events":
             say(json.dumps(self._encoder.encode(emitted)))
         if isinstance(event, events.Reasoning):
-            if self._job.thinking:
+            if self._job.thinking and event.text:
                 warn(event.text, end="")
                 self._mid_thought = True
             return
@@ -78,7 +84,20 @@ class _Screen:
                 return f"Retrying in {event.delay:.1f} s: {event.reason}"
         return None
 
-    def conclude(self, session_id: str, ended: TurnEnded, error: str | None) -> None:
+    async def see_through(self, session_id: str, stop: asyncio.Event, cancel: Callable[[], Awaitable[None]]) -> int:
+        """Wait for the turn's end, which `stop` or the timeout brings on. Returns the exit code."""
+        stopping: asyncio.Future[Any] = asyncio.create_task(stop.wait())
+        await asyncio.wait([self.ended, stopping], timeout=self._job.timeout, return_when=asyncio.FIRST_COMPLETED)
+        stopping.cancel()
+        stopped = "Interrupted."
+        if not self.ended.done():
+            stopped = stopped if stop.is_set() else f"Stopped by --timeout after {self._job.timeout:g} s."
+            await cancel()
+        ended = await self.ended
+        self._conclude(session_id, ended, stopped if ended.status == "cancelled" else ended.error)
+        return 1 if ended.status != "completed" else 3 if ended.denied else 0
+
+    def _conclude(self, session_id: str, ended: TurnEnded, error: str | None) -> None:
         usage = ended.usage
         if self._job.output_format == "json":
             summary = {
@@ -103,25 +122,16 @@ class _Screen:
             warn(f"Session {session_id}: {describe_usage(usage)}")
 
 
-async def run_headless(job: Job) -> int:
-    screen, load = _Screen(job), partial(load_configuration, job.root, defaults={"mode": "auto"}, flags=job.flags)
+async def run_headless(job: Job, prompt: str) -> int:
+    screen = Screen(job, EventEncoder())
+    load = partial(load_configuration, job.root, defaults=UNATTENDED_DEFAULTS, flags=job.flags)
     async with unattended(job.root, load, screen) as sessions:
-        if (problem := choose_endpoint(sessions.services.settings).key_problem) and not job.prompt.startswith("/"):
+        if (problem := choose_endpoint(sessions.services.settings).key_problem) and not prompt.startswith("/"):
             raise ExplainedError("\n".join([problem, *sessions.services.warnings]))
-        agent = sessions.agent(job.resume) if job.resume is not None or job.latest else sessions.new_agent()
         stop = asyncio.Event()
         on_termination(stop.set)
-        screen.ended.add_done_callback(lambda _: stop.set())
-        agent, _ = await sessions.send(agent, job.prompt)
-        stopped = "Interrupted."
-        try:
-            await asyncio.wait_for(stop.wait(), job.timeout)
-        except TimeoutError:
-            stopped = f"Stopped by --timeout after {job.timeout:g} s."
-        await agent.cancel()
-        ended = await screen.ended
-        screen.conclude(agent.session.id, ended, stopped if ended.status == "cancelled" else ended.error)
-    return 1 if ended.status != "completed" else 3 if ended.denied else 0
+        agent, _ = await sessions.send(job.agent(sessions), prompt)
+        return await screen.see_through(agent.session.id, stop, agent.cancel)
 
 
 def _indented(text: str) -> str:

@@ -8,7 +8,10 @@ from typing import TextIO
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.text.tables import Row, table
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# Controls, and what would reorder or hide the text around it: bidirectional overrides, zero widths and tags.
+_CONTROL = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff\U000e0000-\U000e007f]"
+)
 _DIFF_STYLES = {"--- ": 1, "+++ ": 1, "@@": 36, "-": 31, "+": 32}
 
 

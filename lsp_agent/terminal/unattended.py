@@ -1,12 +1,13 @@
-"""The sessions of a run that has no editor, and nobody to ask."""
+"""The sessions of a run that has no editor and, unless it is a chat, nobody to ask."""
 
 import contextlib
 from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from lsp_agent.agent.events import Sink
 from lsp_agent.config.layers import Configuration
-from lsp_agent.guard.questions import Origin, Question
+from lsp_agent.guard.questions import Approver, Origin, Question
 from lsp_agent.runtime.project import Project
 from lsp_agent.runtime.services import Services
 from lsp_agent.runtime.sessions import Sessions
@@ -19,12 +20,18 @@ class _Nobody:
         return None
 
 
+def unattended(root: Path, load: Callable[[], Configuration], sink: Sink) -> AbstractAsyncContextManager[Sessions]:
+    return without_editor(root, load, sink, None)
+
+
 @contextlib.asynccontextmanager
-async def unattended(root: Path, load: Callable[[], Configuration], sink: Sink) -> AsyncIterator[Sessions]:
+async def without_editor(
+    root: Path, load: Callable[[], Configuration], sink: Sink, user: Approver | None
+) -> AsyncIterator[Sessions]:
     async with contextlib.AsyncExitStack() as closing:
         project = Project(Workspace(root))
         closing.push_async_callback(project.close)
-        sessions = Sessions(Services(project, load, sink, _Nobody(), None))
+        sessions = Sessions(Services(project, load, sink, user or _Nobody(), None), attended=user is not None)
         closing.push_async_callback(sessions.close)
         await project.configure(sessions.services.settings)
         for report in await sessions.services.disk.writer.recover():

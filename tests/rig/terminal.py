@@ -19,6 +19,7 @@ _CONFIGURATION = """
 set -g default-terminal tmux-256color
 set -g status off
 set -g remain-on-exit on
+set -g history-limit 20000
 set -s escape-time 0
 """
 _POLL_SECONDS = 0.03
@@ -68,6 +69,22 @@ class Terminal:
         """Literal text, in which a newline is Enter."""
         self._tmux("send-keys", "-H", *(f"{byte:02x}" for byte in text.replace("\n", "\r").encode()))
 
+    def paste(self, text):
+        """In brackets, if the program has asked for those."""
+        self._tmux("set-buffer", "--", text, ";", "paste-buffer", "-p")
+
+    def resize(self, columns, rows):
+        self.columns, self.rows = columns, rows
+        self._tmux("resize-window", "-x", columns, "-y", rows)
+
+    def show(self, variable):
+        """One of tmux's, such as `alternate_on` or `pane_dead_status`."""
+        return self._tmux("display-message", "-p", f"#{{{variable}}}").strip()
+
+    def scrollback(self, *, styled=False):
+        """All that has been written, down to the end of the screen."""
+        return self._tmux("capture-pane", "-pe" if styled else "-p", "-S", "-")
+
     @property
     def screen(self):
         return self._tmux("capture-pane", "-p")
@@ -79,7 +96,7 @@ class Terminal:
 
     @property
     def has_ended(self):
-        return self._tmux("display-message", "-p", "#{pane_dead}").strip() == "1"
+        return self.show("pane_dead") == "1"
 
     def wait_for(self, *texts, timeout=30):
         return self.wait_until(lambda screen: all(text in screen for text in texts), f"shows {texts}", timeout)

@@ -1,10 +1,12 @@
 """What a status bar shows: the model, the mode, what has been spent, and what stands in the way."""
 
+from collections.abc import Callable
+from pathlib import Path
+
 import msgspec
 
 from lsp_agent.agent.agent import Agent
 from lsp_agent.config.settings import SettingsError
-from lsp_agent.lsp.editor import EditorLink
 from lsp_agent.models.messages import Usage
 from lsp_agent.models.providers import choose_endpoint, models_on_offer
 from lsp_agent.models.windows import known_window
@@ -12,7 +14,7 @@ from lsp_agent.protocol.messages import ServerState, Spending, StatusResult
 from lsp_agent.runtime.services import Services
 
 
-def status_of(editor: EditorLink, services: Services, agent: Agent | None) -> StatusResult:
+def status_of(services: Services, agent: Agent | None, uri_of: Callable[[Path], str] = Path.as_uri) -> StatusResult:
     try:
         endpoint = choose_endpoint(services.settings)
         problem = endpoint.key_problem
@@ -32,7 +34,7 @@ def status_of(editor: EditorLink, services: Services, agent: Agent | None) -> St
         servers=[
             ServerState(
                 name=server.spec.name,
-                root=editor.uri_of(server.launch.root),
+                root=uri_of(server.launch.root),
                 state=server.state,
                 failure=server.failure,
             )

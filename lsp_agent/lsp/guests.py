@@ -1,0 +1,117 @@
+"""The terminals that are attached. Each is shown the session that was last used, and is asked what the editor is."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from pydantic import ValidationError
+
+from lsp_agent.agent.events import Emitted, Notice, Sink, TurnEnded, TurnStarted
+from lsp_agent.commands.host import CommandError
+from lsp_agent.commands.slash import is_slash_command
+from lsp_agent.lsp.asking import Asker, Waiting
+from lsp_agent.lsp.chat import Chat
+from lsp_agent.protocol import methods
+from lsp_agent.protocol.events import EventEncoder, as_notification
+from lsp_agent.protocol.messages import Followed
+from lsp_agent.runtime.sessions import Sessions
+from lsp_agent.system.errors import ExplainedError
+from lsp_agent.system.rpc import Connection, Handler
+from lsp_agent.system.wire import REQUEST_FAILED, Json, RpcError
+
+_OPEN_TO_GUESTS = [method.name for method in (methods.CHAT, methods.CANCEL, methods.STATUS, methods.COMPLETE)]
+
+
+class Guests:
+    def __init__(
+        self,
+        sessions: Sessions,
+        chat: Chat,
+        asker: Asker,
+        request: Callable[[str, Json], Awaitable[Json]],
+        tell_editor: Sink,
+    ) -> None:
+        self._sessions, self._chat, self._request, self._tell_editor = sessions, chat, request, tell_editor
+        self.asker = asker
+        self.present: set[Guest] = set()
+        self._running: dict[str, list[Emitted]] = {}
+        """By turn. Storage lacks a response until it is complete, so one who comes in meanwhile is told from here."""
+        chat.listeners.append(lambda: self._show_session(*self.present))
+        asker.listeners.append(lambda: self._put_question(*self.present))
+
+    def admit(self, connection: Connection) -> "Guest":
+        guest = Guest(self, connection)
+        self._show_session(guest)
+        self._put_question(guest)
+        self.present.add(guest)
+        return guest
+
+    def take(self, emitted: Emitted) -> None:
+        if isinstance(emitted.event, TurnStarted):
+            self._running[emitted.turn_id] = []
+        elif isinstance(emitted.event, TurnEnded):
+            self._running.pop(emitted.turn_id, None)
+        if emitted.turn_id in self._running:
+            self._running[emitted.turn_id].append(emitted)
+        for guest in self.present:
+            guest.tell(emitted)
+
+    async def request(self, name: str, params: Json) -> Json:
+        try:
+            result = await self._request(name, params)
+        except ExplainedError as error:
+            raise error if isinstance(error, RpcError) else RpcError(str(error), REQUEST_FAILED) from None
+        # A message reaches the editor as an event of its turn, but of a command it would see only the answer.
+        if name == methods.CHAT.name and is_slash_command(params["text"]):
+            notice = Notice(f"From a terminal: {params['text']}")
+            self._tell_editor(Emitted(result["sessionId"], result["turnId"], notice))
+        return result
+
+    def _show_session(self, *guests: "Guest") -> None:
+        if guests:
+            agent = self._sessions.agent(session := self._chat.current_id)
+            stored = [emitted for emitted in self._sessions.replay(agent) if emitted.turn_id not in self._running]
+            live = [emitted for turn in self._running.values() for emitted in turn if emitted.session_id == session]
+            for guest in guests:
+                guest.follow(session, [*stored, *live])
+
+    def _put_question(self, *guests: "Guest") -> None:
+        for guest in guests:
+            guest.ask(self.asker.waiting)
+
+
+class Guest:
+    def __init__(self, guests: Guests, connection: Connection) -> None:
+        self._guests, self._connection = guests, connection
+        self._encoder = EventEncoder()
+        self._session: str | None = None
+        self._asking: asyncio.Task[None] | None = None
+
+    def route(self, method: str) -> Handler | None:
+        return partial(self._guests.request, method) if method in _OPEN_TO_GUESTS else None
+
+    def follow(self, session_id: str, past: list[Emitted]) -> None:
+        self._session = session_id
+        followed = Followed(session_id=session_id, events=list(map(self._encoder.encode, past)))
+        self._connection.notify(methods.FOLLOWED.name, followed.wire())
+
+    def tell(self, emitted: Emitted) -> None:
+        if emitted.session_id == self._session:
+            self._connection.notify(*as_notification(self._encoder.encode(emitted)))
+
+    def ask(self, waiting: Waiting | None) -> None:
+        """The last question is withdrawn."""
+        if self._asking:
+            self._asking.cancel()
+        self._asking = asyncio.create_task(self._ask(waiting)) if waiting else None
+
+    def leave(self) -> None:
+        self._guests.present.discard(self)
+        self.ask(None)
+
+    async def _ask(self, waiting: Waiting) -> None:
+        """If the terminal fails or is too late, the question is the editor's alone."""
+        asker = self._guests.asker
+        with contextlib.suppress(RpcError, ValidationError, CommandError):
+            asker.answer(await asker.by_extension(self._connection, waiting), waiting.number)

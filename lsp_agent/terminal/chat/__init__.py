@@ -1,0 +1,1 @@
+"""The terminal chat, over a session of its own (`local`) or an editor's (`attached`)."""
