@@ -158,7 +158,8 @@ def _as_html(ansi):
     styles = [Style()] * len(text)
     for start, end, style in text.spans:
         styles[start:end] = [style] * (end - start)
-    backgrounds = [style.bgcolor.get_truecolor(MONOKAI).hex for style in styles if style.bgcolor]
+    colours = (style.bgcolor for style in styles if style.bgcolor)
+    backgrounds = [colour.get_truecolor(MONOKAI, foreground=False).hex for colour in colours]
     # A program that paints its own background gets a margin to match.
     painted = len(backgrounds) > len(styles) / 2
     background = max(set(backgrounds), key=backgrounds.count) if painted else MONOKAI.background_color.hex
