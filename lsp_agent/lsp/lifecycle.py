@@ -49,7 +49,9 @@ class _Lifecycle:
 
     def _initialize(self, params: Json) -> Json:
         self._server = Server(self._connection, params)
-        return self._introduce_once_listening(self._server) if self._listen else self._server.introduction()
+        if self._listen or self._server.is_set_to_listen:
+            return self._introduce_once_listening(self._server)
+        return self._server.introduction()
 
     async def _introduce_once_listening(self, server: Server) -> Json:
         await server.listen(self._port)

@@ -108,6 +108,10 @@ class Server:
             return lambda params: self._forward(partial(self._proxy.request, method, params))
         return None
 
+    @property
+    def is_set_to_listen(self) -> bool:
+        return self._preferences.settings.listen
+
     async def listen(self, port: int | None) -> None:
         """For terminals. If that fails, the editor is served all the same."""
         from lsp_agent.lsp.listening import Listener

@@ -134,7 +134,7 @@ def _find(root: Path, given: str | None) -> tuple[Address, str]:
         for folder in (root, *root.parents):
             if door := next((door for door in doors if door.root == folder.as_uri()), None):
                 return door.address, door.token
-        raise ExplainedError(f"No editor is listening in {root}. Have it start `lsp-agent serve --listen`.")
+        raise ExplainedError(f"No editor is listening in {root}. Set `listen = true` and restart it.")
     address = _address(given)
     known = next((door.token for door in doors if door.address == address), None)
     return address, os.environ.get(TOKEN_VARIABLE, "").strip() or known or _ask_for_token()
