@@ -92,7 +92,7 @@ class _Caller(asyncio.Protocol):
     def _write(self, data: bytes) -> None:
         if self._transport.get_write_buffer_size() > _UNREAD_BYTES:
             self.hang_up()
-        elif not self._transport.is_closing():
+        elif self.known and not self._transport.is_closing():
             self._transport.write(data)
 
     def _route(self, method: str, is_request: bool) -> Handler | None:

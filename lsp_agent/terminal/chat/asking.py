@@ -22,6 +22,8 @@ class Asking:
         self.answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         self.open = False
         """It takes keys."""
+        self.cancelled = False
+        """The user has cancelled what asks it."""
         self._selected = 0
         self._quiet: asyncio.Handle | None = None
 

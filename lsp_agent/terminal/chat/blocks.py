@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from msgspec.structs import replace
 from rich.text import Text
 
 from lsp_agent.agent import events
@@ -15,6 +16,8 @@ from lsp_agent.terminal.chat.markdown import code, markdown
 _OUTPUT_LINES = 5
 _DIFF_LINES = 60
 _FENCED_DIFF = re.compile(r"(`{3,})diff\n(.*)\n\1(?:\n|\Z)(.*)", re.DOTALL)
+_TOOL = r"^(\[\d+\] )?\S+"
+"""After the number of the sub-agent that calls it, if one does."""
 _CHECKS = {"clean": ("✓", "green"), "errors": ("✗", "red"), "pending": ("…", "yellow"), "unavailable": ("!", "yellow")}
 _TODOS = {"completed": ("✓", "dim"), "in_progress": ("▸", f"bold {ACCENT}"), "pending": ("○", "")}
 
@@ -25,8 +28,9 @@ def message(text: str, width: int) -> Lines:
 
 
 def call_title(title: str) -> Text:
-    tool, space, subject = title.partition(" ")
-    return plain(tool, "bold").append(plain(space + subject))
+    text = plain(title)
+    text.highlight_regex(_TOOL, "bold")
+    return text
 
 
 def call(title: str, size: Text, ended: events.ToolEnded, width: int, *, verbose: bool, diff_seen: bool) -> Lines:
@@ -92,10 +96,15 @@ def ending(ended: events.TurnEnded, width: int) -> Lines:
     return lines
 
 
+def question_title(asked: Question, width: int) -> Lines:
+    title = call_title(asked.title) if asked.kind == "permission" else plain(asked.title, "bold")
+    return marked("?", "bold yellow", title, width)
+
+
 def question(asked: Question, names: Sequence[str], width: int) -> Lines:
     """All of what is being approved, however long. `names` are those of its files."""
-    title = call_title(asked.title) if asked.kind == "permission" else plain(asked.title, "bold")
-    lines = marked("?", "bold yellow", title, width)
+    is_said_twice = asked.title == f"{asked.tool} {asked.detail}"
+    lines = question_title(replace(asked, title=asked.tool) if is_said_twice else asked, width)
     if asked.kind == "plan":
         detail = markdown(asked.detail, width - 4)
     elif asked.kind == "permission" and asked.paths and asked.detail.startswith("--- "):

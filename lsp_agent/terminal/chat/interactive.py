@@ -111,6 +111,7 @@ class _Chat:
     # What the session says.
 
     def follow(self, past: Sequence[Emitted]) -> None:
+        self._unheard = [each for each in self._unheard if each.turn is None]
         self._transcript.replay(past)
         self._spawn(self._fetch_status())
 
@@ -133,17 +134,17 @@ class _Chat:
 
     async def ask(self, question: Question, origin: Origin) -> Answer:
         asking = self._asking = Asking(question, self._application.invalidate)
-        self._transcript.ask(question, origin.call_id)
+        self._transcript.ask(question, origin)
         self._application.output.bell()
         self._application.invalidate()
         how = "Settled elsewhere"
         try:
             answer = await asking.answer
-            how = (answer.feedback or question.in_words(answer)) or "No answer"
+            how = answer.feedback or question.in_words(answer) or "No answer"
             return answer
         finally:
             self._asking = None if self._asking is asking else self._asking
-            self._transcript.answered(origin.call_id, "Cancelled" if self._transcript.cancelling else how)
+            self._transcript.answered(question, "Cancelled" if asking.cancelled else how)
             self._spawn(self._fetch_status())
 
     def lose(self, reason: str) -> None:
@@ -200,6 +201,8 @@ class _Chat:
     def _cancel(self) -> None:
         for task in self._sending:
             task.cancel()
+        if self._asking:
+            self._asking.cancelled = True
         self._transcript.cancelling = self._transcript.turn is not None
         self._spawn(self._link.cancel())
 
@@ -261,7 +264,7 @@ class _Chat:
         placeholder, remark = "Steer this turn" if transcript.turn else "Ask anything", self._remark
         if asking:
             asking.drawn(lambda: bool(self._box.text))
-            above += asking.lines(typed, width, height)
+            above += [*transcript.reminder(asking.question), *asking.lines(typed, width, height)]
             placeholder, remark = (asking.hint(typed), remark) if asking.open else ("", asking.hint(typed))
         elif self._busy:
             activity = "Cancelling" if transcript.cancelling else transcript.activity if transcript.turn else "Working"

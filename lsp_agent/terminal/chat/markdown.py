@@ -1,5 +1,6 @@
 """Markdown as lines. Nothing that was written is dropped: HTML stays text, and a wide table becomes a list."""
 
+import re
 from collections.abc import Sequence
 
 from markdown_it import MarkdownIt
@@ -11,14 +12,20 @@ from lsp_agent.terminal.chat.lines import ACCENT, Lines, folded, hanging, plain,
 from lsp_agent.terminal.output import printable
 
 # Blocks are shown as they come, so a link cannot wait for a definition further down.
-PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("reference")
+PARSER = (
+    MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).enable(["table", "strikethrough"]).disable("reference")
+)
 _INLINE_STYLES = {"strong": "bold", "em": "italic", "s": "strike", "code_inline": ACCENT, "link": "underline"}
+_CELL_EDGE = re.compile(r"(?<!\\)\|")
 _NARROWEST_COLUMN = 12
 _LONGEST_HIGHLIGHTED = 50_000
 
 
 def markdown(source: str, width: int) -> Lines:
-    return _blocks(Node(PARSER.parse(printable(source))).children, width)
+    tokens, rows = PARSER.parse(source := printable(source)), source.split("\n")
+    for table in (token for token in tokens if token.type == "table_open" and token.map):
+        table.meta["rows"] = rows[slice(*table.map or ())]
+    return _blocks(Node(tokens).children, width)
 
 
 def code(source: str, language: str, width: int, earlier: Sequence[str] = ()) -> Lines:
@@ -55,6 +62,8 @@ def _block(node: Node, width: int) -> Lines:
             return hanging(bar, _blocks(node.children, width - 2), bar)
         case "bullet_list" | "ordered_list":
             return [line for item in node.children for line in _item(item, width)]
+        case "table" if _has_extra_cells(node.meta["rows"]):
+            return code("\n".join(node.meta["rows"]), "", width)
         case "table":
             rows = (row for part in node.children for row in part.children)
             return _table([list(map(_inline, row.children)) for row in rows], width)
@@ -75,6 +84,12 @@ def _inline(node: Node, style: str = "") -> Text:
     text.stylize(style or _INLINE_STYLES.get(node.type, ""))
     target = str(node.attrs.get("href") or node.attrs.get("src") or "")
     return text.append(plain(f" ({target})", "dim")) if target not in ("", text.plain) else text
+
+
+def _has_extra_cells(rows: list[str]) -> bool:
+    """The parser drops them, and `int | None` in a cell makes one."""
+    heading, *others = (len(_CELL_EDGE.findall(row.strip("|> "))) for row in rows)
+    return max(others) > heading
 
 
 def _table(rows: list[Lines], width: int) -> Lines:

@@ -33,6 +33,7 @@ class Piped:
 
     def follow(self, session_id: str, past: Sequence[Emitted]) -> None:
         self._session = session_id
+        self._abandon("The editor has gone on to another session.")
 
     def hear(self, emitted: Emitted) -> None:
         if self._early is not None:
@@ -46,8 +47,7 @@ class Piped:
     def lose(self, reason: str) -> None:
         self._lost = reason
         self._interrupt()
-        if self._screen and not self._screen.ended.done():
-            self._screen.ended.set_result(TurnEnded("failed", error=reason))
+        self._abandon(reason)
 
     async def run(self, link: Link) -> int:
         """A failure ends the run, as the messages after it would rest on work that was not done."""
@@ -68,10 +68,16 @@ class Piped:
             raise ExplainedError(problem)
         self._early = []
         self._turn = await link.send(text)
-        early, self._early, self._screen = self._early, None, Screen(self._job, self._encoder)
+        screen = self._screen = Screen(self._job, self._encoder)
+        early, self._early = self._early, None
         for emitted in early:
             self.hear(emitted)
-        return await self._screen.see_through(self._session, self._stop, link.cancel)
+        return await screen.see_through(self._session, self._stop, link.cancel)
+
+    def _abandon(self, reason: str) -> None:
+        if self._screen and not self._screen.ended.done():
+            self._screen.ended.set_result(TurnEnded("failed", error=reason))
+        self._screen = None
 
     def _interrupt(self) -> None:
         self._stop.set()

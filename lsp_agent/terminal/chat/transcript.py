@@ -9,7 +9,7 @@ from rich.text import Text
 
 from lsp_agent.agent import events
 from lsp_agent.agent.events import Emitted
-from lsp_agent.guard.questions import Question
+from lsp_agent.guard.questions import Origin, Question
 from lsp_agent.language.findings import count
 from lsp_agent.terminal.chat import blocks
 from lsp_agent.terminal.chat.lines import Lines, clipped, hanging, plain, wrapped
@@ -37,7 +37,7 @@ class Transcript:
         self._settled: Lines = []
         self._last_kind = ""
         self._stream: MarkdownStream | None = None
-        self._thinking = self._stream_shown = self._step_shown = False
+        self._thinking = self._step_shown = False
         self._calls: dict[str, _Call] = {}
         self._echoed: str | None = None
         self.turn: str | None = None
@@ -55,12 +55,11 @@ class Transcript:
     def unsettled(self) -> Lines:
         width = self._width()
         lines = self._as_streamed(self._stream.unsettled(width - 2)) if self._stream else []
-        if lines and not self._stream_shown:
+        if lines and self._last_kind != "stream":
             lines.insert(0, Text())
         running = [
             clipped(plain("○ ", "dim").append(blocks.call_title(self._title(call))).append(call.size), width)
             for call in self._calls.values()
-            if not call.shown
         ]
         return [*lines, *([Text()] if running and (lines or self._last_kind != "call") else []), *running]
 
@@ -74,16 +73,20 @@ class Transcript:
         self._echoed = command
         self.add(blocks.message(command, self._width()))
 
-    def ask(self, question: Question, call_id: str) -> None:
-        self._end_stream()
-        if call := self._calls.get(call_id):
-            call.shown = question.detail or question.title
-        self.add(blocks.question(question, list(map(self._name, question.paths)), self._width()))
+    def ask(self, question: Question, origin: Origin) -> None:
+        # A sub-agent's calls go by its turn too.
+        if call := self._calls.get(origin.call_id) or self._calls.get(f"{origin.turn_id}/{origin.call_id}"):
+            call.shown = question.detail
+        self._last_kind = ""
+        self.add(blocks.question(question, list(map(self._name, question.paths)), self._width()), "question")
 
-    def answered(self, call_id: str, how: str) -> None:
-        self._settled += blocks.outcome(wrapped(plain(how), self._width() - 4))
-        if (call := self._calls.get(call_id)) and not call.sizes:
-            call.shown = ""
+    def reminder(self, question: Question) -> Lines:
+        """Its title again, if something else has been shown since."""
+        return [] if self._last_kind == "question" else [Text(), *blocks.question_title(question, self._width())]
+
+    def answered(self, question: Question, how: str) -> None:
+        self._settled += [*self.reminder(question), *blocks.outcome(wrapped(plain(how), self._width() - 4))]
+        self._last_kind = ""
 
     def close(self) -> None:
         """Nothing more will be heard of the running turn."""
@@ -98,6 +101,8 @@ class Transcript:
             self.add(blocks.notice(f"{count(len(earlier), 'earlier turn')}: /export has them.", self._width()))
         for turn in turns[-_TURNS_REPLAYED:]:
             for emitted in turn:
+                if isinstance(emitted.event, events.ToolStarted):
+                    self._end_stream()  # Storage does not mark the end of a response.
                 self.take(emitted)
 
     def take(self, emitted: Emitted) -> None:
@@ -106,7 +111,6 @@ class Transcript:
             case events.Text() | events.Reasoning():
                 self._write(event.text, thinking=isinstance(event, events.Reasoning))
             case events.PatchProgress():
-                self._end_stream()
                 self.activity = "Writing"
                 if event.state == "streaming":
                     self._calls.setdefault(event.call_id, _Call())
@@ -120,20 +124,24 @@ class Transcript:
                 self._calls.clear()
                 self.add(blocks.notice(f"Trying again in {event.delay:.0f} s: {event.reason}{void}", width))
             case events.TurnEnded() if emitted.turn_id != self.turn:
+                self._echoed = None
                 self.add(blocks.failure(event.error, width) if event.error else blocks.reply(event.text, width))
             case events.Notice():
                 if emitted.turn_id == self.turn:
                     self._end_stream()
                 self.add(blocks.notice(event.text, width), "notice")
             case _:
-                self._end_stream()
                 self._take_step(emitted.turn_id, event, width)
 
     def _take_step(self, turn_id: str, event: events.Event, width: int) -> None:
-        self._step_shown = False
+        """The calls of sub-agents come at any time, so a call does not end the text that is arriving."""
         match event:
+            case events.Responded():
+                self._end_stream()
+                self._step_shown = False
             case events.TurnStarted() | events.Steered():
-                self.turn, self.activity = turn_id, "Thinking"
+                self._end_stream()
+                self.turn, self.activity, self._step_shown = turn_id, "Thinking", False
                 self.add(blocks.message(event.text, width) if event.text != self._echoed else [])
                 self._echoed = None
             case events.ToolStarted():
@@ -158,24 +166,25 @@ class Transcript:
             seen = call.shown == ended.diff
             lines = blocks.call(call.title, call.size, ended, width, verbose=self._verbose, diff_seen=seen)
             self.add(lines, "call")
+        if not self._calls:
+            self.activity = "Thinking"
 
     def _write(self, text: str, *, thinking: bool) -> None:
         self.activity = "Thinking" if thinking else "Answering"
         if text and (self._stream is None or thinking != self._thinking):
             self._end_stream()
-            self._stream, self._thinking, self._stream_shown = MarkdownStream(), thinking, False
+            self._stream, self._thinking = MarkdownStream(), thinking
         if self._stream:
             self._stream.add(text)
 
     def _end_stream(self) -> None:
         if self._stream:
             self._add_streamed(self._stream.finish(self._width() - 2))
-        self._stream = None
+            self._stream, self._last_kind = None, ""
 
     def _add_streamed(self, lines: Lines) -> None:
-        if lines:
-            self._settled += self._as_streamed(lines) if self._stream_shown else [Text(), *self._as_streamed(lines)]
-            self._last_kind, self._stream_shown, self._step_shown = "", True, True
+        self.add(self._as_streamed(lines), "stream")
+        self._step_shown |= bool(lines)
 
     def _as_streamed(self, lines: Lines) -> Lines:
         lines = hanging("  ", lines)
