@@ -52,12 +52,19 @@ class Undo(Struct):
         """Without a name, the turn whose files were last changed, or last undone."""
         verb = "redo" if undone else "undo"
         if turn:
-            if not self.journal.entries(author := Author(session.id, _named(session, turn), undone)):
+            if not self.journal.entries(author := Author(session.id, self.named(session, turn), undone)):
                 raise UndoError(f"Turn {turn} has no changes to {verb}.")
             return author
         if not (authors := self.journal.authors(session.id, undoing=undone)):
             raise UndoError(f"There is nothing to {verb} in this session.")
         return authors[0]
+
+    def named(self, session: Session, name: str) -> str:
+        """The id of a turn that is given by its number or its id."""
+        numbered = {str(number): turn for number, turn in enumerate(session.turns, 1)}
+        if name not in numbered and name not in session.turns:
+            raise UndoError(f"There is no turn {name}. This session has {len(numbered)}.")
+        return numbered.get(name, name)
 
     def plan(self, author: Author) -> Reversal:
         self._refuse_if_unsaved_elsewhere([author])
@@ -91,7 +98,7 @@ class Undo(Struct):
     async def _rewind(self, session: Session, turn: str | None) -> Undone:
         if not (turns := list(session.turns)):
             raise UndoError("There is no turn to rewind.")
-        first = _named(session, turn) if turn else turns[-1]
+        first = self.named(session, turn) if turn else turns[-1]
         standing = self.journal.authors(session.id, undoing=False)
         authors = [author for author in standing if author.turn in turns[turns.index(first) :]]
         outcome = await self._reverse(session, authors)
@@ -139,13 +146,6 @@ class Undo(Struct):
 
     def _files(self, author: Author) -> str:
         return list_names([self.workspace.name(path) for path in self.journal.paths(author)])
-
-
-def _named(session: Session, name: str) -> str:
-    numbered = {str(number): turn for number, turn in enumerate(session.turns, 1)}
-    if name not in numbered and name not in session.turns:
-        raise UndoError(f"There is no turn {name}. This session has {len(numbered)}.")
-    return numbered.get(name, name)
 
 
 def _title(session: Session, turn: str) -> str:

@@ -24,9 +24,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     if options.prompt is not None and options.command:
         parser.error(f"-p cannot be used with {options.command}. Quote the whole prompt")
-    if options.prompt is None and not options.command:
-        parser.print_help(sys.stderr)
-        return USAGE_ERROR
     talkative = options.verbose or options.command == "serve"
     logging.basicConfig(level=logging.WARNING if talkative else logging.ERROR, format="lsp-agent: %(message)s")
     try:

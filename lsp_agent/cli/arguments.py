@@ -14,10 +14,10 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"lsp-agent {__version__}")
     parser.add_argument("--cwd", metavar="DIR", default=".", help="the project's folder")
-    turn = parser.add_argument_group("one turn, without an editor")
+    turn = parser.add_argument_group("the terminal chat, or with -p one turn")
     turn.add_argument("-p", "--prompt", help="what to do; - reads it from stdin")
     turn.add_argument("--model", metavar="ID", help="such as deepseek/deepseek-v4-pro")
-    turn.add_argument("--mode", metavar="MODE", help="plan, agent, auto (the default here) or yolo")
+    turn.add_argument("--mode", metavar="MODE", help="plan, agent (the default), auto (that of -p) or yolo")
     turn.add_argument(
         "--allow", metavar="RULE", action="append", default=[], help="such as 'bash(npm test*)'; can be repeated"
     )
@@ -32,13 +32,24 @@ def build_parser() -> argparse.ArgumentParser:
     turn.add_argument("--context-budget", metavar="TOKENS", type=int, help="compact to keep each request within this")
     turn.add_argument("--max-cost", metavar="USD", type=_dollars, help="stop once this much has been spent")
     turn.add_argument("--timeout", metavar="SECONDS", type=_seconds, help="cancel the turn after this long")
-    turn.add_argument("--thinking", action="store_true", help="show the model's reasoning on stderr")
-    turn.add_argument("--verbose", action="store_true", help="show each call and its result on stderr")
+    turn.add_argument("--thinking", action="store_true", help="show the model's reasoning")
+    turn.add_argument("--verbose", action="store_true", help="show each call and its whole result")
 
     commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
     serve = commands.add_parser("serve", help="be an editor's language server")
     serve.add_argument("--stdio", action="store_true", help="talk on stdin and stdout (the default)")
     serve.add_argument("--clientProcessId", help=argparse.SUPPRESS)
+    serve.add_argument(
+        "--listen",
+        metavar="PORT",
+        nargs="?",
+        type=_port,
+        default=False,
+        help="let terminals attach: on a Unix socket, or on that port of loopback (0 for any)",
+    )
+    attach = commands.add_parser("attach", help="follow and steer the session of an editor that has serve --listen")
+    attach.add_argument("address", nargs="?", metavar="ADDRESS", help="a port or a socket; this folder's by default")
+    attach.add_argument("--print", choices=["address", "token"], help="print that of the server, as for an SSH tunnel")
     acp = commands.add_parser("acp", help="be an agent for Zed, JetBrains or another Agent Client Protocol client")
     acp.add_argument("--setup", action="store_true", help="run setup instead, as a client does to sign you in")
     check = commands.add_parser("check", help="list errors; exits 1 if there are any, 2 if it could not tell")
@@ -79,6 +90,7 @@ def build_parser() -> argparse.ArgumentParser:
     tasks = commands.add_parser("tasks", help="durable and scheduled work", add_help=False, prefix_chars="\0")
     tasks.add_argument("words", nargs=argparse.REMAINDER)
     for command in (
+        attach,
         check,
         fix,
         doctor,
@@ -117,6 +129,12 @@ def _sessions_parsers(sessions: argparse.ArgumentParser) -> list[argparse.Argume
         parser.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print JSON")
     sessions.set_defaults(limit=50, json=False)
     return [sessions, *actions.choices.values()]
+
+
+def _port(text: str) -> int:
+    if not (text.isdecimal() and int(text) < 1 << 16):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port, from 0 to 65535")
+    return int(text)
 
 
 def _count(text: str) -> int:

@@ -14,7 +14,7 @@ def front_end(options: argparse.Namespace) -> Coroutine[Any, Any, int]:
     if options.command == "serve":
         from lsp_agent.lsp.lifecycle import serve
 
-        return serve()
+        return serve() if options.listen is False else serve(listen=True, port=options.listen)
     if options.command == "acp" and not options.setup:
         from lsp_agent.acp.lifecycle import serve_acp
 
@@ -34,6 +34,10 @@ def front_end(options: argparse.Namespace) -> Coroutine[Any, Any, int]:
     root = canonical(os.path.expanduser(options.cwd))
     if not os.path.isdir(root):
         raise ExplainedError(f"--cwd: {options.cwd} is not a folder.")
+    if options.command == "attach":
+        from lsp_agent.terminal.chat.attached import run_attach
+
+        return run_attach(root, options.address, options.print)
     if options.command == "check":
         from lsp_agent.terminal.check import run_check
 
@@ -78,7 +82,6 @@ def front_end(options: argparse.Namespace) -> Coroutine[Any, Any, int]:
 
     prompt = sys.stdin.read() if options.prompt == "-" else options.prompt
     job = Job(
-        prompt=prompt,
         root=root,
         flags=_flags(options),
         resume=options.resume,
@@ -88,7 +91,11 @@ def front_end(options: argparse.Namespace) -> Coroutine[Any, Any, int]:
         verbose=options.verbose,
         timeout=options.timeout,
     )
-    return run_headless(job)
+    if prompt is None:
+        from lsp_agent.terminal.chat.local import run_chat
+
+        return run_chat(job)
+    return run_headless(job, prompt)
 
 
 def _flags(options: argparse.Namespace) -> dict[str, Any]:

@@ -10,10 +10,12 @@ from lsp_agent.agent.context.compaction import Compactor
 from lsp_agent.agent.dialogue import Dialogue
 from lsp_agent.agent.effects import Effects
 from lsp_agent.agent.memory.store import Memories
+from lsp_agent.agent.reasoning import ReasoningVeil
 from lsp_agent.agent.turn import Turn
 from lsp_agent.agent.undo import Undo
 from lsp_agent.config.guarding import Guarding
 from lsp_agent.config.layers import Configuration
+from lsp_agent.config.settings import Effort
 from lsp_agent.extensions.profiles import Profiles
 from lsp_agent.guard.gate import Guard
 from lsp_agent.guard.questions import Origin
@@ -42,6 +44,7 @@ class Facilities(Protocol):
     http: Http
     memories: Memories
     launcher: Launcher
+    reasoning: ReasoningVeil
 
     @property
     def extractor(self) -> "Extractor": ...
@@ -71,6 +74,7 @@ class Facilities(Protocol):
     def profiles(self) -> tuple[Profiles, list[str]]: ...
 
     def crew(self, turn: Turn) -> "Crew": ...
+    def choose_effort(self, effort: Effort | None) -> None: ...
 
     async def ask_to_trust(self, origin: Origin) -> bool: ...
 

@@ -16,6 +16,12 @@ async def clear(host: Host, agent: Agent, argument: str) -> Reply:
     return Reply("\n".join(said), host.new_agent("clear"))
 
 
+async def leave(host: Host, agent: Agent, argument: str) -> Reply:
+    """A terminal leaves without asking here. An editor stays open, so it goes on in a new session."""
+    said = [f"Session {agent.session.id} has ended. /resume goes on with it.", *await agent.end("prompt_input_exit")]
+    return Reply("\n".join(said), host.new_agent())
+
+
 async def sessions(host: Host, agent: Agent, argument: str) -> Reply:
     found = await host.archive.search(argument, _LISTED) if argument else host.archive.latest(_LISTED)
     return Reply(

@@ -7,6 +7,7 @@ from lsp_agent.agent.meter import cache_drops, last_turns_usage
 from lsp_agent.commands import (
     committing,
     context,
+    diff,
     extending,
     fixing,
     memories,
@@ -16,6 +17,7 @@ from lsp_agent.commands import (
     safety,
     seeking,
     sessions,
+    thinking,
 )
 from lsp_agent.commands.host import CommandError, Host, Reply, SlashCommand
 from lsp_agent.config.settings import MODES
@@ -98,7 +100,11 @@ SLASH_COMMANDS = {
         "list the profiles, or switch to one; new DESCRIPTION writes one", profiles.agents, profiles.choices
     ),
     "seek": SlashCommand("split a broad question among sub-agents: more thorough, and no faster", seeking.seek),
+    "thinking": SlashCommand(
+        "show or hide the model's reasoning, or set its effort", thinking.thinking, lambda _: thinking.CHOICES
+    ),
     "clear": SlashCommand("start a new session", sessions.clear),
+    "exit": SlashCommand("end this session, and leave the terminal chat", sessions.leave),
     "sessions": SlashCommand("list this folder's latest sessions, or those with some words", sessions.sessions),
     "resume": SlashCommand("go on with the last session, or a listed one", sessions.resume, sessions.latest),
     "title": SlashCommand("show the session's title, or set it", sessions.title),
@@ -120,6 +126,7 @@ SLASH_COMMANDS = {
     "reject": SlashCommand("take back all hunks, or those of FILE or FILE:LINE", reviewing.reject),
     "comment": SlashCommand("tell the model something about the hunks of FILE or FILE:LINE", reviewing.comment),
     "commit": SlashCommand("commit what is staged, or else all changes; a hint guides the message", committing.commit),
+    "diff": SlashCommand("show what this session changed, or a numbered turn", diff.diff),
     "undo": SlashCommand("undo the last turn's changes, or a numbered turn's; --rewind forgets it too", safety.undo),
     "redo": SlashCommand("take back an undo", safety.redo),
     "turns": SlashCommand("list this session's turns and the files that each changed", safety.turns),

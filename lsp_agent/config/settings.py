@@ -89,6 +89,7 @@ class ProviderSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 Effort = Literal["off", "low", "high", "max"]
+EFFORTS: tuple[Effort, ...] = get_args(Effort)
 Temperature = Annotated[float, Meta(ge=0, le=2)]
 Share = Annotated[float, Meta(gt=0, le=1)]
 Steps = Annotated[int, Meta(ge=1)]
@@ -136,6 +137,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     proxy: bool = True
     actions: dict[Text, Text] = {}
     inline_completion: bool = False
+    vi_mode: bool = False
+    listen: bool = False
     fix_on_save: Literal["off", "suggest", "apply"] = "off"
     check_edits: bool = True
     check_timeout: Seconds = 10

@@ -12,6 +12,7 @@ from lsp_agent.lsp.asking import Asker
 from lsp_agent.lsp.chat import Chat
 from lsp_agent.lsp.editor import EditorLink
 from lsp_agent.lsp.fixing import Fixing
+from lsp_agent.lsp.guests import Guests
 from lsp_agent.lsp.inline_completion import InlineCompletion
 from lsp_agent.lsp.offers import Spot, offer, wanted
 from lsp_agent.lsp.plain_chat import PlainChat
@@ -20,9 +21,9 @@ from lsp_agent.lsp.preferences import Preferences
 from lsp_agent.lsp.publishing import Publisher
 from lsp_agent.lsp.reporting import Reporter
 from lsp_agent.lsp.reviewing import Reviewing
-from lsp_agent.lsp.status import status_of
 from lsp_agent.protocol import commands, methods
 from lsp_agent.protocol.messages import Message, StatusParams, StatusResult, Text, explain
+from lsp_agent.protocol.status import status_of
 from lsp_agent.runtime.project import Project
 from lsp_agent.runtime.services import Services
 from lsp_agent.runtime.sessions import Sessions
@@ -44,6 +45,7 @@ class AgentSide:
         self.inline = InlineCompletion(editor, self._services, chat, preferences)
         self.fixing = Fixing(editor, sessions, chat, publisher)
         self._commands = PlainCommands(editor, sessions, chat, self.plain_chat, asker, reviewing, self.fixing)
+        self.guests = Guests(sessions, chat, asker, self.request, self._show)
         asker.listeners.append(lambda: self._reporter.waiting(asker.waiting and asker.waiting.origin.turn_id))
         self._requests: dict[methods.Method, Callable[[Any], Awaitable[Message | None]]] = {
             methods.CHAT: chat.chat,
@@ -114,9 +116,13 @@ class AgentSide:
     async def _status(self, params: StatusParams) -> StatusResult:
         await self._chat.reload()
         agent = self._sessions.agent(params.session_id) if params.session_id else self._chat.current
-        return status_of(self._editor, self._services, agent)
+        return status_of(self._services, agent, self._editor.uri_of)
 
     def _report(self, emitted: Emitted) -> None:
+        self._show(emitted)
+        self.guests.take(emitted)
+
+    def _show(self, emitted: Emitted) -> None:
         self._reporter(emitted)
         if not self._editor.extended:
             self.plain_chat.take(emitted)

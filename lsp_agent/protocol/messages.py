@@ -161,6 +161,10 @@ class History(Message):
     events: list[dict[str, Any]]
 
 
+class Followed(History, SessionParams):
+    pass
+
+
 class ReviewHunk(Message):
     id: str
     turn_id: str

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from lsp_agent.protocol import messages
+from lsp_agent.protocol import events, messages
 from lsp_agent.protocol.messages import Message
 
 
@@ -26,14 +26,15 @@ ACCEPT = Method("agent/review/accept", "request", messages.HunkChoice, messages.
 REJECT = Method("agent/review/reject", "request", messages.HunkChoice, messages.Text)
 COMMENT = Method("agent/review/comment", "request", messages.CommentParams, messages.TurnReference)
 ORIGINAL = Method("agent/review/original", "request", messages.DocumentIdentifier, messages.Text)
-EVENT = Method("agent/event", "notification", messages.EventParams)
-PATCH_PROGRESS = Method("agent/patchProgress", "notification", messages.PatchProgressParams)
+EVENT = Method(events.EVENT, "notification", messages.EventParams)
+PATCH_PROGRESS = Method(events.PATCH_PROGRESS, "notification", messages.PatchProgressParams)
 REVIEW_CHANGED = Method("agent/review/changed", "notification", messages.ReviewFile)
+FOLLOWED = Method("agent/session/followed", "notification", messages.Followed)
 ASK = Method("agent/ask", "request to the editor", messages.AskParams, messages.AskResult)
 SAVE = Method("agent/save", "request to the editor", messages.SaveParams, messages.SaveResult)
 
 METHODS = (
     *(CHAT, CODE_ACTION, CANCEL, UNDO, STATUS, COMPLETE, SESSIONS, HISTORY),
     *(HUNKS, ACCEPT, REJECT, COMMENT, ORIGINAL),
-    *(EVENT, PATCH_PROGRESS, REVIEW_CHANGED, ASK, SAVE),
+    *(EVENT, PATCH_PROGRESS, REVIEW_CHANGED, FOLLOWED, ASK, SAVE),
 )

@@ -19,13 +19,14 @@ from lsp_agent.agent.memory.reminding import Reminding
 from lsp_agent.agent.memory.store import Memories
 from lsp_agent.agent.meter import Meter
 from lsp_agent.agent.on_disk import OnDisk
+from lsp_agent.agent.reasoning import ReasoningVeil
 from lsp_agent.agent.rejections import Rejections
 from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.agent.undo import Undo
 from lsp_agent.agent.waking import Waking
 from lsp_agent.config.guarding import Guarding, load_guarding
 from lsp_agent.config.layers import Configuration
-from lsp_agent.config.settings import Settings, stricter
+from lsp_agent.config.settings import Effort, Settings, stricter
 from lsp_agent.extensions.reader import Fault, Reader
 from lsp_agent.guard.file_policy import FilePolicy
 from lsp_agent.guard.gate import Guard
@@ -73,7 +74,9 @@ class Services:
     def __init__(
         self, project: Project, load: Callable[[], Configuration], sink: Sink, approver: Approver, editor: Editor | None
     ) -> None:
-        self.project, self.sink, self._load, self._editor = project, sink, load, editor
+        self.project, self._load, self._editor = project, load, editor
+        self.reasoning = ReasoningVeil(sink)
+        self.sink: Sink = self.reasoning
         self.pool, self.search, workspace = project.pool, project.search, project.workspace
         self._choices = Choices()
         self._plugins = Plugins()
@@ -200,6 +203,10 @@ class Services:
         choose_endpoint(with_model(self.settings, name))
         self._choices.keep_provider(self.settings)
         self._choices.model = name
+        self.reload()
+
+    def choose_effort(self, effort: Effort | None) -> None:
+        self._choices.effort = effort
         self.reload()
 
     async def ask_to_trust(self, origin: Origin) -> bool:

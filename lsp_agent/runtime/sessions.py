@@ -54,9 +54,8 @@ class Sessions:
         def changed(turn_id: str) -> list[str]:
             return list(map(name, journal.paths(Author(agent.session.id, turn_id))))
 
-        return list(
-            replay(agent.session, self.services.tooling.toolbox(), agent.turn.id if agent.turn else None, changed)
-        )
+        told = replay(agent.session, self.services.tooling.toolbox(), agent.turn.id if agent.turn else None, changed)
+        return [emitted for emitted in told if not self.services.reasoning.hides(emitted)]
 
     def last_to_change(self, *, undone: bool) -> Agent:
         """The session that last changed files in this folder, or whose change was last undone."""
