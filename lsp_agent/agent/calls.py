@@ -2,18 +2,22 @@
 
 import difflib
 import json
+from collections.abc import Collection
+from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
 
-from lsp_agent.agent.tool import Arguments, Indirect, Tool, ToolError
+from lsp_agent.agent.tool import Arguments, Indirect, Loose, Tool, ToolError, Unchecked
 from lsp_agent.agent.toolbox import Toolbox
+from lsp_agent.extensions.mcp import plain_name
 from lsp_agent.guard.actions import Effect
 from lsp_agent.models.messages import ToolCall
 from lsp_agent.system.validation import InvalidError, validate
 from lsp_agent.system.wire import Json
 
 _TITLE_LENGTH = 100
+_TOOLS_LISTED = 40
 
 
 class Invocation(NamedTuple):
@@ -54,17 +58,28 @@ def with_arguments(invocation: Invocation, values: Json) -> Invocation:
     return Invocation(invocation.tool, _validate(invocation.tool, values))
 
 
-def _find(name: str, tools: Toolbox) -> Tool[Any]:
-    if name in tools:
-        return tools[name]
-    close = difflib.get_close_matches(name.lower(), tools, n=1)
+def unknown_tool(name: str, names: Collection[str]) -> ToolError:
+    close = difflib.get_close_matches(name.lower(), names, n=1)
     hint = f"Did you mean {close[0]}? " if close else ""
-    raise ToolError(f"There is no tool named {name!r}. {hint}The tools are: {', '.join(tools)}.")
+    more = f"; tool_search finds {len(names) - _TOOLS_LISTED} more" if len(names) > _TOOLS_LISTED else ""
+    listed = ", ".join(islice(names, _TOOLS_LISTED))
+    return ToolError(f"There is no tool named {name!r}. {hint}The tools are: {listed}{more}.")
+
+
+def _find(name: str, tools: Toolbox) -> Tool[Any]:
+    for spelling in (name, plain_name(name)):
+        if spelling in tools:
+            return tools[spelling]
+    raise unknown_tool(name, list(tools))
 
 
 def _validate(tool: Tool[Any], values: Json) -> Arguments:
     if not isinstance(values, dict):
         raise ToolError(f"The arguments must be a JSON object. {_usage(tool)}")
+    if issubclass(tool.arguments, Unchecked):
+        return tool.arguments(values)
+    if issubclass(tool.arguments, Loose):
+        return tool.arguments(_fitted(tool, values))
     # Models send null for an argument that they mean to leave out.
     given = {name: value for name, value in values.items() if value is not None}
     try:
@@ -72,6 +87,26 @@ def _validate(tool: Tool[Any], values: Json) -> Arguments:
     except InvalidError as error:
         raise ToolError(f"{error}. {_usage(tool)}") from None
     return arguments
+
+
+def _fitted(tool: Tool[Any], values: dict[str, Any]) -> dict[str, Any]:
+    """A null that the schema refuses is taken as left out. With an empty registry, no `$ref` is fetched."""
+    from jsonschema.exceptions import best_match
+    from jsonschema.validators import validator_for
+    from referencing import Registry
+
+    try:
+        validator = validator_for(tool.schema.parameters)(tool.schema.parameters, registry=Registry())
+        if validator.is_valid(values):
+            return values
+        given = {name: value for name, value in values.items() if value is not None}
+        fault = best_match(validator.iter_errors(given))
+    except Exception as error:
+        raise ToolError(f"{tool.name} cannot be called, as its schema is faulty: {error}") from None
+    if fault:
+        where = f"`{'.'.join(map(str, fault.absolute_path))}` is wrong: " if fault.absolute_path else ""
+        raise ToolError(f"{where}{fault.message[:300]}. {_usage(tool)}")
+    return given
 
 
 def _usage(tool: Tool[Any]) -> str:

@@ -4,6 +4,7 @@ A tool never writes, runs or asks by itself. It declares its effect and the path
 change, command, question or errand that it proposes, and the dispatcher guards that and carries it out.
 """
 
+import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -55,6 +56,31 @@ class Arguments(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def reads(self) -> str | None:
         """The file or folder that the call reads, for the guard."""
         return None
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """As a model would write them."""
+        values: dict[str, Any] = msgspec.to_builtins(self)
+        return values
+
+
+class Loose(Arguments, frozen=True):
+    """The arguments of a tool that has a JSON schema in its `parameters`, which they have been checked against."""
+
+    values: dict[str, Any]
+
+    @property
+    def subject(self) -> str:
+        """With its keys in order, so that a rule's pattern matches however the model wrote it."""
+        return json.dumps(self.values, ensure_ascii=False, sort_keys=True) if self.values else ""
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return dict(self.values)
+
+
+class Unchecked(Loose, frozen=True):
+    """For a tool whose own judgement counts, as its schema may be out of date or in another dialect."""
 
 
 class Indirect(Arguments, frozen=True):
@@ -109,9 +135,13 @@ class Tool(Generic[A]):
     run: Callable[[A, Turn], Awaitable[str | Proposal]]
     effect: Effect = "external"
     preview: Callable[[], EditPreview] | None = None
+    parameters: Json = None
+    """The JSON schema of `Loose` arguments."""
 
     @cached_property
     def schema(self) -> ToolSchema:
+        if issubclass(self.arguments, Loose):
+            return ToolSchema(self.name, self.description, self.parameters or {"type": "object"})
         schema = msgspec.json.schema(self.arguments)
         return ToolSchema(self.name, self.description, _compact(schema, schema.get("$defs", {})))
 

@@ -24,6 +24,7 @@ from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.files import write_file
 from lsp_agent.system.http import Http
 from lsp_agent.system.paths import canonical, settings_folder
+from lsp_agent.terminal.mcp_import import offer_to_import
 from lsp_agent.terminal.output import say, warn
 
 _TRIES = 3
@@ -36,7 +37,11 @@ async def run_setup(model: str | None) -> int:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     path = canonical(settings_folder() / "config.toml")
     async with contextlib.aclosing(_Interview(path)) as interview:
-        return await interview.run(model)
+        if code := await interview.run(model):
+            return code
+    offer_to_import()
+    say('Try: lsp-agent -p "What does this project do?"')
+    return 0
 
 
 class _Interview:
@@ -81,7 +86,6 @@ class _Interview:
             and window < _ROOMY_TOKENS
         ):
             say(f"Its window is only {window:,} tokens. For more: {SERVERS[endpoint.local].start}")
-        say('Try: lsp-agent -p "What does this project do?"')
         return 0
 
     def _ask_for_provider(self) -> str:

@@ -1,7 +1,7 @@
 """`tool_search` and `use_tool`, through which any number of tools is reached without changing the prompt."""
 
 import json
-import re
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +9,18 @@ from lsp_agent.agent.tool import Arguments, Indirect, Tool
 from lsp_agent.agent.toolbox import Tools
 from lsp_agent.agent.turn import Turn
 
-_RESULTS = 5
+_DESCRIBED = 5
+_MOST_DESCRIBED = 12
+_NAMED = 60
+_DESCRIPTION_CHARACTERS = 2000
+
+
+class Stocked(Tools):
+    """A shelf that has to fetch its tools before they can be searched."""
+
+    @abstractmethod
+    async def stock(self, query: str) -> Sequence[str]:
+        """Returns what else the searcher should know."""
 
 
 class SearchArguments(Arguments, frozen=True):
@@ -20,33 +31,40 @@ class SearchArguments(Arguments, frozen=True):
         return self.query
 
 
-def deferring_tools(deferred: Tools, named: Sequence[str]) -> list[Tool[Any]]:
+def deferring_tools(deferred: Tools, named: Sequence[str], added: Sequence[Tools]) -> list[Tool[Any]]:
     """Only the built-in tools are named in the prompt, as the others come and go."""
     names = ", ".join(named)
 
     async def tool_search(arguments: SearchArguments, turn: Turn) -> str:
-        wanted = _words(arguments.query)
-        scored = [
-            (3 * len(wanted & _words(t.name)) + len(wanted & _words(t.description)), t) for t in deferred.values()
-        ]
-        best = [tool for score, tool in sorted(scored, key=lambda pair: -pair[0]) if score][:_RESULTS]
-        described = (f"{t.name}: {t.description}\nArguments: {json.dumps(t.schema.parameters)}" for t in best)
-        return "\n\n".join(described) or f"Nothing matches. The tools are: {names}."
+        from lsp_agent.tools.ranking import by_name, ranked
+
+        query, notes = arguments.query, list[str]()
+        if not by_name(query, named):
+            for shelf in added:
+                notes += await shelf.stock(query) if isinstance(shelf, Stocked) else ()
+        if found := by_name(query, deferred):
+            shown = _MOST_DESCRIBED
+        else:
+            found, shown = ranked(query, [tool.schema for tool in deferred.values()]), _DESCRIBED
+        parts = [_described(deferred[name]) for name in found[:shown]]
+        if others := found[shown:]:
+            more = f", and {len(others) - _NAMED} more" if len(others) > _NAMED else ""
+            parts.append(f"These match too; search by name for their arguments: {', '.join(others[:_NAMED])}{more}.")
+        return "\n\n".join(
+            [*(parts or [f"Nothing matches. Try other words. The built-in tools are: {names}."]), *notes]
+        )
 
     async def use_tool(arguments: Indirect, turn: Turn) -> str:
         raise AssertionError("An indirect call is unwrapped when it is read.")
 
+    description = f"Describe more tools, by name, purpose or regex. There are: {names}."
     return [
-        Tool(
-            "tool_search",
-            f"Describe more tools, by name or purpose. There are: {names}.",
-            SearchArguments,
-            tool_search,
-            "read",
-        ),
+        Tool("tool_search", description, SearchArguments, tool_search, "read"),
         Tool("use_tool", "Call a tool that tool_search described.", Indirect, use_tool),
     ]
 
 
-def _words(text: str) -> set[str]:
-    return {word.removesuffix("s") for word in re.findall(r"[a-z0-9]{3,}", text.lower())}
+def _described(tool: Tool[Any]) -> str:
+    parameters = {key: value for key, value in tool.schema.parameters.items() if key != "$schema"}
+    arguments = json.dumps(parameters, ensure_ascii=False, separators=(",", ":"))
+    return f"{tool.name}: {tool.description[:_DESCRIPTION_CHARACTERS]}\nArguments: {arguments}"

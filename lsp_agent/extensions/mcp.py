@@ -1,0 +1,144 @@
+"""The MCP servers that the user and the project name, in the format of `.mcp.json`."""
+
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from lsp_agent.config.files import MCP_SERVERS, parse_settings, read_settings
+from lsp_agent.config.layers import Configuration
+from lsp_agent.config.settings import SettingsError
+from lsp_agent.system.paths import canonical, settings_folder
+
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+
+Milliseconds = Annotated[float, Meta(gt=0)]
+
+
+class OAuthClient(Struct, frozen=True, rename="camel"):
+    """For a server that does not let clients register themselves."""
+
+    client_id: str = ""
+    client_secret: str = ""
+    callback_port: Annotated[int, Meta(ge=0, le=65535)] = 0
+    scopes: str = ""
+
+
+class Entry(Struct, frozen=True, rename="camel"):
+    """Other programs read the same file, so unknown fields are let be."""
+
+    type: Literal["stdio", "http", "streamable-http", "sse"] | None = None
+    command: str = ""
+    args: list[str | int | float] = []
+    env: dict[str, str | int | float | bool] = {}
+    cwd: str = ""
+    url: str = ""
+    headers: dict[str, str] = {}
+    oauth: OAuthClient = OAuthClient()
+    timeout: Milliseconds = 300_000
+    startup_timeout: Milliseconds = 60_000
+    disabled: bool = False
+    enabled_tools: list[str] | None = None
+    disabled_tools: list[str] = []
+
+    def __post_init__(self) -> None:
+        if not (self.command if self.is_local else self.url):
+            raise ValueError("it needs a `command`, or a `url` for the types http and sse")
+
+    @property
+    def is_local(self) -> bool:
+        return self.type == "stdio" or (self.type is None and bool(self.command))
+
+    def offers(self, tool: str) -> bool:
+        return tool not in self.disabled_tools and (self.enabled_tools is None or tool in self.enabled_tools)
+
+    def expanded(self, value_of: Callable[[str, str | None], str]) -> "Entry":
+        """`value_of` takes the name and the default of a `${NAME:-default}`."""
+
+        def expand(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {name: expand(part) for name, part in value.items()}
+            if isinstance(value, list):
+                return list(map(expand, value))
+            return _VARIABLE.sub(lambda match: value_of(match[1], match[2]), value) if isinstance(value, str) else value
+
+        return msgspec.convert(expand(msgspec.to_builtins(self)), Entry)
+
+
+class Declared(Struct, frozen=True):
+    name: str
+    entry: Entry
+    source: Path
+    trusted: bool
+    """Whether the project is, and so whether the server may run in its folder."""
+
+
+class Declarations(Struct):
+    servers: dict[str, Declared] = {}
+    faults: list[str] = []
+    waiting: list[str] = []
+    """The names of the project's servers, until it is trusted."""
+
+
+def users_servers_file() -> Path:
+    return settings_folder() / "mcp.json"
+
+
+def plain_name(name: str) -> str:
+    """As it stands in `mcp__SERVER__TOOL`."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)
+
+
+def declared_servers(configuration: Configuration) -> Declarations:
+    """The project's server outranks the user's of the same name, and the user's for this project outranks both."""
+    project, own, found = configuration.project, users_servers_file(), Declarations()
+    shared = project.root / MCP_SERVERS
+
+    def read(path: Path, data: Callable[[], bytes]) -> dict[str, Any]:
+        try:
+            return parse_settings(path, data())
+        except SettingsError as error:
+            found.faults.append(str(error))
+            return {}
+
+    users, projects = read(own, lambda: read_settings(own)), read(shared, lambda: project.contents.get(shared, b""))
+    if not configuration.trusted:
+        found.waiting, projects = list(table(projects, "mcpServers")), {}
+    here = (values for folder, values in table(users, "projects").items() if _is_folder(folder, project.root))
+    for source, values in ((own, users), (shared, projects), (own, next(here, {}))):
+        if values and not (isinstance(values, dict) and (table(values, "projects") or _has_servers(values))):
+            found.faults.append(f'{source}: servers go in an object named "mcpServers".')
+        _add(found, source, table(values, "mcpServers"), trusted=configuration.trusted)
+    return found
+
+
+def table(values: object, name: str) -> dict[str, Any]:
+    """Empty if it is missing, or is anything else."""
+    inner = values.get(name) if isinstance(values, dict) else None
+    return inner if isinstance(inner, dict) else {}
+
+
+def _has_servers(values: Mapping[str, Any]) -> bool:
+    return isinstance(values.get("mcpServers"), dict)
+
+
+def _is_folder(name: str, folder: Path) -> bool:
+    return "\0" not in name and Path(name).is_absolute() and canonical(name) == folder
+
+
+def _add(found: Declarations, source: Path, entries: Mapping[str, Any], *, trusted: bool) -> None:
+    """One faulty entry does not keep the others from working."""
+    spelled: dict[str, str] = {}
+    for name, values in entries.items():
+        plain = plain_name(name)
+        try:
+            if spelled.setdefault(plain, name) != name:
+                raise ValueError(f"its tools would have the same names as those of {spelled[plain]!r}")
+            found.servers.pop(plain, None)
+            given = {key: v for key, v in values.items() if v is not None} if isinstance(values, dict) else values
+            found.servers[plain] = Declared(plain, msgspec.convert(given, Entry, strict=False), source, trusted)
+        except (msgspec.ValidationError, ValueError) as error:
+            found.faults.append(f"{source}: the server {name!r} is left out: {error}.")

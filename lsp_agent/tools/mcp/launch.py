@@ -1,0 +1,60 @@
+"""Fill in a server's entry, so that it can be started or reached."""
+
+import json
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from lsp_agent.extensions.mcp import Declared, Entry
+from lsp_agent.models.keys import SECRET_VARIABLES, keep_secret
+from lsp_agent.system.paths import state_folder
+from lsp_agent.system.processes import Processes
+from lsp_agent.tools.mcp.failures import ServerError
+
+_SECRET_NAME = re.compile("auth|key|token|secret|password|cookie", re.IGNORECASE)
+
+
+class Launch(NamedTuple):
+    name: str
+    entry: Entry
+    """With its variables expanded."""
+    root: Path
+    folder: Path
+    """Where a local server runs."""
+    processes: Processes
+
+    @property
+    def variables(self) -> dict[str, str]:
+        given = {name: value if isinstance(value, str) else json.dumps(value) for name, value in self.entry.env.items()}
+        return {"CLAUDE_PROJECT_DIR": str(self.root), **given}
+
+
+async def prepare(server: Declared, root: Path, processes: Processes) -> Launch:
+    """Variables come from the environment that children get, which holds no provider's key."""
+    environment = {**await processes.environment(), "CLAUDE_PROJECT_DIR": str(root)}
+
+    def value_of(name: str, default: str | None) -> str:
+        value = environment.get(name) if default is None else environment.get(name) or default
+        if value is None and name in SECRET_VARIABLES:
+            raise ServerError(f"${{{name}}} is a provider's key, which no server gets. Give it a variable of its own.")
+        if value is None:
+            raise ServerError(f"{server.source} uses ${{{name}}}, which is not set.")
+        return _guarded(name, value)
+
+    try:
+        entry = server.entry.expanded(value_of)
+    except ValueError as error:
+        raise ServerError(f"Once its variables are expanded, {error}.") from None
+    for name, value in {**entry.env, **entry.headers, "secret": entry.oauth.client_secret}.items():
+        _guarded(name, str(value))
+    # `npx`, `uv run` and `python -m` all prefer code from the folder that they run in.
+    folder = root if server.trusted else state_folder() / "mcp" / "empty"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return Launch(server.name, entry, root, folder / Path(entry.cwd).expanduser(), processes)
+
+
+def _guarded(name: str, value: str) -> str:
+    """A setting such as KEY_FILE names a secret, and is none."""
+    if _SECRET_NAME.search(name) and value.strip() and not Path(value).is_absolute():
+        keep_secret(value.split()[-1])
+    return value
