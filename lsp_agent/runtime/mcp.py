@@ -1,5 +1,6 @@
 """MCP as an addition. Until a server is used, all that it costs is the reading of its entry."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -39,6 +40,10 @@ class Mcp(Addition):
     def reload(self) -> None:
         self._declarations = declared_servers(self._services.configuration)
         self._shelf.configure(self._declarations.servers)
+
+    async def refresh(self) -> Sequence[str]:
+        await asyncio.gather(*(server.forget() for server in self._shelf.enabled))
+        return self._declarations.faults
 
     def observers(self, turn: Turn) -> Sequence[Observer]:
         faults = [fault for fault in self._declarations.faults if fault not in self._reported]

@@ -10,7 +10,8 @@ from lsp_agent.extensions.mcp_imports import Foreign, foreign_servers
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.files import write_file
 from lsp_agent.system.paths import canonical
-from lsp_agent.terminal.output import Row, say, section, warn
+from lsp_agent.terminal.output import say, section, warn
+from lsp_agent.text.tables import Row
 
 
 async def run_setup_mcp(*, yes: bool) -> int:

@@ -16,7 +16,7 @@ TOOLS = [
     ToolSchema("mcp__hub__list_issues", "List the issues of a repository.", {}),
     ToolSchema("mcp__hub__createIssue", "Open a new one.", {"properties": {"milestone": {}}}),
     ToolSchema("mcp__sky__forecast", "获取天气预报", {"properties": 5}),
-    ToolSchema("todo", "a" * 60 + "!", {}),
+    ToolSchema("todo", "x" * 60 + "!", {}),
 ]
 
 
@@ -28,7 +28,7 @@ TOOLS = [
         ("milestones", [1]),
         ("hub__(list|delete)", [0]),
         ("/^TO/", [3]),
-        ("(a+)+$", []),
+        ("^(x+)+$", []),
         ("forecast [", [2]),
         ("天气", [2]),
         ('" NEAR( * -', []),

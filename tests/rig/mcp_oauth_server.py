@@ -69,6 +69,7 @@ class ProtectedServer:
         settings = AuthSettings(
             issuer_url=origin,
             resource_server_url=self.url,
+            validate_token_resource=True,
             client_registration_options=ClientRegistrationOptions(enabled=True),
             revocation_options=RevocationOptions(enabled=True),
         )

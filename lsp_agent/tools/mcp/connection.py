@@ -8,7 +8,7 @@ from typing import Any
 
 import anyio
 from mcp import Client, types
-from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.shared.message import SessionMessage
 
 from lsp_agent import __version__
@@ -18,7 +18,7 @@ from lsp_agent.models.keys import without_keys
 from lsp_agent.models.messages import ToolSchema
 from lsp_agent.tools.mcp.catalogue import Catalogue, Prompt
 from lsp_agent.tools.mcp.content import rendered, tool_output
-from lsp_agent.tools.mcp.explaining import explanation, is_forgotten
+from lsp_agent.tools.mcp.explaining import explanation
 from lsp_agent.tools.mcp.failures import ForgottenError, RefusedError, ServerError
 from lsp_agent.tools.mcp.launch import Launch
 from lsp_agent.tools.mcp.transports import Pipes, Web
@@ -145,13 +145,13 @@ class Connection:
             raise ServerError(f"It did not answer within {seconds:g} s, its `timeout`. {if_unanswered}") from None
         except ToolError:
             raise
+        except SessionNotFoundError:
+            self._ended.set()
+            raise ForgottenError("It no longer knows this session.") from None
+        except ConnectionClosedError as error:
+            self._ended.set()
+            raise explanation(error, self._launch.name, f"{self.clue} {if_unanswered}") from None
         except Exception as error:
-            if is_forgotten(error, self._transport.status):
-                self._ended.set()
-                raise ForgottenError("It no longer knows this session.") from None
-            if isinstance(error, ConnectionClosedError):
-                self._ended.set()
-                raise explanation(error, self._launch.name, f"{self.clue} {if_unanswered}") from None
             raise explanation(error, self._launch.name, self.clue if self._transport.status else "") from None
 
     async def _hold(self, opened: asyncio.Event) -> None:

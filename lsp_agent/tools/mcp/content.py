@@ -4,6 +4,7 @@ import base64
 import contextlib
 import io
 import json
+import zlib
 from collections.abc import Iterable, Sequence
 
 from mcp import types
@@ -14,6 +15,7 @@ from lsp_agent.workspace.files import FileError
 Part = types.ContentBlock | types.TextResourceContents | types.BlobResourceContents
 
 _MOST_IMAGES = 8
+_PNG = b"\x89PNG\r\n\x1a\n"
 
 
 def rendered(parts: Iterable[Part], *after: str) -> Illustrated:
@@ -63,8 +65,19 @@ def _binary(encoded: str, kind: str) -> str:
         return f"[{kind} that is not valid base64]"
     with contextlib.suppress(FileError):
         if kind.startswith("image/") and kind != "image/svg+xml":
-            return redraw(io.BytesIO(data), kind)
+            return redraw(io.BytesIO(_without_broken_extras(data) if data.startswith(_PNG) else data), kind)
     with contextlib.suppress(UnicodeDecodeError):
         if b"\0" not in data:
             return data.decode()
     return f"[{len(data):,} bytes of {kind}, which cannot be shown]"
+
+
+def _without_broken_extras(png: bytes) -> bytes:
+    """Browsers skip an optional chunk whose checksum is wrong, so such images go unnoticed. Pillow refuses them."""
+    stream = io.BytesIO(png)
+    kept = [stream.read(len(_PNG))]
+    while length := stream.read(4):
+        chunk, checksum = stream.read(4 + int.from_bytes(length)), stream.read(4)
+        if not chunk[:1].islower() or zlib.crc32(chunk) == int.from_bytes(checksum):
+            kept += (length, chunk, checksum)
+    return b"".join(kept)

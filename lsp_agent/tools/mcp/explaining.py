@@ -1,16 +1,12 @@
 """Say in plain words what the SDK, or a library under it, has raised."""
 
-import re
-
 import httpx2
 from mcp.client.oauth import AuthorizationRequiredError, PreRegistrationRequiredError
-from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from pydantic import ValidationError
 
 from lsp_agent.models.keys import without_keys
 from lsp_agent.tools.mcp.failures import LoginNeededError, RefusedError, ServerError
-
-_NO_SESSION = re.compile("no valid session|server not initialized", re.IGNORECASE)
 
 
 def explanation(error: BaseException, server: str, clue: str = "") -> ServerError:
@@ -22,12 +18,6 @@ def explanation(error: BaseException, server: str, clue: str = "") -> ServerErro
         return LoginNeededError(server, error.challenge)
     kind = RefusedError if type(error) in (MCPError, httpx2.HTTPStatusError) else ServerError
     return kind(without_keys(f"{_reason(error)} {clue.strip()}".strip()))
-
-
-def is_forgotten(error: Exception, status: int | None) -> bool:
-    """The specification asks for a 404, but the examples that many servers follow answer 400."""
-    refused = type(error) is MCPError and status == httpx2.codes.BAD_REQUEST
-    return isinstance(error, SessionNotFoundError) or (refused and bool(_NO_SESSION.search(str(error))))
 
 
 def _reason(error: BaseException) -> str:

@@ -99,6 +99,11 @@ class Server:
             self.failure = None
             await self._disconnect()
 
+    async def forget(self) -> None:
+        """Stop it, and ask it for its tools at the next search."""
+        await self.stop()
+        self.catalogue = None
+
     @contextlib.contextmanager
     def _blamed(self) -> Iterator[None]:
         try:

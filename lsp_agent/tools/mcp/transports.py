@@ -5,6 +5,7 @@ import contextlib
 import json
 import math
 import os
+import re
 from collections.abc import AsyncIterable, AsyncIterator
 from typing import Any
 
@@ -30,6 +31,7 @@ _MAX_MESSAGE_BYTES = 64 << 20
 _LAST_WORDS_BYTES = 1000
 _SECONDS_TO_EXIT = 1
 _SECONDS_TO_CONNECT = 15
+_NO_SESSION = re.compile(rb"no valid session|server not initialized", re.IGNORECASE)
 
 
 class Pipes:
@@ -163,5 +165,13 @@ class Web:
                 yield streams
 
     async def _note_status(self, response: httpx2.Response) -> None:
+        # For a session that is not known the specification asks for a 404, but much-copied examples answer 400.
+        in_session = "mcp-session-id" in response.request.headers
+        if (
+            in_session
+            and response.status_code == httpx2.codes.BAD_REQUEST
+            and _NO_SESSION.search(await response.aread())
+        ):
+            response.status_code = httpx2.codes.NOT_FOUND
         if self._sse or response.request.method == "POST":
             self.status = response.status_code if response.is_error else None
