@@ -1,5 +1,6 @@
 """Carry out one call: take its proposal, pass the hooks and the guard, and do it."""
 
+import json
 import time
 from collections.abc import Callable
 from functools import partial
@@ -64,6 +65,8 @@ class Effects:
         await self._disk.writer.refresh([*map(self.workspace.resolve, arguments.files)])
         read = (self.workspace.resolve(arguments.reads),) if arguments.reads else ()
         action = Action(tool.name, invocation.effect, invocation.title, arguments.subject, read)
+        if invocation.effect == "external":
+            action = replace(action, detail=json.dumps(arguments.given, ensure_ascii=False, indent=2))
         if invocation.effect in ("read", "external"):
             return Use(invocation, action, origin), None
 

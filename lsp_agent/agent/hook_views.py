@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from lsp_agent.agent.calls import Invocation, with_arguments
-from lsp_agent.agent.tool import ToolError
+from lsp_agent.agent.tool import Loose, ToolError
 from lsp_agent.guard.actions import Action
 from lsp_agent.guard.questions import Origin
 from lsp_agent.workspace.change import Change, FileEdit
@@ -58,7 +58,7 @@ def views(use: Use, workspace: Workspace, *, for_codex: bool) -> list[View]:
         return [View("apply_patch", {"command": "\n".join(_patch(use.change, workspace))}, use.action, literal=False)]
     if use.change and not for_codex and tool not in _NAMES:
         return [_file_view(edit, use.action) for edit in use.change.edits]
-    given = {name: value for name, value in msgspec.to_builtins(use.invocation.arguments).items() if value is not None}
+    given = {name: value for name, value in use.invocation.arguments.given.items() if value is not None}
     if tool in _NAMES or tool == "apply_patch":
         given = {_THEIR_FIELDS.get(name, name): value for name, value in given.items()}
         given |= {name: str(workspace.resolve(given[name])) for name in ("file_path", "path") if name in given}
@@ -77,7 +77,9 @@ def amended(use: Use, shown: list[View], updated: dict[str, Any]) -> Invocation 
         raise ToolError(
             f"A hook wants to amend this call, and cannot through {use.action.tool}. Use another editing tool."
         )
-    values = msgspec.to_builtins(use.invocation.arguments)
+    values = use.invocation.arguments.given
+    if isinstance(use.invocation.arguments, Loose):
+        return with_arguments(use.invocation, values | updated)
     for name in values:
         theirs = name if name in updated else _THEIR_FIELDS.get(name, name)
         if theirs in updated:

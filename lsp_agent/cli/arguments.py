@@ -72,7 +72,10 @@ def build_parser() -> argparse.ArgumentParser:
     trust.add_argument("--revoke", action="store_true", help="take trust back")
     setup = commands.add_parser("setup", help="choose a model and give it a key, or set an editor up")
     setup.add_argument(
-        "editor", nargs="?", choices=["helix"], help="merge lsp-agent into its settings, showing the change first"
+        "what",
+        nargs="?",
+        choices=["helix", "mcp"],
+        help="set Helix up, or import other agents' MCP servers, showing the change first",
     )
     setup.add_argument("--model", metavar="ID", default=argparse.SUPPRESS, help="ask only for its key")
     setup.add_argument("--yes", action="store_true", help="do not ask")

@@ -19,10 +19,14 @@ def front_end(options: argparse.Namespace) -> Coroutine[Any, Any, int]:
         from lsp_agent.acp.lifecycle import serve_acp
 
         return serve_acp()
-    if options.command == "acp" or (options.command == "setup" and not options.editor):
+    if options.command == "acp" or (options.command == "setup" and not options.what):
         from lsp_agent.terminal.setup import run_setup
 
         return run_setup(options.model)
+    if options.command == "setup" and options.what == "mcp":
+        from lsp_agent.terminal.mcp_import import run_setup_mcp
+
+        return run_setup_mcp(yes=options.yes)
     if options.command == "setup":
         from lsp_agent.terminal.helix import run_setup_helix
 

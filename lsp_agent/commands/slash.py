@@ -144,7 +144,11 @@ async def run_slash_command(host: Host, agent: Agent, text: str) -> Reply | None
     """None if the text is a message for the model."""
     if not (match := _COMMAND.fullmatch(text.rstrip())):
         return None
-    if (command := host.services.commands.get(match[1])) is None:
+    commands = host.services.commands
+    if match[1].startswith("mcp__") and match[1] not in commands:
+        # A server that has never run has not listed its prompts.
+        return await commands["mcp"].run(host, agent, f"prompt {match[0][1:]}")
+    if (command := commands.get(match[1])) is None:
         raise CommandError(
             f"There is no command /{match[1]}. /help lists them. To send this as a message, start it with a space."
         )

@@ -51,8 +51,6 @@ def parse_rule(text: str, action: Decision) -> Rule:
     tool, pattern = match[1], match[2] or match[3] or "*"
     if not tool.startswith("mcp__"):
         tool = _CLAUDE_TOOLS.get(tool.lower(), tool.lower())
-    elif tool.count("__") == 1 and not tool.endswith("*"):
-        tool += "__*"
     # WebFetch by itself is about that tool, and must not open the network to every command.
     if match[1].lower() == "webfetch" and pattern.startswith("domain:"):
         tool, pattern = "network", pattern.removeprefix("domain:")

@@ -60,6 +60,9 @@ class Rulebook:
 
 def concerns(rule: Rule, tools: Sequence[str]) -> bool:
     name = rule.tool.lower()
+    if name.startswith("mcp__"):
+        # A dot in a server's or a tool's name is `_` here, and a server's name stands for all its tools.
+        name = name.replace(".", "_") + "__*" * (name.count("__") == 1 and not name.endswith("*"))
     pattern = text_pattern(_SAME_TOOL.get(name, name))
     return any(
         name == tool if tool in _ONLY_BY_NAME else pattern.fullmatch(_SAME_TOOL.get(tool, tool).lower())
@@ -71,4 +74,5 @@ def refuse_unknown_tools(file: RuleFile, tools: Sequence[str]) -> None:
     """A rule about no tool would never hold, and nobody would know. MCP's tools come and go."""
     for rule in file.rules:
         if not (concerns(rule, [*tools, *_ONLY_BY_NAME]) or rule.tool.lower().startswith("mcp")):
-            raise SettingsError(f"{file.source}: the rule {rule} names no tool. The tools are: {', '.join(tools)}.")
+            names = ", ".join(tool for tool in tools if not tool.startswith("mcp__"))
+            raise SettingsError(f"{file.source}: the rule {rule} names no tool. The tools are: {names}.")

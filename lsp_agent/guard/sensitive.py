@@ -8,6 +8,7 @@ from pathlib import Path
 _SECRET_NAMES = (
     *(".env", ".env.*", "*.env", ".envrc", "*.pem", "*.key", "*.p12", "*.pfx"),
     *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", ".netrc", ".npmrc", ".pypirc", ".git-credentials"),
+    "oauth.sqlite3",
 )
 _SECRET_NAME = re.compile("|".join(map(fnmatch.translate, _SECRET_NAMES)), re.IGNORECASE)
 _SECRET_FOLDERS = {".ssh", ".aws", ".gnupg"}

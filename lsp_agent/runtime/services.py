@@ -41,6 +41,7 @@ from lsp_agent.runtime.addition import Addition
 from lsp_agent.runtime.casting import find_profiles, role_of
 from lsp_agent.runtime.choices import Choices
 from lsp_agent.runtime.instructions import StandingInstructions
+from lsp_agent.runtime.mcp import Mcp
 from lsp_agent.runtime.plugins import Plugins
 from lsp_agent.runtime.project import Project
 from lsp_agent.runtime.skills import Skills
@@ -103,7 +104,7 @@ class Services:
         self.launcher = Launcher(workspace.root, project.processes, self.guard, self.spill)
         self.carrying = Carrying(workspace)
         self.skills = Skills(self)
-        self._additions: list[Addition] = [StandingInstructions(self), self.skills, self._plugins]
+        self._additions: list[Addition] = [StandingInstructions(self), Mcp(self), self.skills, self._plugins]
         self.tooling = Tooling(self, [addition.tools for addition in self._additions])
         self.role = role_of(self._profile, self.settings, self.tooling)
         self._hook_runner = HookRunner(workspace.root, project.processes)

@@ -141,5 +141,5 @@ class Tooling:
 
     def toolbox(self, admits: Callable[[str], bool] = lambda name: True) -> Toolbox:
         deferred = Shelves([self._built_in, *self._added], admits)
-        reaching = deferring_tools(deferred, [*filter(admits, self._built_in)])
+        reaching = deferring_tools(deferred, [*filter(admits, self._built_in)], self._added)
         return Toolbox([*(tool for tool in self._prompted if admits(tool.name)), *reaching], deferred)
