@@ -8,7 +8,6 @@ Likewise, whichever tool runs a command, a hook that guards `Bash` sees that.
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from lsp_agent.agent.calls import Invocation, with_arguments
