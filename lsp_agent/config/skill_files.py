@@ -1,8 +1,10 @@
 """Where skills and custom commands are kept, by us and by other agents. Trust and the guard need to know that too."""
 
+import contextlib
 import hashlib
 import os
 import re
+import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -22,10 +24,10 @@ _SKILL_FOLDERS = (
 _COMMAND_FOLDERS = {".lsp-agent/commands": 0, ".claude/commands": 0, ".opencode/commands": 1, ".opencode/command": 1}
 """With the N for which `$N` is the first argument."""
 _NOT_SEARCHED = ("node_modules", "__pycache__")
-_HEAD = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
-_PRIVILEGE = re.compile(
-    r"""^( *)["']?(?:allowed-tools|model)["']? *:(?! *inherit *$).*(?:\n(?!\1["']?\w[\w .$/-]*["']?:(?!//)).*)*""",
-    re.MULTILINE,
+_HEAD = r"(?ms)\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$"
+_PRIVILEGE = (
+    r"""(?m)^( *)["']?(?:allowed-tools|model)["']? *:(?! *inherit *$).*"""
+    r"""(?:\n(?!\1["']?\w[\w .$/-]*["']?:(?!//)).*)*"""
 )
 
 
@@ -40,18 +42,19 @@ class Place(NamedTuple):
     downloaded: bool = False
 
     def files(self) -> Iterator["SkillFile"]:
-        for folder, names in _walk(self.folder):
-            if self.holds_commands:
-                for path in (folder / name for name in names if name.endswith(".md")):
-                    name = ":".join(path.relative_to(self.folder).with_suffix("").parts)
-                    yield SkillFile(path, self.prefix + name, self)
-            elif found := next((name for name in names if name.lower() == SKILL_FILE.lower()), None):
-                yield SkillFile(folder / found, folder.name, self)
+        for entry, real_folder in _walk(self.folder):
+            if entry.name.endswith(".md") if self.holds_commands else entry.name.lower() == SKILL_FILE.lower():
+                path = Path(entry.path)
+                parts = (
+                    path.relative_to(self.folder).with_suffix("").parts if self.holds_commands else path.parts[-2:-1]
+                )
+                yield SkillFile(path, Path(_real(entry, real_folder)), self.prefix + ":".join(parts), self)
 
 
 class SkillFile(NamedTuple):
     path: Path
     """As it was found, which may be through a link."""
+    real: Path
     name: str
     """Unless it names itself."""
     place: Place
@@ -71,18 +74,21 @@ def users_skills(root: Path, configured: Sequence[str]) -> list[SkillFile]:
 
 def skill_folders(root: Path, files: Iterable[SkillFile], configured: Sequence[str]) -> list[Path]:
     """Where skills and their bundled files are, other than in the workspace."""
-    own = [place for place in _users_places(root, configured) if not place.inside]
-    folders = [canonical(place.folder) for place in (*own, *downloads(configured).values())]
+    places = (*_users_places(root, configured), *downloads(configured).values())
+    folders = [canonical(p.folder) if os.path.exists(p.folder) else p.folder for p in places if not p.inside]
     for file in files:
-        real, inside = canonical(file.path), file.place.inside
+        real, inside = file.real, file.place.inside
         if inside is None:
             folders.append(real if file.place.holds_commands else real.parent)
         elif real.name == SKILL_FILE and real.is_relative_to(inside) and not real.is_relative_to(root):
             folders.append(real.parent)
     # A link must not open all that the user has.
-    narrow = [each for each in folders if not any(path.is_relative_to(each) for path in (canonical(Path.home()), root))]
-    outermost = set(narrow)
-    return [folder for folder in dict.fromkeys(narrow) if outermost.isdisjoint(folder.parents)]
+    wide = (os.path.join(canonical(Path.home()), ""), os.path.join(root, ""))
+    kept: dict[str, Path] = {}
+    for prefix, folder in ((os.path.join(folder, ""), folder) for folder in folders):
+        if not (prefix.startswith(tuple(kept)) or any(each.startswith(prefix) for each in wide)):
+            kept[prefix] = folder
+    return list(kept.values())
 
 
 def downloads(configured: Sequence[str]) -> dict[str, Place]:
@@ -98,16 +104,16 @@ def downloads(configured: Sequence[str]) -> dict[str, Place]:
 def skill_at(path: Path) -> SkillFile | None:
     """Going by its path alone, for a file that is being edited."""
     if path.name == SKILL_FILE:
-        return SkillFile(path, path.parent.name, Place(path.parent))
+        return SkillFile(path, path, path.parent.name, Place(path.parent))
     if is_markdown_in(path, _COMMAND_FOLDERS):
-        return SkillFile(path, path.stem, Place(path.parent, holds_commands=True))
+        return SkillFile(path, path, path.stem, Place(path.parent, holds_commands=True))
     return None
 
 
 def privileges_in(data: bytes) -> list[str]:
     """The fields that need trust, as they are written. One that this misses is not honoured."""
-    head = _HEAD.match(re.sub(r"\r\n?", "\n", data.decode("utf-8-sig", "replace")))
-    return [field[0] for field in _PRIVILEGE.finditer(head[1])] if head else []
+    head = re.match(_HEAD, re.sub(r"\r\n?", "\n", data.decode("utf-8-sig", "replace")))
+    return [field[0] for field in re.finditer(_PRIVILEGE, head[1])] if head else []
 
 
 def _is_url(entry: str) -> bool:
@@ -120,33 +126,42 @@ def _places_in(folder: Path, inside: Path | None) -> Iterator[Place]:
 
 
 def _users_places(root: Path, configured: Sequence[str]) -> Iterator[Place]:
-    top = project_folders(root)[root]
+    home, ours, opencodes = canonical(Path.home()), settings_folder(), opencodes_folder()
     for folder in (root / os.path.expanduser(entry) for entry in configured if not _is_url(entry)):
+        top = project_folders(root)[root]
         yield Place(folder, top if Path(os.path.abspath(folder)).is_relative_to(top) else None)
-    yield Place(settings_folder() / "skills")
-    yield Place(settings_folder() / "commands", holds_commands=True)
-    yield from _places_in(Path.home(), None)
+    yield Place(ours / "skills")
+    yield Place(ours / "commands", holds_commands=True)
+    yield from _places_in(home, None)
     for ending in ("s", ""):
-        yield Place(opencodes_folder() / f"skill{ending}")
-        yield Place(opencodes_folder() / f"command{ending}", first_argument=1, holds_commands=True)
-    yield Place(Path.home() / ".codex" / "prompts", first_argument=1, holds_commands=True, prefix="prompts:")
+        yield Place(opencodes / f"skill{ending}")
+        yield Place(opencodes / f"command{ending}", first_argument=1, holds_commands=True)
+    yield Place(home / ".codex/prompts", first_argument=1, holds_commands=True, prefix="prompts:")
 
 
 def _files(places: Iterable[Place]) -> list[SkillFile]:
     return [file for place in places for file in place.files()]
 
 
-def _walk(top: Path) -> Iterator[tuple[Path, list[str]]]:
-    """Each folder with its files, the shallowest first. Skills are often linked in, so links are followed, once."""
-    waiting, seen = deque([top]), set[tuple[int, int]]()
+def _walk(top: Path) -> Iterator[tuple[os.DirEntry[str], str]]:
+    """Each file with its canonical folder, the shallowest first. Skills are often linked in, so links are followed."""
+    waiting, seen = deque([(str(top), str(canonical(top)))] if os.path.isdir(top) else []), set[str]()
     while waiting and len(seen) < MAX_FOLDERS:
-        try:
-            status = os.stat(folder := waiting.popleft())
-            if (status.st_dev, status.st_ino) in seen:
-                continue
-            seen.add((status.st_dev, status.st_ino))
-            _, inner, names = next(os.walk(folder), ("", [], []))
-        except OSError:
+        folder, real = waiting.popleft()
+        if real in seen:
             continue
-        waiting += (folder / name for name in sorted(inner) if not name.startswith(".") and name not in _NOT_SEARCHED)
-        yield folder, sorted(name for name in names if not name.startswith("."))
+        seen.add(real)
+        with contextlib.suppress(OSError):
+            for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+                if entry.name.startswith(".") or entry.name in _NOT_SEARCHED:
+                    continue
+                if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
+                    waiting.append((entry.path, _real(entry, real)))
+                else:
+                    yield entry, real
+
+
+def _real(entry: os.DirEntry[str], real_folder: str) -> str:
+    """Resolving each path whole would take most of the time."""
+    is_link = entry.is_symlink() or sys.platform == "win32"  # There a junction does not count as one.
+    return str(canonical(entry.path)) if is_link else os.path.join(real_folder, entry.name)

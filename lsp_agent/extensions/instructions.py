@@ -15,11 +15,12 @@ MAX_BYTES = 32 << 10
 _MAX_HOPS = 4
 _MAX_IMPORTS = 100
 
+_AGENTS = ("AGENTS.md", "AGENTS.override.md")
 _CLAUDES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 # Code comes first, so that an @ in it is passed over. Two slashes would have Windows look for another machine.
-_CODE_OR_IMPORT = re.compile(
-    r"^[ \t]*(`{3,}+|~{3,}+)[^`\n]*$(?s:.*?)(?:^[ \t]*\1|\Z)|(`++)[^\n]*?\2|(?<![^\s(*])@(?![/\\]{2})((?:\\ |\S)+)",
-    re.MULTILINE,
+_CODE_OR_IMPORT = (
+    r"(?m)^[ \t]*(`{3,}+|~{3,}+)[^`\n]*$(?s:.*?)(?:^[ \t]*\1|\Z)|(`++)[^\n]*?\2"
+    r"|(?<![^\s(*])@(?![/\\]{2})((?:\\ |[^\s\0])+)"
 )
 
 
@@ -54,14 +55,11 @@ class Instructions:
         paths = dict.fromkeys(path for folder in sorted(folders) for path in self._files_in(folder))
         return self._fitted({path: self._load(path, inside) for path in paths})
 
-    def are_in(self, folder: Path) -> bool:
-        return any(map(self._reader.exists, self._files_in(folder)))
-
     def _files_in(self, folder: Path) -> list[Path]:
         return [self._agents_file(folder), *(folder / name for name in _CLAUDES)]
 
     def _agents_file(self, folder: Path) -> Path:
-        usual, override = folder / "AGENTS.md", folder / "AGENTS.override.md"
+        usual, override = (folder / name for name in _AGENTS)
         if not (self._reader.exists(override) and self._reader.workspace.read_or_empty(override).plain.strip()):
             return usual
         # Or else a CLAUDE.md that links to it would bring it back.
@@ -119,9 +117,13 @@ class Instructions:
         return f"{start}\n[Cut for room. The rest is in {self._name(part.path)}, from line {line}.]"
 
 
+def has_instructions(reader: Reader, folder: Path) -> bool:
+    return any(reader.exists(folder / name) for name in (*_AGENTS, *_CLAUDES))
+
+
 def _imports_in(text: str) -> Iterator[tuple[str, int]]:
     """Each word that may name a file, with its line."""
-    for match in _CODE_OR_IMPORT.finditer(text) if "@" in text else ():
+    for match in re.finditer(_CODE_OR_IMPORT, text) if "@" in text else ():
         if match[3]:
             name = match[3].replace("\\ ", " ").partition("#")[0].rstrip(".,;:!?)*'\"")
             yield name, text.count("\n", 0, match.start()) + 1

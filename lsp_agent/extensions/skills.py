@@ -36,7 +36,7 @@ class Skill(NamedTuple):
 
     @property
     def folder(self) -> Path:
-        return canonical(self.file.path).parent
+        return self.file.real.parent
 
     def filled_in(self, arguments: str) -> str:
         """A placeholder for which there is no argument stays, as `$1` may be a shell's or a price."""
@@ -108,14 +108,14 @@ class Library:
         """These get their tools and model once the project is trusted."""
         seen = set()
         for file in sorted(files, key=lambda file: file.place.holds_commands):
-            real = canonical(file.path)
-            if (key := (real, file.place.holds_commands and file.name)) not in seen:
+            if (key := (file.real, file.place.holds_commands and file.name)) not in seen:
                 seen.add(key)
-                self._add(file, real)
+                self._add(file)
 
-    def _add(self, file: SkillFile, real: Path) -> None:
+    def _add(self, file: SkillFile) -> None:
         try:
-            text = self._reader.read(real, file.place.inside)
+            # A command may have put a link in the place of a project's file since it was found.
+            text = self._reader.read(canonical(file.path) if file.place.inside else file.real, file.place.inside)
         except FileError as error:
             self._fault(file, str(error), fatal=True)
             return
@@ -167,7 +167,7 @@ def _shows_all(skill: Skill, data: bytes) -> bool:
 
 def _grants(file: SkillFile, page: Frontmatter) -> tuple[list[Rule], list[Fault]]:
     try:
-        entries = [word.replace(_FOLDER, str(canonical(file.path).parent)) for word in page.words("allowed-tools")]
+        entries = [word.replace(_FOLDER, str(file.real.parent)) for word in page.words("allowed-tools")]
         return [rule_from_claude(entry, "allow", Path("allowed-tools")) for entry in entries], []
     except (FrontmatterError, SettingsError) as error:
         line = error.line if isinstance(error, FrontmatterError) else page.line("allowed-tools")

@@ -1,13 +1,14 @@
 """Keep the model told of the standing instructions, as they now are and for the folders where it works."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lsp_agent.agent.briefing import tell
 from lsp_agent.agent.events import Notice
 from lsp_agent.agent.turn import Observer, Turn
-from lsp_agent.extensions.instructions import MAX_BYTES, Instructions
+from lsp_agent.extensions.instructions import MAX_BYTES, Instructions, has_instructions
 from lsp_agent.extensions.reader import Fault
 from lsp_agent.models.providers import choose_endpoint
 from lsp_agent.models.windows import context_window, known_window
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from lsp_agent.runtime.services import Services
 
 _ROOMY_TOKENS = 64_000
+# What a library tells its own developers is not from the user.
+_OTHERS_CODE = {"node_modules", "site-packages"}
 _USUAL = "Instructions to follow, from "
 _OF_A_SUBFOLDER = "Instructions to follow in their own folder, from "
 
@@ -59,21 +62,16 @@ class _Instructing(Observer):
     def _touch(self, files: Iterable[Path]) -> bool:
         """Whether they lead to more instructions."""
         root, known = self._workspace.root, len(self._subfolders)
-        for file in set(files) - self._looked_at:
-            self._looked_at.add(file)
-            for folder in file.parents if file.is_relative_to(root) else ():
-                if folder == root or folder in self._looked_at:
-                    break
-                self._looked_at.add(folder)
-                if self._instructions().are_in(folder):
-                    self._subfolders.add(folder)
+        new = set(files) - self._looked_at
+        inside = (file.relative_to(root) for file in new if file.is_relative_to(root))
+        above = {folder for file in inside for folder in file.parents[:-1] if _OTHERS_CODE.isdisjoint(folder.parts)}
+        folders = {root / folder for folder in above} - self._looked_at
+        self._looked_at |= new | folders
+        self._subfolders.update(filter(partial(has_instructions, self._services.reader), folders))
         return len(self._subfolders) > known
 
-    def _instructions(self) -> Instructions:
-        return Instructions(self._services.reader, self._room)
-
     def _tell(self) -> None:
-        instructions, name = self._instructions(), self._workspace.name
+        instructions, name = Instructions(self._services.reader, self._room), self._workspace.name
         groups = {_USUAL: instructions.usual(), _OF_A_SUBFOLDER: instructions.of_subfolders(self._subfolders)}
         facts = {lead + name(path): f"\n{text}\n" for lead, texts in groups.items() for path, text in texts.items()}
         gone = (topic for topic in self._turn.session.told if topic.startswith(tuple(groups)) and topic not in facts)

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 _LISTING_CHARACTERS = 16_000
 _FRESH_SECONDS = 24 * 60 * 60
 _CLOSING_SECONDS = 3
+_FAULTS_NAMED = 5
 _TOPIC = "Skills"
 _HOW = (
     "when one fits the task, load it before you start, by calling use_tool with name `skill` and arguments "
@@ -109,7 +110,10 @@ class Skills(Addition):
     def report(self, turn: Turn) -> None:
         news = [] if self._services.show_faults else [fault for fault in self.faults if fault not in self._reported]
         self._reported.update(news)
-        for text in (*(fault.describe(self._workspace) for fault in news), *self.take_failures()):
+        texts = [fault.describe(self._workspace) for fault in news]
+        if len(texts) > _FAULTS_NAMED:
+            texts[_FAULTS_NAMED:] = [f"/skills lists all {len(news)} faults in skills."]
+        for text in (*texts, *self.take_failures()):
             turn.emit(Notice(text))
 
     def _read(self) -> "Library | None":

@@ -64,7 +64,9 @@ def test_a_project_cannot_pull_in_what_the_model_may_not_read(project, model, he
 def test_subfolders_edits_and_compaction(project, model, heard):
     project.write({"AGENTS.md": "<top!>", "a/AGENTS.md": "<a!>", "a/b/CLAUDE.md": "<b!>", "c/AGENTS.md": "<c!>"})
     project.write({"a/b/x.txt": "word\n" * 1500, "c/y.txt": "old", "d/AGENTS.md": "<d!>"})
-    model.script(call("read", file_path="a/b/x.txt"), edit("c/y.txt", "old", "new"), "Done.")
+    project.write({"node_modules/z/AGENTS.md": "<library!>", "node_modules/z/z.js": ""})
+    reads = [call("read", file_path=name) for name in ("a/b/x.txt", "node_modules/z/z.js")]
+    model.script(reads, edit("c/y.txt", "old", "new"), "Done.")
     project.ask()
     assert [marks(request.news) for request in model.requests] == [["top"], ["a", "b"], ["c"]]
     assert marks(heard("--continue")[0]) == []

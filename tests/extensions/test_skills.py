@@ -27,7 +27,7 @@ def listed(told):
 
 
 def parsed(text, name="a", first=0):
-    return read_skill(SkillFile(Path("/s/SKILL.md"), name, Place(Path("/"), first_argument=first)), text)[0]
+    return read_skill(SkillFile(*[Path("/s/SKILL.md")] * 2, name, Place(Path("/"), first_argument=first)), text)[0]
 
 
 @pytest.mark.parametrize(
