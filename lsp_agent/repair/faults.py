@@ -11,6 +11,8 @@ _UNUSED = re.compile(r"(?i)\bunused\b|\b(and|but( is)?|is) (not|never) (used|rea
 # TypeScript numbers its syntax errors from 1000 to 1199. Pyright and gopls give theirs no code.
 _SYNTAX_CODE = re.compile(r"invalid-syntax|syntax-error|expected_\w+|1[01]\d\d")
 _SYNTAX_MESSAGE = re.compile(r"(?i)expected (?!\d)|.*(not closed|unterminated|not terminated|unexpected|missing ',')")
+# ty, ruff and Pyright; and TypeScript's for a name that is only a global of some scripts, as `React` is.
+_UNKNOWN_NAME_CODES = ("unresolved-reference", "F821", "reportUndefinedVariable", "2686")
 _SURPLUS = re.compile(r"(?i)too.many|unknown.argument|no parameter named|expected \d.* but got")
 _NEEDLESS_CALL = re.compile(r"(?i)not callable|non-function")
 # A value that may be absent or of another type, a path with no `return`, or an error that Go returns beside a value.
@@ -49,8 +51,8 @@ def is_advice(warning: Diagnostic) -> bool:
 
 
 def is_about_unknown_name(error: Diagnostic) -> bool:
-    """As Python's servers call it."""
-    return error.code in ("unresolved-reference", "F821", "reportUndefinedVariable") and name_at(error).isidentifier()
+    is_unknown = error.code in _UNKNOWN_NAME_CODES or error.message.startswith(("Cannot find name", "undefined: "))
+    return is_unknown and name_at(error).replace("$", "_").isidentifier()
 
 
 def is_syntax_error(error: Diagnostic) -> bool:

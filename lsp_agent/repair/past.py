@@ -8,7 +8,7 @@ from lsp_agent.language.audit import files_of
 from lsp_agent.language.diagnostics import Diagnostic, Found, compare
 from lsp_agent.repair.bench import Bench
 from lsp_agent.repair.clauses import clauses_in
-from lsp_agent.repair.faults import name_at, unless_reworded
+from lsp_agent.repair.faults import is_about_unknown_name, name_at, unless_reworded
 from lsp_agent.repair.habits import Candidate, Mentions, candidate_of
 from lsp_agent.repair.imports import imports_in
 from lsp_agent.repair.passages import only_imports
@@ -17,7 +17,7 @@ from lsp_agent.text.document import Document
 from lsp_agent.workspace.change import FileEdit
 
 # With more changed files than this, the project as it was is not rebuilt, and no error counts as old.
-_MAX_CHANGED = 200
+_MAX_CHANGED = 500
 
 
 class Recalled(NamedTuple):
@@ -31,10 +31,14 @@ class Past:
         self._in_git: list[Document] | None = None
 
     async def recall(self, error: Diagnostic, text: Document, mentions: Mentions) -> Recalled | None:
-        """The latest import of the name that the error is at."""
+        """The latest import of the unknown name, unless the user has put another in its place."""
         path, name = self._path, name_at(error)
+        if not is_about_unknown_name(error):
+            return None
         async for earlier in self._texts():
             if clause := next((each for each in dropped(path, earlier, text) if each.name == name), None):
+                if any(each.name == name for each in dropped(path, text, earlier)):
+                    return None
                 edit = FileEdit(path, text, restored(path, earlier, text, name, self._missing))
                 title = f"restore {'' if clause.opening else 'import '}{clause.alone}"
                 candidate = candidate_of(title, edit)
@@ -52,7 +56,7 @@ class Past:
         if earlier is None or any(_is_in(edit, problem) for problem in problems):
             return problems
         others = await self._elsewhere(files_of(bench.servers(self._path)[0], bench.scan))
-        if bench.scan.too_large or len(others) > _MAX_CHANGED:
+        if others is None or bench.scan.too_large:
             return problems
         now: Found = {}
         for problem in problems:
@@ -97,15 +101,16 @@ class Past:
             for path, text in texts.items()
             if not has_former(path, text) and any(clause.name == name for clause in clauses_in(path, text.plain))
         ]
-        return any(has_former(*earlier) for earlier in (await self._elsewhere(differing)).items())
+        return any(has_former(*earlier) for earlier in (await self._elsewhere(differing) or {}).items())
 
-    async def _elsewhere(self, files: Collection[str]) -> dict[Path, Document]:
-        """Those that have changed, as they were last committed, or else as they were opened."""
+    async def _elsewhere(self, files: Collection[str]) -> dict[Path, Document] | None:
+        """Those that have changed, as they were last committed, or else as they were opened. None if too many have."""
         bench, wanted = self._bench, set(files) - {str(self._path)}
         buffers = {path: each for path, each in bench.real.buffers.items() if str(path) in wanted and each.earlier}
         texts = {path: buffer.earlier[-1] for path, buffer in buffers.items()}
         on_disk = {file: signature for file in wanted if (signature := bench.scan.files.get(file))}
-        committed = await bench.git.committed(on_disk) if on_disk else {}
+        if (committed := await bench.git.committed(on_disk, _MAX_CHANGED) if on_disk else {}) is None:
+            return None
         texts |= {Path(file): Document.decode(data) for file, data in committed.items()}
         return {path: text for path, text in texts.items() if not text.reads_as(bench.workspace.read_or_empty(path))}
 

@@ -9,10 +9,12 @@ from lsp_agent.repair.imports import statements_in, without_imports
 from lsp_agent.repair.lexing import masked
 from lsp_agent.repair.passages import changed_comments, only_imports
 from lsp_agent.repair.python_imports import with_import
-from lsp_agent.text.diff import Hunk, diff_lines
+from lsp_agent.text.diff import diff_lines
 from lsp_agent.text.document import Document
 from lsp_agent.text.restyle import restyle
 from lsp_agent.workspace.change import FileEdit
+
+_LISTS = ("from ", "import {", "import type {")
 
 
 def dropped(path: Path, earlier: Document, text: Document) -> list[Clause]:
@@ -56,10 +58,10 @@ def _ways(path: Path, earlier: Document, text: Document, clause: Clause) -> Iter
     first, last = (earlier.plain.count("\n", 0, offset) for offset in (statement.start, statement.end))
     hunks = [hunk for hunk in diff_lines(old, lines) if hunk.start <= last and hunk.end > first]
     if hunks:
-        whole = Hunk(hunks[0].start, hunks[-1].end, hunks[0].new_start, hunks[-1].new_end)
-        yield restyle(text, [*lines[: whole.new_start], *old[whole.start : whole.end], *lines[whole.new_end :]])
+        as_they_were = old[hunks[0].start : hunks[-1].end]
+        yield restyle(text, [*lines[: hunks[0].new_start], *as_they_were, *lines[hunks[-1].new_end :]])
     kin = [other for other in clauses_in(path, text.plain) if other.kin == clause.kin]
-    if kin and statement.source and clause.closing[:2] in ("", " }") and path.suffix != ".go":
+    if kin and clause.opening.startswith(_LISTS):
         later = {other.name for other in clauses_in(path, earlier.plain) if other.start > clause.start}
         yield _joined(text, clause, kin, later)
     if hunks:
@@ -98,11 +100,8 @@ def _joined(text: Document, clause: Clause, kin: Sequence[Clause], later: Set[st
     neighbour = follower or kin[-1]
     margin = plain[plain.rfind("\n", 0, neighbour.start) + 1 : neighbour.start]
     comma = f",\n{margin}" if margin.isspace() and "\\" not in plain[slice(*neighbour.statement.names)] else ", "
-    at, new = (
-        (neighbour.start, clause.text + comma)
-        if follower
-        else (neighbour.start + len(neighbour.text), comma + clause.text)
-    )
+    at = neighbour.start if follower else neighbour.start + len(neighbour.text)
+    new = clause.text + comma if follower else comma + clause.text
     return restyle(text, Document(plain[:at] + new + plain[at:]).plain_lines)
 
 

@@ -51,8 +51,8 @@ class GitBlobs:
         held = await self._objects([f"{revision}:./{file.name}" for revision in ("", "HEAD")], file.parent)
         return [data for data in held if data is not None]
 
-    async def committed(self, files: Mapping[str, Signature]) -> dict[str, bytes]:
-        """What the last commit has, for those that may differ from it."""
+    async def committed(self, files: Mapping[str, Signature], most: int) -> dict[str, bytes] | None:
+        """What the last commit has, for those that may differ from it. None if more than `most` do."""
         staged, listing = await asyncio.gather(self.matching(files), self._git("ls-tree", "-rz", "HEAD"))
         prefix = os.path.join(self._root, "")
         ids = {
@@ -61,6 +61,8 @@ class GitBlobs:
         ids = {
             file: ids[file] for file in files if file in ids and not (file in staged and staged[file].id == ids[file])
         }
+        if len(ids) > most:
+            return None
         held = await self._objects(list(ids.values()), self._root)
         return {file: data for file, data in zip(ids, held, strict=True) if data is not None}
 

@@ -78,11 +78,13 @@ def test_an_import_that_was_removed_on_purpose_is_not_put_back(project):
         "wrong.py": ("from zipfile import Path\n", "print(Path.cwd())\n"),
         "broken.py": ("import no_such_module\n", "no_such_module.run()\n"),
         "moving.py": ("from old import Coin\n", "print(Coin())\n"),
+        "swapped.py": ("import os\nfrom math import sqrt\n\n", "sqrt(1).hex()\n"),
         "weeded.py": ("import shlex\nshlex.split('')\n", "shlex.quote('')\n"),
     }
     coins = {"old.py": "class Coin: ...\n", "new.py": "class Coin: ...\n", "moved.py": "from old import Coin\n"}
     commit(project, coins | {name: "".join(parts) for name, parts in uses.items()})
     project.write({name: use for name, (_, use) in uses.items()} | {"moved.py": "from new import Coin\n"})
+    project.write({"swapped.py": "from cmath import sqrt\nimport os\n\nsqrt(1).hex()\n"})
     report = fix(project)
     assert [each["title"] for each in report["fixed"]] == ["import new.Coin"]
     choices = {each["errors"][0]["file"]: each["choices"] for each in report["left"]}

@@ -239,3 +239,13 @@ def test_in_helix(project, helix):
     helix.wait_for(" NOR ")
     helix.type(":write\n")
     helix.wait_for(IMPORT.strip(), "Fixed on save in a.py")
+
+
+async def test_it_can_be_switched_on_in_the_settings_file_with_no_restart(project, launch):
+    project.write({"probe.py": ""})
+    editor = await launch()
+    editor.open("probe.py")
+    editor.save("probe.py")
+    await editor.menu("probe.py", "")
+    project.configure('fix_on_save = "apply"')
+    await settle(editor)
