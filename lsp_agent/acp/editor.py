@@ -98,10 +98,11 @@ class ClientEditor:
         return _ADVICE[state].format(self._names(paths))
 
     async def _look_at(self, path: Path, *, editing: bool) -> None:
-        held = self._workspace.by_uri.get(path.as_uri())
-        if not (held or path.is_file()):
+        if not (path.as_uri() in self._workspace.by_uri or path.is_file()):
             return
-        shown = await self._read(path)
+        shown, held = await self._read(path), self._workspace.by_uri.get(path.as_uri())
+        if held and held.listeners:
+            return  # Another agent's edit is on its way there, and will see for itself.
         try:
             disk = self._workspace.read_disk(path)
         except FileError:

@@ -74,6 +74,10 @@ class Client:
         self.buffers[path] = self.formats(content)
         if self.saves:
             Path(path).write_text(self.buffers[path])
+        await self.before_confirming()
+
+    async def before_confirming(self):
+        pass
 
     async def _answer(self):
         self._heard.set()

@@ -99,3 +99,11 @@ async def test_a_client_that_only_reads_is_never_written_behind(project, model, 
     await client.say(await client.open())
     assert "The user must save first" in model.requests[1].results[0]
     assert (project.read("a.txt"), client.written) == (SAVED, [])
+
+
+async def test_another_session_that_looks_at_a_file_does_not_upset_an_edit_to_it(model, turn):
+    async def look():
+        await turn.client.say(other, "/status")
+
+    other, turn.client.before_confirming = await turn.client.open(), look
+    assert await turn(edit()) == ["Updated a.txt (+1 -1) from line 1."]
