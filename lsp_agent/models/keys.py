@@ -19,9 +19,7 @@ from lsp_agent.system.processes import Processes
 KEY_VARIABLE = "LSP_AGENT_API_KEY"
 SEARCH_KEY_VARIABLES = {"brave": "BRAVE_API_KEY", "exa": "EXA_API_KEY", "tavily": "TAVILY_API_KEY"}
 # Other providers' keys are no safer with a command than the one in use.
-SECRET_VARIABLES = frozenset(
-    {KEY_VARIABLE, *SEARCH_KEY_VARIABLES.values(), *(provider.key_variable for provider in PROVIDERS.values())}
-)
+SECRET_VARIABLES = frozenset({KEY_VARIABLE, *(provider.key_variable for provider in PROVIDERS.values())})
 
 # A placeholder such as `ollama` is no secret, and is a word that ordinary text holds.
 _SHORTEST_KEY = 16

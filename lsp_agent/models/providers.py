@@ -14,7 +14,15 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from lsp_agent.config.settings import ModelSettings, ProviderSettings, Settings, SettingsError, WireFormat
-from lsp_agent.models.keys import KEY_VARIABLE, Key, keep_secret, keep_stored_keys_secret, key_in, stored_key
+from lsp_agent.models.keys import (
+    KEY_VARIABLE,
+    SEARCH_KEY_VARIABLES,
+    Key,
+    keep_secret,
+    keep_stored_keys_secret,
+    key_in,
+    stored_key,
+)
 from lsp_agent.models.plugged import PLUGGED
 from lsp_agent.models.table import (
     ALIASES,
@@ -175,6 +183,9 @@ def guard_secrets(settings: Settings) -> set[str]:
         keep_secret(os.environ.get(name, "").strip())
     # An editor's language servers start before its plugins do, when only `model` tells of a plugin's provider.
     others = {*settings.providers, *PLUGGED.providers, *in_use.difference(PROVIDERS)}
+    # Other search services' keys may be meant for their MCP servers.
+    if search_key := SEARCH_KEY_VARIABLES.get(settings.web_search or ""):
+        variables.add(key_in(search_key).source)
     return variables | {key_in(provider_row(settings, name).key_variable).source for name in others}
 
 
