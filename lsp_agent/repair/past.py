@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from lsp_agent.language.audit import files_of
 from lsp_agent.language.diagnostics import Diagnostic, Found, compare
+from lsp_agent.language.findings import count
 from lsp_agent.repair.bench import Bench
 from lsp_agent.repair.clauses import clauses_in
 from lsp_agent.repair.faults import is_about_unknown_name, name_at, unless_reworded
@@ -27,24 +28,16 @@ class Recalled(NamedTuple):
 
 class Past:
     def __init__(self, bench: Bench, errors: Sequence[Diagnostic]) -> None:
-        self._bench, self._path, self._missing = bench, errors[0].path, set(map(name_at, errors))
+        self._bench, self._path = bench, errors[0].path
+        self._missing = set(map(name_at, filter(is_about_unknown_name, errors)))
         self._in_git: list[Document] | None = None
 
     async def recall(self, error: Diagnostic, text: Document, mentions: Mentions) -> Recalled | None:
-        """The latest import of the unknown name, unless the user has put another in its place."""
-        path, name = self._path, name_at(error)
-        if not is_about_unknown_name(error):
-            return None
-        async for earlier in self._texts():
-            if clause := next((each for each in dropped(path, earlier, text) if each.name == name), None):
-                if any(each.name == name for each in dropped(path, text, earlier)):
-                    return None
-                edit = FileEdit(path, text, restored(path, earlier, text, name, self._missing))
-                title = f"restore {'' if clause.opening else 'import '}{clause.alone}"
-                candidate = candidate_of(title, edit)
-                if candidate.text is text or await self._is_superseded(name, candidate, mentions):
-                    return None
-                return Recalled(candidate, is_being_weeded_out(path, earlier, text, name))
+        """The latest import of the unknown name."""
+        if is_about_unknown_name(error):
+            async for earlier in self._texts():
+                if any(each.name == name_at(error) for each in dropped(self._path, earlier, text)):
+                    return await self._in_company(name_at(error), earlier, text, mentions)
         return None
 
     async def unheard_of(self, edit: FileEdit, problems: list[Diagnostic]) -> list[Diagnostic]:
@@ -67,6 +60,31 @@ class Past:
             else:
                 then = await bench.servers(self._path)[0].reports.files(list(now))
         return unless_reworded(compare(then, now))
+
+    async def _in_company(self, name: str, earlier: Document, text: Document, mentions: Mentions) -> Recalled | None:
+        """Lines that went together come back as they were, if there is no doubt about any name on them."""
+        alone = await self._alone(name, earlier, text, mentions)
+        if not alone or alone.is_doubtful:
+            return alone
+        together = restored(self._path, earlier, text, name, self._missing)
+        companions = {each.name for each in dropped(self._path, together, text)} - {name}
+        for other in companions:
+            if not (recalled := await self._alone(other, earlier, text, mentions)) or recalled.is_doubtful:
+                return alone
+        title = alone.candidate.title + (f" and {count(len(companions), 'other name')}" if companions else "")
+        return Recalled(candidate_of(title, FileEdit(self._path, text, together)), is_doubtful=False)
+
+    async def _alone(self, name: str, earlier: Document, text: Document, mentions: Mentions) -> Recalled | None:
+        """None if it has no place any more, or the user has put another import in its stead."""
+        path = self._path
+        clause = next((each for each in dropped(path, earlier, text) if each.name == name), None)
+        if not clause or any(each.name == name for each in dropped(path, text, earlier)):
+            return None
+        title = f"restore {'' if clause.opening else 'import '}{clause.alone}"
+        candidate = candidate_of(title, FileEdit(path, text, restored(path, earlier, text, name, set())))
+        if candidate.text is text or await self._is_superseded(name, candidate, mentions):
+            return None
+        return Recalled(candidate, is_being_weeded_out(path, earlier, text, name))
 
     async def _texts(self) -> AsyncIterator[Document]:
         """The latest first. Git is asked only if the editor's will not do."""

@@ -35,6 +35,7 @@ def test_git_supplies_the_import_and_settles_which_is_meant(project):
     texts = {
         "committed é.py": "from zipfile import Path\n\nprint(Path('x').name)\n",
         "crlf.py": "import os\r\nimport decimal as dec\r\n\r\nprint(os, dec.Decimal())\r\n",
+        "pair.py": "from math import (\n    pi as p,\n    tau as t,\n)\n\nprint(p, t)\n",
         "staged.py": "from json import loads as read\n\nprint(read('1'))\n",
     }
     commit(project, texts | {"staged.py": "from pickle import loads as read\n", "b.py": "from pathlib import Path\n"})
@@ -43,6 +44,7 @@ def test_git_supplies_the_import_and_settles_which_is_meant(project):
     for name, text in texts.items():
         lines = text.splitlines(keepends=True)
         project.write({name: "".join(line for line in lines if " as " not in line and "zipfile" not in line).encode()})
+    project.write({"pair.py": "\nprint(p, t)\n"})
     git(project, "add", "committed é.py")
     assert fix(project)["left"] == []
     assert {name: project.read(name) for name in texts} == texts
@@ -79,14 +81,14 @@ def test_an_import_that_was_removed_on_purpose_is_not_put_back(project):
         "broken.py": ("import no_such_module\n", "no_such_module.run()\n"),
         "moving.py": ("from old import Coin\n", "print(Coin())\n"),
         "swapped.py": ("import os\nfrom math import sqrt\n\n", "sqrt(1).hex()\n"),
-        "weeded.py": ("import shlex\nshlex.split('')\n", "shlex.quote('')\n"),
+        "weeded.py": ("import glob\nimport shlex\n\nshlex.split('')\n", "\nglob.escape(shlex.quote(''))\n"),
     }
     coins = {"old.py": "class Coin: ...\n", "new.py": "class Coin: ...\n", "moved.py": "from old import Coin\n"}
     commit(project, coins | {name: "".join(parts) for name, parts in uses.items()})
     project.write({name: use for name, (_, use) in uses.items()} | {"moved.py": "from new import Coin\n"})
     project.write({"swapped.py": "from cmath import sqrt\nimport os\n\nsqrt(1).hex()\n"})
     report = fix(project)
-    assert [each["title"] for each in report["fixed"]] == ["import new.Coin"]
+    assert [each["title"] for each in report["fixed"]] == ["import new.Coin", "restore import glob"]
     choices = {each["errors"][0]["file"]: each["choices"] for each in report["left"]}
     assert (choices["broken.py"], choices["weeded.py"]) == ([], ["restore import shlex"])
     assert {"restore from zipfile import Path", "import pathlib.Path"} <= set(choices["wrong.py"])
