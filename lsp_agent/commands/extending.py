@@ -69,9 +69,9 @@ def commands_of(found: Iterable[Skill], invoke: Callable[[str, str, Turn], None]
 
 
 def _command_name(skill: Skill) -> str:
-    from lsp_agent.commands.slash import SLASH_COMMANDS  # Its table names this module.
+    from lsp_agent.commands.slash import is_reserved  # Its table names this module.
 
-    return f"skill:{skill.name}" if skill.for_user and skill.name in SLASH_COMMANDS else skill.name
+    return f"skill:{skill.name}" if skill.for_user and is_reserved(skill.name) else skill.name
 
 
 def _summary(skill: Skill) -> str:

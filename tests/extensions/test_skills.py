@@ -156,6 +156,7 @@ async def test_commands_complete_run_and_follow_edits(project, model, editor):
     project.write(
         {
             ".claude/commands/git/fix.md": skill("Fix $0 after !`git status`", description="Mend", argument_hint="[n]"),
+            ".claude/commands/commit.md": "My own way.",
             ".claude/commands/same.md": "The command.",
             ".claude/skills/same/SKILL.md": "The skill.",
             ".claude/skills/status/SKILL.md": "Not built in.",
@@ -168,6 +169,7 @@ async def test_commands_complete_run_and_follow_edits(project, model, editor):
         "/git:fix 7": "First run each !`command` in it, whose output belongs there.\n\nFix 7 after",
         "/same x": "The skill.\n\nARGUMENTS: x",
         "/skill:status": "Not built in.",
+        "/commit": "My own way.",
         "/2nd a b": "Second: b",
         '/prompts:draft TITLE="A b"': "Draft A b",
     }.items():
