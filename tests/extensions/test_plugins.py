@@ -39,7 +39,7 @@ def test_the_example_installed_by_pip(project, model, site):
     assert project.ask(prompt="/notes v1")["denied"] == ["bash echo npm publish"]
     assert ("commits since v1" in model.requests[0].news, "next_version" in model.requests[0].news) == (True, True)
     described, *results = model.requests[1].results
-    assert '"enum": ["major", "minor", "patch"]' in described
+    assert all(word in described for word in ("Work out the version", "major", "enum"))
     assert results == [
         "1.3.0",
         "Error: soon is not MAJOR.MINOR.PATCH.",
@@ -89,6 +89,7 @@ def test_a_provider_with_its_own_sign_in_and_middleware(project, model, install)
 
     install("acme", "raise OSError('no licence')")
     assert "no licence" in project.run("-p", "Go.").stderr
+    assert "acme is not loaded" in project.run("doctor").stdout
 
 
 async def test_tools_pass_the_guard_and_broken_plugins_stop_nothing_and_reload(project, model, install, launch):
