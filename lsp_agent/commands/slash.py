@@ -136,6 +136,11 @@ SLASH_COMMANDS = {
 }
 
 
+def is_reserved(name: str) -> bool:
+    """Many people have a /commit of their own. Those that control the agent cannot be replaced."""
+    return name in SLASH_COMMANDS and name not in ("commit", "fix", "init")
+
+
 def is_slash_command(text: str) -> bool:
     return bool(_COMMAND.fullmatch(text.rstrip()))
 

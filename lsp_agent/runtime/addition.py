@@ -19,7 +19,7 @@ class Addition:
 
     @property
     def commands(self) -> Mapping[str, "SlashCommand"]:
-        """A built-in command of the same name wins."""
+        """A built-in command that controls the agent keeps its name."""
         return {}
 
     @property

@@ -126,12 +126,10 @@ class Services:
 
     @property
     def commands(self) -> Mapping[str, "SlashCommand"]:
-        from lsp_agent.commands.slash import SLASH_COMMANDS
+        from lsp_agent.commands.slash import SLASH_COMMANDS, is_reserved
 
-        commands = dict(SLASH_COMMANDS)
-        for addition in self._additions:
-            commands |= {name: command for name, command in addition.commands.items() if name not in commands}
-        return commands
+        added = (pair for addition in reversed(self._additions) for pair in addition.commands.items())
+        return SLASH_COMMANDS | {name: command for name, command in added if not is_reserved(name)}
 
     @cached_property
     def jobs(self) -> "Jobs":
