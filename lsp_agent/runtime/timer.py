@@ -27,9 +27,11 @@ async def run_tasks_when_due(project: Project, tell: Callable[[str], None]) -> N
         if await asyncio.to_thread(_is_any_due, root):
             # This child is lsp-agent itself, so it gets the keys, and keeps them from its own children.
             variables = {**os.environ, **await processes.environment()}
-            finished = await processes.run(command, Path.cwd(), variables=variables)
-            for line in (finished.stdout + finished.stderr).decode(errors="replace").splitlines():
-                tell(line)
+            finished = await processes.run(command, Path(os.curdir), variables=variables)
+            for outcome in finished.stdout.decode(errors="replace").splitlines():
+                tell(f"lsp-agent: task {outcome}")
+            if finished.stderr:
+                tell(finished.stderr.decode(errors="replace"))
         await asyncio.sleep(_SECONDS - time.time() % _SECONDS)
 
 

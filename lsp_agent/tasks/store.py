@@ -37,7 +37,7 @@ class Tasks:
         return self.get(task_id)
 
     def get(self, start_of_id: str) -> Task:
-        found = self._select("substr(id, 1, length(?1)) = ?1 AND ?1 != ''", displayable(start_of_id))
+        found = self._select("id BETWEEN ?1 AND ?1 || '~' AND ?1 != ''", displayable(start_of_id))
         if len(found) != 1:
             problem = "Several tasks begin with" if found else "There is no task"
             raise TaskError(f"{problem} {start_of_id!r}. `lsp-agent tasks list --all` lists them.")

@@ -38,12 +38,12 @@ class Journal:
         self._root = workspace.root.as_uri()
         self._since_pruning = QUOTA_BYTES
 
-    def begin(self, change: Change, author: Author, lost: Sequence[str] = ()) -> int:
+    def begin(self, change: Change, author: Author, lost: Sequence[str] = (), call: str = "") -> int:
         with self._database as database:
             (number,) = database.execute(
-                "INSERT INTO changes (root, session, turn, undoing, state, owner, created, size)"
-                " VALUES (?, ?, ?, ?, 'applying', ?, ?, 0) RETURNING id",
-                (self._root, *author, self._instances.own_id(), time.time()),
+                "INSERT INTO changes (root, session, turn, undoing, call, state, owner, created, size)"
+                " VALUES (?, ?, ?, ?, ?, 'applying', ?, ?, 0) RETURNING id",
+                (self._root, *author, call, self._instances.own_id(), time.time()),
             ).fetchone()
             self._store(number, change.edits, lost)
         return int(number)
@@ -92,6 +92,11 @@ class Journal:
             author[1:],
         )
         return [Path(os.fsdecode(path)) for (path,) in rows]
+
+    def has_landed(self, call: str) -> bool | None:
+        """Whether the change that a call made stands. None if it may have landed in part, or was undone since."""
+        row = self._database.execute("SELECT state FROM changes WHERE call = ?", (call,)).fetchone()
+        return {"applied": True, "reversed": False}.get(row[0]) if row else False
 
     def interrupted(self) -> list[Entry]:
         """The changes whose owners died while applying them."""

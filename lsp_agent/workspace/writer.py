@@ -24,7 +24,7 @@ class Writer:
         self._workspace, self._journal, self._instances, self._editor = workspace, journal, instances, editor
         self.lock = asyncio.Lock()
 
-    async def apply(self, change: Change, author: Author) -> Change:
+    async def apply(self, change: Change, author: Author, call: str = "") -> Change:
         """Returns the change as it landed, merged with what was typed since it was proposed."""
         reworded = (
             edit for edit in change.edits if edit.before and edit.after and not edit.after.reads_as(edit.before)
@@ -33,7 +33,7 @@ class Writer:
         async with self.lock:
             reverses, change = change.reverses, Change(tuple(map(self._up_to_date, change.edits)))
             self.refuse_if_unsaved_elsewhere(change.paths)
-            entry = self._journal.begin(change, author)
+            entry = self._journal.begin(change, author, call=call)
             landed: list[FileEdit] = []
             try:
                 # An editor is the likeliest to refuse, so it goes first; a deletion is the worst to undo.

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from lsp_agent.config.trust import is_trusted
-from tests.rig.scripted_model import call
+from tests.rig.scripted_model import Reply, call
 
 RULES = """
     [[permissions]]
@@ -89,3 +89,16 @@ def test_trust_is_the_projects(project, model, desk, monkeypatch):
     Path(untrusted["folder"], "draft.txt").touch()
     desk("remove", untrusted["id"], "--keep-worktree")
     assert Path(untrusted["folder"], "draft.txt").exists()
+
+
+def test_the_agent_commits_there_even_after_its_git_was_killed(project, model, desk):
+    desk.commit({"a.txt": ""})
+    model.script(slow := Reply("Let me think.", hold_at="Let me"))
+    task = desk.add("git log -1 --format=%s | grep Work", "--worktree")
+    with project.start("tasks", "run", task) as runner:
+        assert slow.held.wait(30)
+        runner.kill()
+    (project / f".git/worktrees/{task}/index.lock").touch()
+    model.script(call("bash", command="git commit --allow-empty -m Work"), "Done.")
+    assert desk("run", task)["status"] == "done"
+    assert desk.git("log", "--format=%s", f"HEAD..lsp-agent/{task}") == "Work"
