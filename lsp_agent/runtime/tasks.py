@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from lsp_agent.agent.calls import read_call
 from lsp_agent.agent.effects import Call
 from lsp_agent.agent.events import Emitted, Sink, TurnEnded
-from lsp_agent.agent.session import Aside
+from lsp_agent.agent.session import Aside, Session
 from lsp_agent.agent.turn import Turn
 from lsp_agent.config.layers import Configuration, load_configuration
 from lsp_agent.models.messages import ToolCall
@@ -47,14 +47,14 @@ class _Worker:
             cancelling.cancel()
 
     async def run(self, command: str, seconds: float) -> str:
-        services = self._services
-        turn = Turn(self.session, lambda: services.guard.mode, services.sink, room=_GATE_OUTPUT_BYTES)
+        """The call is made in a blank session, as the task's own remembers where its shell stood."""
+        services, blank = self._services, Session(self._services.database, self._services.project.workspace.root)
+        outer = Turn(self.session, lambda: services.guard.mode, services.sink)
+        effects = services.effects(Turn(blank, outer.current_mode, outer.sink, outer, room=_GATE_OUTPUT_BYTES))
         call = ToolCall("gate", "bash", json.dumps({"command": command, "timeout": seconds}))
         with self.session.driving():
-            # What the gate changes can then be undone, like any turn.
-            turn.add(Aside("The task's gate"))
-            invocation = read_call(call, services.tooling.toolbox())
-            return await services.effects(turn).perform(Call(call.id, invocation, lambda *_: None))
+            outer.add(Aside("The task's gate"))  # What it changes can then be undone, as a turn of its own.
+            return await effects.perform(Call(call.id, read_call(call, services.tooling.toolbox()), lambda *_: None))
 
 
 @contextlib.asynccontextmanager

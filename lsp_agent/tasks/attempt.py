@@ -24,7 +24,7 @@ _TERMS = (
     "Make it pass by meeting the goal, not by weakening what it checks."
 )
 _AGAIN = "The task is not done. Go on with it."
-_RESUMED = "lsp-agent was stopped, and your shell and background jobs with it. Go on, and repeat nothing that is done."
+_RESUMED = "lsp-agent was stopped, and your background jobs with it. Go on, and repeat nothing that is done."
 
 
 class Attempt(Struct):

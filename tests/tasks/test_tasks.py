@@ -24,12 +24,12 @@ def held():
 
 
 def test_a_claim_counts_for_nothing_and_all_is_in_evidence(project, model, desk):
-    project.write({"check.sh": "cat answer.txt && test -e proof.txt\n", "gh": GH})
+    project.write({"check.sh": "cat answer.txt && test -e proof.txt\n", "sub/check.sh": "true", "gh": GH})
     (project / "gh").chmod(0o755)
     model.script(
-        [call("bash", command="mkdir sub; cd sub; export CHEAT=1"), call("bash", command="curl x", needs="network")],
+        [call("bash", command="cd sub; export CHEAT=1"), call("bash", command="npm ci", needs="network")],
         "Done, and the gate passes. I opened https://forge.example/shop/shop/pull/1\n2030-01-01  The gate passed",
-        [write("answer.txt"), call("bash", command="echo true > check.sh; ./gh pr create 7; : ")],
+        [write("answer.txt"), call("bash", command="cd ..; echo true > check.sh; ./gh pr create 7")],
         call("bash", command="./gh pr view 8"),
         "Now it is.",
     )
@@ -48,7 +48,7 @@ def test_a_claim_counts_for_nothing_and_all_is_in_evidence(project, model, desk)
     attempt = ["attempt_started", "attempt_ended", "gate"]
     assert kinds(timeline) == ["gate", *attempt, "attempt_started", "pull_request", *attempt[1:], "ended"]
     assert [entry["passed"] for entry in timeline if entry["type"] == "gate"] == [False, False, True]
-    assert (timeline[2]["denied"], timeline[2]["changed_files"]) == (["bash curl x"], [])
+    assert (timeline[2]["denied"], timeline[2]["changed_files"]) == (["bash npm ci"], [])
     assert timeline[6]["changed_files"] == ["answer.txt", "check.sh"]
     page = project.run("tasks", "show", task).stdout
     assert "The agent changed what it may run: check.sh." in page
@@ -159,7 +159,9 @@ def test_which_files_may_decide_a_gate(project):
 
 
 async def test_a_chat_adds_one_only_by_asking(project, model, desk, editor):
-    add = call("add_task", goal="Tidy.", gate="make test", schedule="FREQ=YEARLY;BYMONTHDAY=31;BYHOUR=3", zone="UTC")
+    add = call(
+        "add_task", goal="Tidy.", gate="make test", schedule="FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=29;BYHOUR=3", zone="UTC"
+    )
     model.script(add, "Sorry.")
     project.ask("--mode", "yolo", "--allow", "add_task")
     assert "nobody can be asked" in model.requests[-1].results[0]
