@@ -9,6 +9,7 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
+from lsp_agent.agent.aftermath import results_after_crash
 from lsp_agent.agent.dialogue import Dialogue
 from lsp_agent.agent.dispatcher import Dispatcher
 from lsp_agent.agent.effects import Effects
@@ -22,7 +23,7 @@ from lsp_agent.guard.gate import Guard
 from lsp_agent.guard.remit import REMIT, Remit
 from lsp_agent.models.images import images_in
 from lsp_agent.models.keys import without_keys
-from lsp_agent.models.messages import ToolResult, UserMessage
+from lsp_agent.models.messages import UserMessage
 from lsp_agent.models.providers import with_model
 from lsp_agent.system.database import StorageError
 from lsp_agent.system.errors import ExplainedError
@@ -31,8 +32,6 @@ from lsp_agent.system.spill import Spill
 from lsp_agent.text.document import displayable
 
 logger = logging.getLogger(__name__)
-
-_CRASHED = "Error: lsp-agent was stopped before this call finished. It may have run, in whole or in part."
 
 Chore = Callable[[Turn, Dialogue], Awaitable[str | None]]
 """Work that takes a turn. It returns what to tell the user, or None if the model is to answer what it has added."""
@@ -121,7 +120,7 @@ class Agent:
             if earlier:
                 await asyncio.wait(earlier)
             turn.emit(TurnStarted(text))
-            turn.add(*(ToolResult(call.id, _CRASHED, failed=True) for call in self.session.unanswered))
+            turn.add(*results_after_crash(self.session, self._services.role.tools, dispatcher.effects.journal))
             await self._services.before_turn(turn)
             for rules in self._services.role.rules:
                 turn.remit.add(rules)

@@ -10,6 +10,7 @@ from typing import cast
 from msgspec import Struct
 from msgspec.structs import replace
 
+from lsp_agent.agent.aftermath import current_call
 from lsp_agent.agent.calls import Invocation
 from lsp_agent.agent.events import Notice
 from lsp_agent.agent.hook_views import Use
@@ -36,7 +37,7 @@ class Effects:
 
     def __init__(self, turn: Turn, guard: Guard, disk: OnDisk, hooking: Hooking) -> None:
         self._turn, self._guard, self._disk, self.hooking = turn, guard, disk, hooking
-        self.workspace = disk.workspace
+        self.workspace, self.journal = disk.workspace, disk.journal
 
     async def perform(self, call: Call) -> str:
         use, proposal = await self._propose(call.id, call.invocation)
@@ -122,7 +123,7 @@ class Effects:
 
     async def _apply(self, call: Call, change: Change) -> str:
         turn, reading = self._turn, self._turn.session.reading
-        landed = await self._disk.writer.apply(change, turn.author)
+        landed = await self._disk.writer.apply(change, turn.author, current_call(turn.session))
         self._disk.review.record(landed.edits, turn.author)
         for edit in change.edits:
             if edit.after and not (edit.before and reading.gap(edit.path, edit.before)):

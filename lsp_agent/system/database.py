@@ -74,7 +74,8 @@ _MIGRATIONS = (
         id INTEGER PRIMARY KEY, task TEXT NOT NULL REFERENCES tasks (id) ON DELETE CASCADE,
         time REAL NOT NULL, body TEXT NOT NULL
     );
-    CREATE INDEX timeline_by_task ON timeline (task)
+    CREATE INDEX timeline_by_task ON timeline (task);
+    ALTER TABLE changes ADD COLUMN call TEXT NOT NULL DEFAULT ''
     """,
 )
 
