@@ -44,7 +44,9 @@ def retry(tasks: Tasks, task: Task) -> None:
     if task.state not in ("failed", "cancelled"):
         raise TaskError(f"Task {task.id} has neither failed nor been cancelled.")
     if task.recurrence:
-        tasks.reschedule(task, "scheduled", _first_due(task.recurrence, time.time()))
+        # The clock may have been set back since its last run.
+        after = max([time.time(), *(run.occurrence or 0 for run in tasks.runs(task))])
+        tasks.reschedule(task, "scheduled", _first_due(task.recurrence, after))
     else:
         tasks.reopen(task)
 
@@ -64,5 +66,7 @@ def carried_settings(configuration: Configuration) -> dict[str, Any]:
         if key in _CARRIED and not os.path.isabs(source):
             table = reduce(lambda outer, inner: outer.setdefault(inner, {}), tables, carried)
             table[key] = reduce(dict.__getitem__, tables, values)[key]
+    if "base_url" in carried:
+        carried["model"] = values["model"]  # The key of a provider that is chosen later must not go there.
     rules = (rule for file in configuration.rules if not os.path.isabs(file.source) for rule in file.rules)
     return carried | {"permissions": [rule for rule in rules if rule.action != "allow"]}

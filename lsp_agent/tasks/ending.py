@@ -44,9 +44,17 @@ async def remove(runner: Runner, task: Task, *, keep_worktrees: bool) -> list[st
     # A run may have been added meanwhile.
     for each in [*tasks.runs(task), task]:
         with runner.holding(each):
-            if (worktree := tasks.timeline(each).worktree) and keep_worktrees:
-                kept += [f"the worktree {worktree.path}"] if os.path.exists(worktree.path) else []
-            elif worktree and await runner.worktrees.remove(each, worktree):
-                kept.append(f"the branch {worktree.branch}")
+            kept += await _remove_worktree(runner, each, keep=keep_worktrees)
             tasks.delete(each)
     return kept
+
+
+async def _remove_worktree(runner: Runner, task: Task, *, keep: bool) -> list[str]:
+    if not (worktree := runner.tasks.timeline(task).worktree):
+        if task.brief.worktree and task.seconds:
+            with contextlib.suppress(TaskError):  # The repository is gone.
+                await runner.worktrees.clear_remains(task)
+        return []
+    if keep:
+        return [f"the worktree {worktree.path}"] if os.path.exists(worktree.path) else []
+    return [f"the branch {worktree.branch}"] if await runner.worktrees.remove(task, worktree) else []

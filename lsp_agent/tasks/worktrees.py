@@ -35,21 +35,24 @@ class Worktrees:
         return commit
 
     async def make(self, task: Task) -> Worktree:
-        """Nothing works in it until the result is recorded, so whatever an earlier try left can go."""
         commit = await self.head(task.root)
-        top = canonical(await self._git(task.root, "rev-parse", "--show-toplevel"))
-        path, branch = canonical(top.with_name(f"{top.name}.worktrees")) / task.id, f"lsp-agent/{task.id}"
+        await self.clear_remains(task)
+        top, path = await self._places(task)
+        await self._git(top, "worktree", "add", "--quiet", "--no-track", "-B", _branch(task), str(path), commit)
+        (folder := path / task.root.relative_to(top)).mkdir(parents=True, exist_ok=True)
+        return Worktree(str(path), str(folder), _branch(task), commit)
+
+    async def clear_remains(self, task: Task) -> None:
+        """Only of one that was never recorded as made, so that nothing has worked in it."""
+        _, path = await self._places(task)
         for remains in (path, await self._common_folder(task) / "worktrees" / task.id):
             shutil.rmtree(remains, ignore_errors=True)
         await self.unlock(task)
-        await self._git(top, "worktree", "add", "--quiet", "--no-track", "-B", branch, str(path), commit)
-        (folder := path / task.root.relative_to(top)).mkdir(parents=True, exist_ok=True)
-        return Worktree(str(path), str(folder), branch, commit)
 
     async def unlock(self, task: Task) -> None:
         """A git that is killed leaves locks, which the agent may not remove. These guard only this task's own."""
         common = await self._common_folder(task)
-        for lock in (*common.glob(f"worktrees/{task.id}/*.lock"), common / f"refs/heads/lsp-agent/{task.id}.lock"):
+        for lock in (*common.glob(f"worktrees/{task.id}/*.lock"), common / f"refs/heads/{_branch(task)}.lock"):
             lock.unlink(missing_ok=True)
 
     async def unsaved(self, worktree: Worktree) -> list[str]:
@@ -64,7 +67,7 @@ class Worktrees:
         return names
 
     async def is_untouched(self, task: Task, worktree: Worktree) -> bool:
-        return not await self.unsaved(worktree) and await self._tip(task, worktree) == worktree.commit
+        return not await self.unsaved(worktree) and await self._tip(task) == worktree.commit
 
     async def refuse_if_unsaved(self, worktree: Worktree) -> None:
         if names := await self.unsaved(worktree):
@@ -78,12 +81,17 @@ class Worktrees:
         await self.refuse_if_unsaved(worktree)
         await self._git(task.root, "worktree", "remove", worktree.path, may_fail=not os.path.exists(worktree.path))
         revoke_trust(Path(worktree.folder))
-        if await self._tip(task, worktree) == worktree.commit:
+        if await self._tip(task) == worktree.commit:
             await self._git(task.root, "branch", "-D", worktree.branch, may_fail=True)
-        return bool(await self._tip(task, worktree))
+        return bool(await self._tip(task))
 
-    async def _tip(self, task: Task, worktree: Worktree) -> str:
-        return await self._git(task.root, "rev-parse", "--verify", f"refs/heads/{worktree.branch}", may_fail=True)
+    async def _tip(self, task: Task) -> str:
+        return await self._git(task.root, "rev-parse", "--verify", f"refs/heads/{_branch(task)}", may_fail=True)
+
+    async def _places(self, task: Task) -> tuple[Path, Path]:
+        """The top of the repository, and of the worktree."""
+        top = canonical(await self._git(task.root, "rev-parse", "--show-toplevel"))
+        return top, canonical(top.with_name(f"{top.name}.worktrees")) / task.id
 
     async def _common_folder(self, task: Task) -> Path:
         return task.root / await self._git(task.root, "rev-parse", "--git-common-dir")
@@ -97,6 +105,10 @@ class Worktrees:
         if finished.code and not may_fail:
             raise TaskError(f"`git {arguments[0]}` failed: {finished.stderr.decode(errors='replace').strip()}")
         return "" if finished.code else os.fsdecode(finished.stdout).removesuffix("\n")
+
+
+def _branch(task: Task) -> str:
+    return f"lsp-agent/{task.id}"
 
 
 def _is_cache(top: Path, name: str) -> bool:

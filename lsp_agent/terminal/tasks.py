@@ -17,7 +17,7 @@ from lsp_agent.config.layers import load_configuration
 from lsp_agent.models.keys import SECRET_VARIABLES
 from lsp_agent.models.providers import choose_endpoint
 from lsp_agent.runtime.tasks import open_agent
-from lsp_agent.system.database import open_database
+from lsp_agent.system.database import StorageError, open_database
 from lsp_agent.system.processes import Processes
 from lsp_agent.system.signals import on_termination
 from lsp_agent.tasks import adding, describing, ending
@@ -99,7 +99,7 @@ class _Desk:
         tasks, everywhere = self._tasks, self._options.all
         listed = tasks.listed(None if everywhere else self._root)
         if listed or self._options.json:
-            lines = (describing.line(tasks, task) + f" in {task.root}" * everywhere for task in listed)
+            lines = (describing.line(tasks, task) + f"  [{task.root}]" * everywhere for task in listed)
             self._print([describing.summary(tasks, task) for task in listed], "\n".join(lines))
         else:
             warn("There are no tasks." if everywhere else f"{self._root} has no tasks.")
@@ -115,16 +115,21 @@ class _Desk:
     async def _run_due(self) -> int:
         tasks, failed = self._tasks, False
         for each in tasks.due(self._root if self._options.here else None, time.time()):
-            with contextlib.suppress(TaskError):  # Another runner has it, or it has been removed meanwhile.
+            try:
                 task = tasks.claim(each, time.time()) if each.recurrence else each
                 if task and (task := await self._runner.drive(task)):
                     self._conclude(task)
                     failed |= task.state == "failed"
+            except TaskError:
+                pass  # Another runner has it, or it has been removed meanwhile.
+            except StorageError as error:
+                warn(f"lsp-agent: task {each.id} has to wait. {error}")
+                failed = True
         return int(failed)
 
     def _conclude(self, task: Task) -> None:
-        summary = describing.summary(self._tasks, task)
-        self._print(summary, ": ".join(filter(None, [describing.line(self._tasks, task), summary["reason"]])))
+        summary, line = describing.summary(self._tasks, task), describing.line(self._tasks, task)
+        self._print(summary, f"{line}  [{' '.join(summary['reason'].split())}]" if summary["reason"] else line)
 
     def _print(self, data: object, text: str) -> None:
         say(json.dumps(data) if self._options.json else text)
