@@ -32,7 +32,7 @@ def mcp_commands(shelf: McpShelf, declarations: Declarations) -> dict[str, Slash
         verb, name, rest = [*argument.split(maxsplit=2), "", "", ""][:3]
         if not verb:
             return Reply("\n".join(_overview(shelf, declarations)))
-        if verb == "prompt":
+        if verb == "prompt" and name:
             return await _use_prompt(shelf, name, host, agent, rest)
         if verb not in _VERBS or not name or rest:
             raise CommandError(f"Send /mcp alone, or with one of {', '.join(_VERBS)} and a server's name.")

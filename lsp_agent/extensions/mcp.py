@@ -1,16 +1,17 @@
 """The MCP servers that the user and the project name, in the format of `.mcp.json`."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
-from lsp_agent.config.files import MCP_SERVERS, parse_settings, read_settings
+from lsp_agent.config.files import MCP_SERVERS, PROJECT_JSON, parse_settings, read_settings, users_json
 from lsp_agent.config.layers import Configuration
 from lsp_agent.config.settings import SettingsError
+from lsp_agent.config.trust import ProjectFiles
 from lsp_agent.system.paths import canonical, settings_folder
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
@@ -97,21 +98,24 @@ def declared_servers(configuration: Configuration) -> Declarations:
     project, own, found = configuration.project, users_servers_file(), Declarations()
     shared = project.root / MCP_SERVERS
 
-    def read(path: Path, data: Callable[[], bytes]) -> dict[str, Any]:
+    def read(path: Path) -> dict[str, Any]:
         try:
-            return parse_settings(path, data())
+            values = project.values(MCP_SERVERS) if path == shared else parse_settings(path, read_settings(path))
         except SettingsError as error:
             found.faults.append(str(error))
             return {}
+        if values and not (isinstance(values.get("mcpServers"), dict) or table(values, "projects")):
+            found.faults.append(f'{path}: servers go in an object named "mcpServers".')
+        return values
 
-    users, projects = read(own, lambda: read_settings(own)), read(shared, lambda: project.contents.get(shared, b""))
+    users, projects = read(own), table(read(shared), "mcpServers")
+    for name in _turned_down(project) if projects else ():
+        projects.pop(name, None)
     if not configuration.trusted:
-        found.waiting, projects = list(table(projects, "mcpServers")), {}
-    here = (values for folder, values in table(users, "projects").items() if _is_folder(folder, project.root))
-    for source, values in ((own, users), (shared, projects), (own, next(here, {}))):
-        if values and not (isinstance(values, dict) and (table(values, "projects") or _has_servers(values))):
-            found.faults.append(f'{source}: servers go in an object named "mcpServers".')
-        _add(found, source, table(values, "mcpServers"), trusted=configuration.trusted)
+        found.waiting, projects = list(projects), {}
+    here = next((values for name, values in table(users, "projects").items() if _is_folder(name, project.root)), None)
+    for source, entries in ((own, table(users, "mcpServers")), (shared, projects), (own, table(here, "mcpServers"))):
+        _add(found, source, entries, trusted=configuration.trusted)
     return found
 
 
@@ -121,8 +125,12 @@ def table(values: object, name: str) -> dict[str, Any]:
     return inner if isinstance(inner, dict) else {}
 
 
-def _has_servers(values: Mapping[str, Any]) -> bool:
-    return isinstance(values.get("mcpServers"), dict)
+def _turned_down(project: ProjectFiles) -> Iterator[str]:
+    """The project's servers that the user has said no to in Claude Code."""
+    users = (parse_settings(path, read_settings(path)) for path in users_json())
+    for values in (*users, *map(project.values, PROJECT_JSON)):
+        names = values.get("disabledMcpjsonServers")
+        yield from map(str, names if isinstance(names, list) else ())
 
 
 def _is_folder(name: str, folder: Path) -> bool:

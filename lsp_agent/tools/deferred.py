@@ -39,9 +39,9 @@ def deferring_tools(deferred: Tools, named: Sequence[str], added: Sequence[Tools
         from lsp_agent.tools.ranking import by_name, ranked
 
         query, notes = arguments.query, list[str]()
-        if not by_name(query, named):
-            for shelf in added:
-                notes += await shelf.stock(query) if isinstance(shelf, Stocked) else ()
+        at_hand = [*named, *(name for shelf in added if not isinstance(shelf, Stocked) for name in shelf)]
+        for shelf in () if by_name(query, at_hand) else added:
+            notes += await shelf.stock(query) if isinstance(shelf, Stocked) else ()
         if found := by_name(query, deferred):
             shown = _MOST_DESCRIBED
         else:
@@ -66,5 +66,5 @@ def deferring_tools(deferred: Tools, named: Sequence[str], added: Sequence[Tools
 
 def _described(tool: Tool[Any]) -> str:
     parameters = {key: value for key, value in tool.schema.parameters.items() if key != "$schema"}
-    arguments = json.dumps(parameters, ensure_ascii=False, separators=(",", ":"))
+    arguments = json.dumps(parameters, ensure_ascii=False)
     return f"{tool.name}: {tool.description[:_DESCRIPTION_CHARACTERS]}\nArguments: {arguments}"

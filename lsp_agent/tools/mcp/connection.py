@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from http import HTTPStatus
 from typing import Any
 
 import anyio
@@ -152,7 +153,10 @@ class Connection:
             self._ended.set()
             raise explanation(error, self._launch.name, f"{self.clue} {if_unanswered}") from None
         except Exception as error:
-            raise explanation(error, self._launch.name, self.clue if self._transport.status else "") from None
+            status = self._transport.status or 0
+            refused = isinstance(error, MCPError) and status < HTTPStatus.INTERNAL_SERVER_ERROR
+            clue = f"{self.clue if status else ''} {'' if refused else if_unanswered}"
+            raise explanation(error, self._launch.name, clue) from None
 
     async def _hold(self, opened: asyncio.Event) -> None:
         try:

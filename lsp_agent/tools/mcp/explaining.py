@@ -28,6 +28,8 @@ def _reason(error: BaseException) -> str:
             return "The request was refused."
         case httpx2.LocalProtocolError() | UnicodeEncodeError():
             return "Its `headers` or `url` hold characters that cannot be sent."
+        case httpx2.SSEError():
+            return f"It does not speak MCP there: {error}"
         case httpx2.RequestError():
             return f"It cannot be reached: {str(error).rstrip('.') or type(error).__name__}."
         case PreRegistrationRequiredError():

@@ -1,6 +1,7 @@
 """Fill in a server's entry, so that it can be started or reached."""
 
 import json
+import os
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +23,7 @@ class Launch(NamedTuple):
     folder: Path
     """Where a local server runs."""
     processes: Processes
+    trusted: bool
 
     @property
     def variables(self) -> dict[str, str]:
@@ -50,7 +52,7 @@ async def prepare(server: Declared, root: Path, processes: Processes) -> Launch:
     # `npx`, `uv run` and `python -m` all prefer code from the folder that they run in.
     folder = root if server.trusted else state_folder() / "mcp" / "empty"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return Launch(server.name, entry, root, folder / Path(entry.cwd).expanduser(), processes)
+    return Launch(server.name, entry, root, folder / os.path.expanduser(entry.cwd), processes, server.trusted)
 
 
 def _guarded(name: str, value: str) -> str:

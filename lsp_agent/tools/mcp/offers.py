@@ -22,6 +22,7 @@ Values = Mapping[str, Any]
 
 _NOTHING = {"type": "object", "properties": {}}
 _URI = {"type": "object", "properties": {"uri": {"type": "string"}}, "required": ["uri"]}
+# A variable may stand for any host.
 _THIS_MACHINE = re.compile(
     r"https?://([^/]*@)?(localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\])(?![\w.-])|.*\$\{", re.IGNORECASE
 )

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 # Changes to a server's lists come in bursts.
 _SETTLING_SECONDS = 0.5
-_UNTRUSTED = " It runs in an empty folder until the project is trusted, with /trust."
 
 
 class Server:
@@ -28,6 +27,8 @@ class Server:
         self._root, self._processes, self._catalogues = root, processes, catalogues
         self.failure: ServerError | None = None
         """Why it last could not be started, or wants a login."""
+        self.retired = False
+        """Its entry has changed or gone, perhaps while a call to it waited for approval."""
         self._connection: Connection | None = None
         self._one_start = asyncio.Lock()
         self._changes = self._listed_at = 0
@@ -47,7 +48,7 @@ class Server:
         if self.entry.disabled:
             return "disabled"
         if self.failure:
-            return f"{self.failure}{_UNTRUSTED * (self.entry.is_local and not self.declared.trusted)}"
+            return str(self.failure)
         if self._connection and not self.running:
             return f"gone, and started again when it is next used. {self._connection.clue}".strip()
         return "running" if self.running else "starting" if self._one_start.locked() else "not started"
@@ -59,7 +60,7 @@ class Server:
                 return await self._connect(await self._launch())
             except ServerError as error:
                 self.failure = error
-                raise ServerError(f"MCP server {self.name}: {self.state}") from None
+                raise self._named(error) from None
 
     async def ask(self, request: Callable[["Connection"], Awaitable[str]]) -> str:
         """A request is sent a second time only if the server is known not to have read it."""
@@ -111,9 +112,14 @@ class Server:
         except ServerError as error:
             if isinstance(error, LoginNeededError):
                 self.failure = error
-            raise ServerError(f"MCP server {self.name}: {error}".strip()) from None
+            raise self._named(error) from None
+
+    def _named(self, error: ServerError) -> ServerError:
+        return ServerError(f"MCP server {self.name}: {error}".strip())
 
     async def _launch(self) -> Launch:
+        if self.retired:
+            raise ServerError("Its entry has changed meanwhile. Nothing was sent.")
         launch = await prepare(self.declared, self._root, self._processes)
         # In a thread, so that the editor does not wait for it.
         await asyncio.to_thread(importlib.import_module, "lsp_agent.tools.mcp.connection")

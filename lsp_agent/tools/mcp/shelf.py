@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Coroutine, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -20,6 +20,9 @@ from lsp_agent.tools.mcp.offers import Offer, call, offers_of
 from lsp_agent.tools.mcp.server import Server
 
 _INSTRUCTIONS_CHARACTERS = 2000
+# A server that takes longer goes on starting, for a later search.
+_SEARCH_SECONDS = 20
+_CLOSING_SECONDS = 4
 
 
 class McpShelf(Stocked):
@@ -33,7 +36,7 @@ class McpShelf(Stocked):
         self._catalogues = Catalogues(state_folder() / "mcp" / "catalogues", self._root)
         self.servers: dict[str, Server] = {}
         self._stock: dict[str, Offer] = {}
-        self._stopping: asyncio.Future[Any] | None = None
+        self._background: set[asyncio.Task[None]] = set()
 
     @property
     def enabled(self) -> list[Server]:
@@ -42,9 +45,10 @@ class McpShelf(Stocked):
     def configure(self, declared: Mapping[str, Declared]) -> None:
         """A server whose entry is as it was goes on running."""
         kept = {name: server for name, server in self.servers.items() if server.declared == declared.get(name)}
-        if leaving := [server.stop() for name, server in self.servers.items() if name not in kept]:
-            self._stopping = asyncio.gather(*leaving, *filter(None, [self._stopping]))
-            self._stock = {}
+        for name in self.servers.keys() - kept.keys():
+            self.servers[name].retired = True
+            self._in_background(self.servers[name].stop())
+        self._stock = self._stock if kept.keys() == self.servers.keys() else {}
         self.servers = {
             name: kept.get(name) or Server(each, self._root, self._processes, self._catalogues)
             for name, each in declared.items()
@@ -59,19 +63,25 @@ class McpShelf(Stocked):
         """A search that names servers starts no others, and none is started if its tools are in the cache."""
         named = [server for server in self.enabled if _names(query, server.name)]
         asked = named or self.enabled
-        await asyncio.gather(*(_update(each) for each in asked if each.running or not (each.catalogue or each.failure)))
+        due = [server for server in asked if server.running or not (server.catalogue or server.failure)]
+        if updates := [self._in_background(_update(server)) for server in due]:
+            await asyncio.wait(updates, timeout=_SEARCH_SECONDS)
         self._stock = {name: offer for server in self.enabled for name, offer in offers_of(server).items()}
-        failures = [f"MCP server {server.name}: {server.state}" for server in asked if server.failure]
-        return failures + [
+        notes = [f"MCP server {each.name}: {each.state}" for each in asked if each.failure or not each.catalogue]
+        if skipped := [server.name for server in self.enabled if server not in asked and not server.catalogue]:
+            notes.append(f"These MCP servers are searched once a query names them: {', '.join(skipped)}.")
+        return notes + [
             f"MCP server {server.name} says of itself: {server.catalogue.instructions[:_INSTRUCTIONS_CHARACTERS]}"
             for server in named
             if server.catalogue and server.catalogue.instructions
         ]
 
     async def close(self) -> None:
+        for task in self._background:
+            task.cancel()
         self.configure({})
-        if self._stopping:
-            await self._stopping
+        if self._background:
+            await asyncio.wait(self._background, timeout=_CLOSING_SECONDS)
         self._catalogues.close()
 
     def __getitem__(self, name: str) -> Tool[Any]:
@@ -89,6 +99,11 @@ class McpShelf(Stocked):
 
     def __len__(self) -> int:
         return len(self._stock)
+
+    def _in_background(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        self._background.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._background.discard)
+        return task
 
     async def _run(self, server: Server, name: str, arguments: Unchecked, turn: Turn) -> str:
         return await call(server, name, arguments.values, self._disk, turn)

@@ -31,6 +31,7 @@ _MAX_MESSAGE_BYTES = 64 << 20
 _LAST_WORDS_BYTES = 1000
 _SECONDS_TO_EXIT = 1
 _SECONDS_TO_CONNECT = 15
+_UNTRUSTED = " It is run in an empty folder until the project is trusted, with /trust."
 _NO_SESSION = re.compile(rb"no valid session|server not initialized", re.IGNORECASE)
 
 
@@ -44,6 +45,7 @@ class Pipes:
         self._line = bytearray()
         self._said = b""
         self._exit = ""
+        self._where = "" if launch.trusted else _UNTRUSTED
 
     @property
     def clue(self) -> str:
@@ -71,12 +73,12 @@ class Pipes:
 
     async def _spawn(self) -> Child:
         launch, command = self._launch, os.path.expanduser(self._launch.entry.command)
-        if not (
-            program := await launch.processes.find(
-                str(launch.folder / command) if os.path.dirname(command) else command
-            )
-        ):
-            raise ServerError(f"`{command}` was not found, or is no program.")
+        if not launch.folder.is_dir():
+            raise ServerError(f"Its `cwd`, {launch.entry.cwd}, is not a folder.{self._where}")
+        relative = bool(os.path.dirname(command)) and not os.path.isabs(command)
+        if not (program := await launch.processes.find(str(launch.folder / command) if relative else command)):
+            advice = self._where if relative else " Its arguments go in `args`." if " " in command else ""
+            raise ServerError(f"`{command}` was not found, or is no program.{advice}")
         words = [str(program), *map(str, launch.entry.args)]
         return await launch.processes.spawn(
             words, launch.folder, self._receive, self._overhear, stdin=True, variables=launch.variables
@@ -90,7 +92,7 @@ class Pipes:
 
     async def _await_exit(self) -> None:
         if code := await self._child.wait():
-            self._exit = self._exit or f"It exited with code {code}."
+            self._exit = self._exit or f"It exited with code {code}.{self._where}"
         self._deliver.close()
 
     def _receive(self, data: bytes) -> None:
