@@ -31,10 +31,12 @@ def test_seven_servers_with_500_tools_each_add_under_a_kilobyte_and_nothing_to_t
     model.script("Done.")
     project.ask("--mode", "yolo")
     declare(**{name: odd(MANY=500) for name in ("odd", "two", "three", "four", "five", "six", "seven")})
-    todo, found, unknown, mistyped = calls([search("todo"), search("odd report 417"), call("nope"), use("reprot_417")])
+    unknown, mistyped = calls([search("todo"), search("odd report 417")], [call("nope"), use("reprot_417")])
+    todo, found = model.requests[-2].results
     assert todo.startswith("todo: ")
     assert found.startswith("mcp__odd__report_417: Does report_417.")
     assert "Did you mean mcp__odd__report_417?" in mistyped
+    assert "tool_search finds" in unknown
     assert max(map(len, (unknown, mistyped))) < 1500
     assert len(started(log)) == 1
 
@@ -68,7 +70,7 @@ def test_odd_names_and_schemas_are_usable_and_break_no_provider(project, model, 
         ]
     )
     assert cut == "half \ufffd"
-    assert '"anyOf":[{"properties"' in either
+    assert '"anyOf": [{"properties"' in either
     assert results == [
         'either {"id": 1, "name": null}',
         *(f"{name} {{}}" for name in ("files.read", "files.read", LONG, "a_b", "a.b")),
@@ -216,3 +218,16 @@ async def test_in_an_editor_a_call_is_shown_whole_and_can_be_cancelled(project, 
     declare(odd=odd() | {"disabled": True})
     assert (await editor.chat("/mcp"))["text"].endswith(": disabled")
     assert_gone([last])
+
+
+async def test_a_server_sees_the_agents_unsaved_edit_and_the_buffer_follows_its_own(
+    project, model, launch, declare, odd
+):
+    declare(odd=odd())
+    project.write({"notes": "one\n"})
+    editor, path = await launch(), str(project / "notes")
+    editor.open("notes")
+    edit = call("edit", file_path="notes", old_string="one", new_string="two")
+    model.script([edit, use("read", path=path), use("write", path=path, text="three\n")], "Done.")
+    await editor.chat()
+    assert (model.requests[-1].results[1], editor.text("notes")) == ("two\n", "three\n")

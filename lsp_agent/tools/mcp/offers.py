@@ -23,10 +23,8 @@ Values = Mapping[str, Any]
 _NOTHING = {"type": "object", "properties": {}}
 _URI = {"type": "object", "properties": {"uri": {"type": "string"}}, "required": ["uri"]}
 # A variable may stand for any host.
-_THIS_MACHINE = re.compile(
-    r"https?://([^/]*@)?(localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\])(?![\w.-])|.*\$\{", re.IGNORECASE
-)
-_SEEMS_MISCALLED = re.compile("valid|argument|param|required|missing", re.IGNORECASE)
+_THIS_MACHINE = r"(?i)https?://([^/]*@)?(localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\])(?![\w.-])|.*\$\{"
+_SEEMS_MISCALLED = "(?i)valid|argument|param|required|missing"
 
 
 class Offer(NamedTuple):
@@ -53,7 +51,7 @@ async def call(server: Server, name: str, values: Values, disk: OnDisk, turn: Tu
     offers = offers_of(server)
     if name not in offers:
         raise unknown_tool(name, offers)
-    if not (server.entry.is_local or _THIS_MACHINE.match(server.entry.url)):
+    if not (server.entry.is_local or re.match(_THIS_MACHINE, server.entry.url)):
         return await _send(server, name, offers[name], values)
     failed = False
     async with disk.visit(turn) as visit:
@@ -72,7 +70,7 @@ async def _send(server: Server, name: str, offer: Offer, values: Values) -> str:
     try:
         return await server.ask(partial(offer.request, values))
     except ToolError as error:
-        if not _SEEMS_MISCALLED.search(str(error)):
+        if not re.search(_SEEMS_MISCALLED, str(error)):
             raise
         raise ToolError(f"{error}\n{name} takes {json.dumps(offer.parameters, separators=(',', ':'))}") from None
 
