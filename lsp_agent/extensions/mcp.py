@@ -1,5 +1,7 @@
 """The MCP servers that the user and the project name, in the format of `.mcp.json`."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -14,7 +16,7 @@ from lsp_agent.config.settings import SettingsError
 from lsp_agent.config.trust import ProjectFiles
 from lsp_agent.system.paths import canonical, settings_folder
 
-_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_VARIABLE = r"\$\{(\w+)(?::-([^}]*))?\}"
 
 Milliseconds = Annotated[float, Meta(gt=0)]
 
@@ -56,7 +58,7 @@ class Entry(Struct, frozen=True, rename="camel"):
     def offers(self, tool: str) -> bool:
         return tool not in self.disabled_tools and (self.enabled_tools is None or tool in self.enabled_tools)
 
-    def expanded(self, value_of: Callable[[str, str | None], str]) -> "Entry":
+    def expanded(self, value_of: Callable[[str, str | None], str]) -> Entry:
         """`value_of` takes the name and the default of a `${NAME:-default}`."""
 
         def expand(value: Any) -> Any:
@@ -64,7 +66,11 @@ class Entry(Struct, frozen=True, rename="camel"):
                 return {name: expand(part) for name, part in value.items()}
             if isinstance(value, list):
                 return list(map(expand, value))
-            return _VARIABLE.sub(lambda match: value_of(match[1], match[2]), value) if isinstance(value, str) else value
+            return (
+                re.sub(_VARIABLE, lambda match: value_of(match[1], match[2]), value)
+                if isinstance(value, str)
+                else value
+            )
 
         return msgspec.convert(expand(msgspec.to_builtins(self)), Entry)
 

@@ -1,26 +1,29 @@
 """MCP as an addition. Until a server is used, all that it costs is the reading of its entry."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from lsp_agent.agent.briefing import tell
 from lsp_agent.agent.events import Notice
+from lsp_agent.agent.tool import Tool
 from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.config.files import MCP_SERVERS
 from lsp_agent.extensions.mcp import declared_servers
 from lsp_agent.runtime.addition import Addition
-from lsp_agent.tools.mcp.shelf import McpShelf
+from lsp_agent.tools.deferred import Stocked
 
 if TYPE_CHECKING:
     from lsp_agent.commands.host import SlashCommand
     from lsp_agent.runtime.services import Services
+    from lsp_agent.tools.mcp.shelf import McpShelf
 
 
 class Mcp(Addition):
     def __init__(self, services: "Services") -> None:
         self._services = services
-        self.tools = self._shelf = McpShelf(services.disk, services.project.processes)
+        self.tools = self._tools = _OnDemand(self._make_shelf)
         self._reported: set[str] = set()
         self.reload()
 
@@ -28,30 +31,70 @@ class Mcp(Addition):
     def commands(self) -> Mapping[str, "SlashCommand"]:
         from lsp_agent.commands.mcp import mcp_commands
 
-        return mcp_commands(self._shelf, self._declarations)
+        return mcp_commands(self._tools.shelf, self._declarations)
 
     @property
     def warnings(self) -> Sequence[str]:
+        if not self._declarations.waiting:
+            return ()
         file = self._services.project.workspace.root / MCP_SERVERS
-        return [f"{file}: its servers are not started until you run `lsp-agent trust`."] * bool(
-            self._declarations.waiting
-        )
+        return [f"{file}: its servers are not started until you run `lsp-agent trust`."]
 
     def reload(self) -> None:
         self._declarations = declared_servers(self._services.configuration)
-        self._shelf.configure(self._declarations.servers)
+        if self._tools.is_made:
+            self._tools.shelf.configure(self._declarations.servers)
 
     async def refresh(self) -> Sequence[str]:
-        await asyncio.gather(*(server.forget() for server in self._shelf.enabled))
+        await asyncio.gather(*(server.forget() for server in self._tools.shelf.enabled))
         return self._declarations.faults
 
     def observers(self, turn: Turn) -> Sequence[Observer]:
         faults = [fault for fault in self._declarations.faults if fault not in self._reported]
         self._reported.update(faults)
-        return [_Introduction(turn, [server.name for server in self._shelf.enabled], faults)]
+        names = [name for name, server in self._declarations.servers.items() if not server.entry.disabled]
+        return [_Introduction(turn, names, faults)]
 
     async def close(self) -> None:
-        await self._shelf.close()
+        if self._tools.is_made:
+            await self._tools.shelf.close()
+
+    def _make_shelf(self) -> "McpShelf":
+        from lsp_agent.tools.mcp.shelf import McpShelf
+
+        shelf = McpShelf(self._services.disk, self._services.project.processes)
+        shelf.configure(self._declarations.servers)
+        return shelf
+
+
+class _OnDemand(Stocked):
+    """Stands in for the shelf, so that no first request waits for its imports."""
+
+    def __init__(self, make: Callable[[], "McpShelf"]) -> None:
+        self._make = make
+
+    @cached_property
+    def shelf(self) -> "McpShelf":
+        return self._make()
+
+    @property
+    def is_made(self) -> bool:
+        return "shelf" in vars(self)
+
+    async def stock(self, query: str) -> Sequence[str]:
+        return await self.shelf.stock(query)
+
+    def __getitem__(self, name: str) -> Tool[Any]:
+        return self.shelf[name]
+
+    def __contains__(self, name: object) -> bool:
+        return str(name).startswith("mcp__") and name in self.shelf
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.shelf if self.is_made else ())
+
+    def __len__(self) -> int:
+        return len(self.shelf) if self.is_made else 0
 
 
 class _Introduction(Observer):
