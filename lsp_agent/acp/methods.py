@@ -14,6 +14,7 @@ from lsp_agent.acp.controls import modes, options
 from lsp_agent.acp.folder import Folder
 from lsp_agent.acp.link import Link
 from lsp_agent.acp.listing import list_page
+from lsp_agent.acp.mcp_servers import Server, as_entries
 from lsp_agent.acp.prompts import Block
 from lsp_agent.acp.thread import Thread, require_key
 from lsp_agent.agent.session import NoSuchSessionError
@@ -72,6 +73,7 @@ class Methods:
             agent_capabilities=schema.AgentCapabilities(
                 load_session=True,
                 prompt_capabilities=schema.PromptCapabilities(image=True, embedded_context=True),
+                mcp_capabilities=schema.McpCapabilities(http=True, sse=True),
                 session_capabilities=schema.SessionCapabilities(
                     list=schema.SessionListCapabilities(),
                     resume=schema.SessionResumeCapabilities(),
@@ -86,19 +88,25 @@ class Methods:
         require_key(load_configuration(settings_folder()).settings)
 
     @_explaining
-    async def new_session(self, cwd: str, **_: Any) -> schema.NewSessionResponse:
-        thread = await self._open(cwd, None)
+    async def new_session(
+        self, cwd: str, mcp_servers: list[Server] | None = None, **_: Any
+    ) -> schema.NewSessionResponse:
+        thread = await self._open(cwd, None, mcp_servers)
         return schema.NewSessionResponse(session_id=thread.link.session_id, **_introduction(thread))
 
     @_explaining
-    async def load_session(self, cwd: str, session_id: str, **_: Any) -> schema.LoadSessionResponse:
-        thread = await self._open(cwd, session_id)
+    async def load_session(
+        self, cwd: str, session_id: str, mcp_servers: list[Server] | None = None, **_: Any
+    ) -> schema.LoadSessionResponse:
+        thread = await self._open(cwd, session_id, mcp_servers)
         await thread.replay()
         return schema.LoadSessionResponse(**_introduction(thread))
 
     @_explaining
-    async def resume_session(self, cwd: str, session_id: str, **_: Any) -> schema.ResumeSessionResponse:
-        return schema.ResumeSessionResponse(**_introduction(await self._open(cwd, session_id)))
+    async def resume_session(
+        self, cwd: str, session_id: str, mcp_servers: list[Server] | None = None, **_: Any
+    ) -> schema.ResumeSessionResponse:
+        return schema.ResumeSessionResponse(**_introduction(await self._open(cwd, session_id, mcp_servers)))
 
     @_explaining
     async def list_sessions(
@@ -142,18 +150,20 @@ class Methods:
             raise NoSuchSessionError(f"Session {session_id} is not open.")
         return self._threads[session_id]
 
-    async def _open(self, cwd: str, session_id: str | None) -> Thread:
+    async def _open(self, cwd: str, session_id: str | None, servers: list[Server] | None) -> Thread:
         if not (os.path.isabs(cwd) and os.path.isdir(cwd)):
             raise RequestError(INVALID_PARAMS, f"{cwd!r} is not the absolute path of a folder.")
         root = canonical(cwd)
         async with self._opening_or_closing:
             if (known := self._threads.get(session_id or "")) and known.link.root == root:
                 if known.agent.session.id == session_id:
+                    known.services.mcp.take_from_editor(as_entries(servers))
                     return known
                 await self._close(known)
             folder = self._folders[root] = self._folders.get(root) or Folder(root)
             thread = Thread(Link(self._client, self._capabilities, Path(cwd)), folder)
             try:
+                thread.services.mcp.take_from_editor(as_entries(servers))
                 await thread.open(session_id)
             except BaseException:
                 await self._close(thread)
