@@ -33,25 +33,26 @@ KINDS = {tool: kind for kind, tools in _TOOLS_OF_A_KIND.items() for tool in tool
 class Narrator:
     def __init__(self, link: Link, workspace: Workspace, tools: Toolbox) -> None:
         self._link, self._workspace, self._tools = link, workspace, tools
-        self._has_spoken = False
+        self._spoken: set[str] = set()
+        """The running turns that have had text."""
 
-    def live(self, event: events.Event, session: Session) -> Iterator[Update]:
+    def live(self, emitted: events.Emitted, session: Session) -> Iterator[Update]:
         """The client shows the user's words by itself."""
-        if not isinstance(event, events.TurnStarted | events.Steered):
-            yield from self._updates(event, {call.id: call for call in session.unanswered})
+        if not isinstance(emitted.event, events.TurnStarted | events.Steered):
+            yield from self._updates(emitted, {call.id: call for call in session.unanswered})
 
     def replayed(self, told: list[events.Emitted], session: Session) -> Iterator[Update]:
         responses = (entry for _, entry in session.history if isinstance(entry, AssistantMessage))
         calls = {call.id: call for response in responses for call in response.calls}
         for emitted in told:
-            yield from self._updates(emitted.event, calls)
+            yield from self._updates(emitted, calls)
 
-    def _updates(self, event: events.Event, calls: dict[str, ToolCall]) -> Iterator[Update]:
-        match event:
+    def _updates(self, emitted: events.Emitted, calls: dict[str, ToolCall]) -> Iterator[Update]:
+        match event := emitted.event:
             case events.TurnStarted() | events.Steered():
                 yield schema.UserMessageChunk(content=text_block(event.text))
             case events.Text():
-                self._has_spoken = True
+                self._spoken.add(emitted.turn_id)
                 yield schema.AgentMessageChunk(content=text_block(event.text))
             case events.Reasoning():
                 yield schema.AgentThoughtChunk(content=text_block(event.text))
@@ -82,9 +83,9 @@ class Narrator:
                 yield aside(event.text)
             case events.TurnEnded():
                 # A command's answer comes only here, and is laid out in lines.
-                if event.text and not self._has_spoken:
+                if event.text and emitted.turn_id not in self._spoken:
                     yield schema.AgentMessageChunk(content=text_block(fenced(event.text)))
-                self._has_spoken = False
+                self._spoken.discard(emitted.turn_id)
 
     def _started(self, event: events.ToolStarted, call: ToolCall | None) -> schema.ToolCallStart:
         update = schema.ToolCallStart(

@@ -139,7 +139,7 @@ class Thread:
 
     def _hear(self, emitted: Emitted) -> None:
         event = emitted.event
-        self.link.send(*self._narrator.live(event, self.agent.session))
+        self.link.send(*self._narrator.live(emitted, self.agent.session))
         if isinstance(event, ToolEnded) and event.tool.endswith("_plan_mode"):
             self.show_controls()
         if isinstance(event, TurnEnded) and (ending := self._endings.pop(emitted.turn_id, None)):

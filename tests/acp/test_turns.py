@@ -81,15 +81,22 @@ async def test_each_session_has_its_own_folder_mode_and_model(project, model, co
     assert [option.current_value for option in chosen.config_options] == ["yolo", "deepseek/deepseek-v4-pro"]
     model.script(slow := Reply("Slow answer.", hold_at="Slow"), call("write", file_path="b", content="b\n"), "Done.")
     waiting = asyncio.create_task(client.say(first))
-    await held(slow)
+    await client.until(lambda: client.text(session=first) == "Slow")
     assert await client.say(second) == "end_turn"
     assert (other / "b").read_text() == "b\n"
     assert client.updates("tool_call_update")[0]["content"] == [{"type": "diff", "path": f"{link}/b", "newText": "b\n"}]
+    await client.say(first, "/mode")
+    steering = asyncio.create_task(client.say(first, "Be brief."))
+    await client.agent.list_sessions()
+    await client.say(first, "/mode")
+    model.script(" Brief.")
     slow.release.set()
-    assert await waiting == "end_turn"
+    assert [await waiting, await steering] == ["end_turn"] * 2
+    assert "Be brief." in model.requests[-1].news
     await client.agent.close_session(session_id=second)
     await client.say(third, "/status")
-    assert (client.text(session=first), client.text(session=second)) == ("Slow answer.", "Done.")
+    assert client.text(session=first) == "Slow" + "```\nMode: agent\n```" * 2 + " answer. Brief."
+    assert client.text(session=second) == "Done."
     assert "Model: deepseek/deepseek-flash\nMode: agent" in client.text(session=third)
 
 
