@@ -36,7 +36,8 @@ class ProjectFiles:
         # In a home folder, some of these are the user's own.
         self.contents = {path: data for path in paths if path not in users_json() and (data := read_settings(path))}
         for path in (root / name for name in EDITOR_SETTINGS):
-            if _may_name("lsp-agent", data := read_settings(path)):
+            # Zed passes its MCP servers on to an agent.
+            if _may_name("lsp-agent", data := read_settings(path)) or _may_name("context_servers", data):
                 self.contents[path] = data
         self.scripts = {script: read_settings(script) for hook in self._hooks() for script in self.scripts_of(hook)}
         self.skills = projects_skills(root)

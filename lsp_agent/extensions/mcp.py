@@ -78,7 +78,7 @@ class Entry(Struct, frozen=True, rename="camel"):
 class Declared(Struct, frozen=True):
     name: str
     entry: Entry
-    source: Path
+    source: Path | str
     trusted: bool
     """Whether the project is, and so whether the server may run in its folder."""
 
@@ -143,7 +143,17 @@ def _is_folder(name: str, folder: Path) -> bool:
     return "\0" not in name and Path(name).is_absolute() and canonical(name) == folder
 
 
-def _add(found: Declarations, source: Path, entries: Mapping[str, Any], *, trusted: bool) -> None:
+def add_editors_servers(found: Declarations, configuration: Configuration, entries: Mapping[str, Any]) -> None:
+    """An editor does not say which it took from the project's settings, so any that may be from there needs trust."""
+    files = {name: configuration.project.editor_file(name) for name in entries if not configuration.trusted}
+    found.faults += (
+        f"The server {name!r} may come from {file}, so it waits for /trust." for name, file in files.items() if file
+    )
+    usable = {name: entry for name, entry in entries.items() if not files.get(name)}
+    _add(found, "the editor", usable, trusted=configuration.trusted)
+
+
+def _add(found: Declarations, source: Path | str, entries: Mapping[str, Any], *, trusted: bool) -> None:
     """One faulty entry does not keep the others from working."""
     spelled: dict[str, str] = {}
     for name, values in entries.items():

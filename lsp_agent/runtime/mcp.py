@@ -10,7 +10,7 @@ from lsp_agent.agent.events import Notice
 from lsp_agent.agent.tool import Tool
 from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.config.files import MCP_SERVERS
-from lsp_agent.extensions.mcp import declared_servers
+from lsp_agent.extensions.mcp import add_editors_servers, declared_servers
 from lsp_agent.runtime.addition import Addition
 from lsp_agent.tools.deferred import Stocked
 
@@ -25,6 +25,7 @@ class Mcp(Addition):
         self._services = services
         self.tools = self._tools = _OnDemand(self._make_shelf)
         self._reported: set[str] = set()
+        self._from_editor: Mapping[str, Any] = {}
         self.reload()
 
     @property
@@ -40,8 +41,13 @@ class Mcp(Addition):
         file = self._services.project.workspace.root / MCP_SERVERS
         return [f"{file}: its servers are not started until you run `lsp-agent trust`."]
 
+    def take_from_editor(self, entries: Mapping[str, Any]) -> None:
+        self._from_editor = entries
+        self.reload()
+
     def reload(self) -> None:
         self._declarations = declared_servers(self._services.configuration)
+        add_editors_servers(self._declarations, self._services.configuration, self._from_editor)
         if self._tools.is_made:
             self._tools.shelf.configure(self._declarations.servers)
 

@@ -104,7 +104,8 @@ class Services:
         self.launcher = Launcher(workspace.root, project.processes, self.guard, self.spill)
         self.carrying = Carrying(workspace)
         self.skills = Skills(self)
-        self._additions: list[Addition] = [StandingInstructions(self), Mcp(self), self.skills, self._plugins]
+        self.mcp = Mcp(self)
+        self._additions: list[Addition] = [StandingInstructions(self), self.mcp, self.skills, self._plugins]
         self.tooling = Tooling(self, [addition.tools for addition in self._additions])
         self.role = role_of(self._profile, self.settings, self.tooling)
         self._hook_runner = HookRunner(workspace.root, project.processes)
