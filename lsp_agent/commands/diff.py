@@ -35,7 +35,7 @@ def _joined(edits: Iterable[FileEdit]) -> tuple[FileEdit, ...]:
             run[-1] = replace(run[-1], after=edit.after)
         else:
             run.append(edit)
-    return tuple(edit for run in runs.values() for edit in run if not _same(edit.before, edit.after))
+    return tuple(edit for path in sorted(runs) for edit in runs[path] if not _same(edit.before, edit.after))
 
 
 def _same(one: Document | None, other: Document | None) -> bool:

@@ -32,6 +32,7 @@ class Guests:
         request: Callable[[str, Json], Awaitable[Json]],
         tell_editor: Sink,
     ) -> None:
+        """`request` answers as for the editor, and `tell_editor` reaches it alone."""
         self._sessions, self._chat, self._request, self._tell_editor = sessions, chat, request, tell_editor
         self.asker = asker
         self.present: set[Guest] = set()
@@ -40,7 +41,7 @@ class Guests:
         chat.listeners.append(lambda: self._show_session(*self.present))
         asker.listeners.append(lambda: self._put_question(*self.present))
 
-    def admit(self, connection: Connection) -> "Guest":
+    async def admit(self, connection: Connection) -> "Guest":
         guest = Guest(self, connection)
         self._show_session(guest)
         self._put_question(guest)

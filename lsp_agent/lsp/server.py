@@ -137,8 +137,8 @@ class Server:
                 await self._agent.close()
         await self._project.close()
 
-    async def _admit(self, connection: Connection) -> "Guest":
-        return (await self._load_agent()).guests.admit(connection)
+    def _admit(self, connection: Connection) -> Awaitable["Guest"]:
+        return self._with_agent(lambda agent: agent.guests.admit(connection))
 
     def _configure(self, pushed: Json) -> Awaitable[None]:
         if isinstance(pushed, dict):

@@ -27,6 +27,13 @@ class Asking:
         self._selected = 0
         self._quiet: asyncio.Handle | None = None
 
+    @property
+    def outcome(self) -> str:
+        if self.answer.cancelled() or not self.answer.done():
+            return "Cancelled" if self.cancelled else "Settled elsewhere"
+        answer = self.answer.result()
+        return answer.feedback or self.question.in_words(answer) or "No answer"
+
     def drawn(self, has_draft: Callable[[], bool]) -> None:
         def open_up() -> None:
             if not has_draft():

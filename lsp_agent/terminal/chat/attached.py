@@ -7,7 +7,6 @@ import os
 import re
 import signal
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
 
@@ -20,7 +19,7 @@ from lsp_agent.system.doors import LOOPBACK, Address, open_doors
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.rpc import Connection, Handler
 from lsp_agent.system.wire import Json, RpcError, dig
-from lsp_agent.terminal.chat.link import Viewer
+from lsp_agent.terminal.chat.link import Completions, Viewer
 from lsp_agent.terminal.chat.viewers import choose_viewer
 from lsp_agent.terminal.headless import Job
 from lsp_agent.terminal.output import say
@@ -48,15 +47,15 @@ class AttachedLink(asyncio.Protocol):
             async with asyncio.timeout(_GREETING_SECONDS):
                 if isinstance(address, int):
                     await loop.create_connection(lambda: self, LOOPBACK, address)
-                else:
+                elif sys.platform != "win32":
                     await loop.create_unix_connection(lambda: self, address)
                 welcome = await self._connection.call("initialize", {"initializationOptions": {"token": token}})
-        except (OSError, NotImplementedError) as error:
+        except OSError as error:
             raise ExplainedError(f"No server answers at {address}. {error}".strip()) from None
         if dig(welcome, "capabilities.experimental.agent") != protocol.VERSION:
             raise ExplainedError("That server speaks another version of the protocol. Use one lsp-agent for both.")
         self.root = remote_path(welcome["rootUri"])
-        self._parting = "The editor's server has gone."
+        self._parting = "The connection to the editor's server is lost."
 
     def close(self) -> None:
         self._transport.close()
@@ -86,7 +85,7 @@ class AttachedLink(asyncio.Protocol):
         params = messages.StatusParams(session_id=self._session)
         return messages.StatusResult.model_validate(await self._call(methods.STATUS, params))
 
-    async def complete(self, text: str) -> tuple[int, Sequence[tuple[str, str]]]:
+    async def complete(self, text: str) -> Completions:
         found = messages.CompleteResult.model_validate(await self._call(methods.COMPLETE, messages.Text(text=text)))
         before = text.encode("utf-16-le", "surrogatepass")[: 2 * found.start].decode("utf-16-le", "surrogatepass")
         return len(before), [(item.label, item.detail) for item in found.items]
@@ -144,7 +143,7 @@ def _address(given: str) -> Address:
     """The connection is not encrypted, so it never leaves this machine."""
     if (port := _PORT.fullmatch(given)) and int(port[1]) < 1 << 16:
         return int(port[1])
-    if not os.path.exists(given):
+    if sys.platform == "win32" or not os.path.exists(given):
         raise ExplainedError(f"{given} is neither a port of this machine nor a socket. Reach another by `ssh -L`.")
     return os.path.abspath(given)
 

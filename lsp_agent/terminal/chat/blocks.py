@@ -59,7 +59,10 @@ def outcome(lines: Lines) -> Lines:
 
 def check(checked: events.Checked, width: int) -> Lines:
     (mark, style), (summary, _, rest) = _CHECKS[checked.status], checked.text.partition("\n")
-    return marked(mark, style, plain(summary, style).append(plain(rest and f"\n{rest}")), width)
+    text = plain(summary, style).append(plain(rest and f"\n{rest}"))
+    text.highlight_regex(r"(?m)^\S+:\d+:\d+(?=:)", "bold")
+    text.highlight_regex(r"(?m)^    .*", "dim")  # The line of source under an error.
+    return marked(mark, style, text, width)
 
 
 def todos(items: Sequence[events.Todo], width: int) -> Lines:

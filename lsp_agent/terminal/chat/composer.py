@@ -1,7 +1,7 @@
 """The message box: its history and its completion."""
 
 import contextlib
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from pathlib import Path
 
 from prompt_toolkit.buffer import Buffer
@@ -12,9 +12,11 @@ from prompt_toolkit.history import FileHistory
 from lsp_agent.models.keys import without_keys
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.paths import project_record
-from lsp_agent.terminal.chat.link import Link
+from lsp_agent.terminal.chat.link import Completions
 from lsp_agent.terminal.output import printable
 from lsp_agent.text.document import displayable
+
+Complete = Callable[[str], Awaitable[Completions]]
 
 
 class _History(FileHistory):
@@ -29,8 +31,8 @@ class _History(FileHistory):
 
 
 class _Completer(Completer):
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, complete: Complete) -> None:
+        self._complete = complete
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterable[Completion]:
         raise NotImplementedError("A buffer asks only for the asynchronous form.")
@@ -41,10 +43,10 @@ class _Completer(Completer):
         typed = document.text_before_cursor
         if typed.startswith("/") or "@" in document.current_line_before_cursor:
             with contextlib.suppress(ExplainedError):
-                start, found = await self._link.complete(typed)
+                start, found = await self._complete(typed)
                 for label, detail in found:
                     yield Completion(label, start - len(typed), printable(label), printable(detail))
 
 
-def message_box(link: Link) -> Buffer:
-    return Buffer(completer=_Completer(link), history=_History(link.root), complete_while_typing=True)
+def message_box(root: Path, complete: Complete) -> Buffer:
+    return Buffer(completer=_Completer(complete), history=_History(root), complete_while_typing=True)

@@ -2,11 +2,8 @@
 
 import asyncio
 import contextlib
-import logging
 import time
-from collections.abc import Callable, Coroutine, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Coroutine, Sequence
 
 from rich.text import Text
 
@@ -21,83 +18,47 @@ from lsp_agent.terminal.chat import blocks
 from lsp_agent.terminal.chat.asking import Asking
 from lsp_agent.terminal.chat.composer import message_box
 from lsp_agent.terminal.chat.keys import chat_keys
-from lsp_agent.terminal.chat.lines import Lines, clipped, plain
-from lsp_agent.terminal.chat.link import EXIT, Link
+from lsp_agent.terminal.chat.lines import clipped, plain
+from lsp_agent.terminal.chat.link import Link, is_exit
+from lsp_agent.terminal.chat.outbox import Outbox
 from lsp_agent.terminal.chat.status_line import activity_line, banner, status_line
 from lsp_agent.terminal.chat.transcript import Transcript
-from lsp_agent.terminal.chat.window import ChatWindow, Frame
+from lsp_agent.terminal.chat.window import ChatWindow, Frame, logging_to
 from lsp_agent.terminal.headless import Job
 from lsp_agent.text.document import displayable
 
 _TICK_SECONDS = 0.1
 
 
-@dataclass(eq=False)
-class _Unheard:
-    """A message that the model has yet to hear."""
-
-    text: str
-    turn: str | None = None
-
-
 class Interactive:
-    """A `Viewer`. A link speaks before it is ready to be used, so what it says is kept until the chat runs."""
+    """A `Viewer`, and the `Controls` of the keys."""
+
+    _link: Link
 
     def __init__(self, job: Job, *, vi_mode: bool, attached: bool) -> None:
-        self._start = partial(_Chat, job=job, vi_mode=vi_mode, attached=attached)
-        self._chat: asyncio.Future[_Chat] = asyncio.get_running_loop().create_future()
-        self._early: list[Callable[[_Chat], None]] = []
-
-    def follow(self, session_id: str, past: Sequence[Emitted]) -> None:
-        self._tell(lambda chat: chat.follow(past))
-
-    def hear(self, emitted: Emitted) -> None:
-        self._tell(lambda chat: chat.hear(emitted))
-
-    def lose(self, reason: str) -> None:
-        self._tell(lambda chat: chat.lose(reason))
-
-    async def ask(self, question: Question, origin: Origin) -> Answer:
-        return await (await asyncio.shield(self._chat)).ask(question, origin)
-
-    async def run(self, link: Link) -> int:
-        self._chat.set_result(chat := self._start(link))
-        for told in self._early:
-            told(chat)
-        return await chat.run()
-
-    def _tell(self, told: "Callable[[_Chat], None]") -> None:
-        if self._chat.done():
-            told(self._chat.result())
-        else:
-            self._early.append(told)
-
-
-class _Chat:
-    def __init__(self, link: Link, job: Job, *, vi_mode: bool, attached: bool) -> None:
-        self._link, self._timeout = link, job.timeout
-        self._box = message_box(link)
+        self._timeout, self._attached = job.timeout, attached
+        self._box = message_box(job.root, lambda text: self._link.complete(text))
         self._window = ChatWindow(self._frame, self._box, chat_keys(self, self._box), vi_mode=vi_mode)
         self._application = self._window.application
         self._application.key_processor.before_key_press += lambda _: self._key_pressed()
-        self._transcript = Transcript(link.root, lambda: self._window.width, verbose=job.verbose)
-        self._transcript.add(banner(link.root, self._window.width, attached=attached))
+        self._transcript = Transcript(job.root, lambda: self._window.width, verbose=job.verbose)
+        self._outbox = Outbox(lambda text: self._box.insert_text(f"\n{text}" if self._box.text else text))
         self._status: StatusResult | None = None
         self._asking: Asking | None = None
-        self._unheard: list[_Unheard] = []
-        self._in_order = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
         self._sending: set[asyncio.Task[None]] = set()
         self._began = time.monotonic()
         self._remark = self._lost = ""
-        self._left = asyncio.Event()
+        self._left, self._status_changed = asyncio.Event(), asyncio.Event()
 
-    async def run(self) -> int:
+    async def run(self, link: Link) -> int:
+        self._link, self._transcript.root = link, link.root
         on_termination(self.leave)
-        self._spawn(self._keep_time())
-        self._spawn(self._exit_on_leaving())
+        for work in (self._keep_status(), self._keep_time(), self._exit_on_leaving()):
+            self._spawn(work)
         # A terminal that is closed gives the end of input, or an error on the next write.
-        with contextlib.suppress(EOFError, OSError), _logging_to(self._fail):
+        with contextlib.suppress(EOFError, OSError), logging_to(self._fail):
+            self._window.print([Text(), *banner(link.root, self._window.width, attached=self._attached)])
             await self._application.run_async(handle_sigint=False, set_exception_handler=False)
             self._transcript.close()
             self._window.print([*self._transcript.take_settled(), Text()])
@@ -110,26 +71,22 @@ class _Chat:
 
     # What the session says.
 
-    def follow(self, past: Sequence[Emitted]) -> None:
-        self._unheard = [each for each in self._unheard if each.turn is None]
+    def follow(self, session_id: str, past: Sequence[Emitted]) -> None:
+        self._missed(None, "This went to the session above.")
         self._transcript.replay(past)
-        self._spawn(self._fetch_status())
+        self._status_changed.set()
 
     def hear(self, emitted: Emitted) -> None:
         self._transcript.take(emitted)
-        match event := emitted.event:
-            case events.TurnStarted() | events.Steered():
-                if isinstance(event, events.TurnStarted):
-                    self._began = time.monotonic()
-                if heard := next((each for each in self._unheard if each.text == event.text), None):
-                    self._unheard.remove(heard)
-            case events.TurnEnded():
-                for late in [each for each in self._unheard if each.turn == emitted.turn_id]:
-                    self._unheard.remove(late)
-                    self._transcript.echo(late.text)
-                    self._transcript.add(blocks.notice("The turn ended before this was heard.", self._window.width))
+        event = emitted.event
+        if isinstance(event, events.TurnStarted):
+            self._began = time.monotonic()
+        if isinstance(event, events.TurnStarted | events.Steered):
+            self._outbox.heard(event.text)
+        if isinstance(event, events.TurnEnded):
+            self._missed(emitted.turn_id, "The turn ended before this was heard.")
         if isinstance(event, events.Responded | events.TurnEnded):
-            self._spawn(self._fetch_status())
+            self._status_changed.set()
         self._application.invalidate()
 
     async def ask(self, question: Question, origin: Origin) -> Answer:
@@ -137,15 +94,12 @@ class _Chat:
         self._transcript.ask(question, origin)
         self._application.output.bell()
         self._application.invalidate()
-        how = "Settled elsewhere"
         try:
-            answer = await asking.answer
-            how = answer.feedback or question.in_words(answer) or "No answer"
-            return answer
+            return await asking.answer
         finally:
             self._asking = None if self._asking is asking else self._asking
-            self._transcript.answered(question, "Cancelled" if asking.cancelled else how)
-            self._spawn(self._fetch_status())
+            self._transcript.answered(question, asking.outcome)
+            self._status_changed.set()
 
     def lose(self, reason: str) -> None:
         self._lost = reason
@@ -159,7 +113,7 @@ class _Chat:
 
     def submit(self) -> None:
         text = displayable(self._box.text).rstrip()
-        if text == EXIT:
+        if is_exit(text):
             self.leave()
         elif (asking := self.open_question) and not is_slash_command(text):
             if answer := asking.meant_by(text):
@@ -167,9 +121,11 @@ class _Chat:
                 self._box.reset()
         elif text:
             self._box.reset(append_to_history=True)
+            if is_slash_command(text):
+                self._transcript.echo(text)
             if not self._transcript.turn:
                 self._began = time.monotonic()
-            self._sending.add(task := self._spawn(self._send(text)))
+            self._sending.add(task := self._spawn(self._outbox.send(text, self._link.send)))
             task.add_done_callback(self._sending.discard)
 
     def interrupt(self) -> None:
@@ -196,7 +152,7 @@ class _Chat:
 
     @property
     def _busy(self) -> bool:
-        return bool(self._transcript.turn or self._sending or self._unheard or self._asking)
+        return bool(self._transcript.turn or self._sending or self._outbox.unheard or self._asking)
 
     def _cancel(self) -> None:
         for task in self._sending:
@@ -205,20 +161,6 @@ class _Chat:
             self._asking.cancelled = True
         self._transcript.cancelling = self._transcript.turn is not None
         self._spawn(self._link.cancel())
-
-    async def _send(self, text: str) -> None:
-        message = _Unheard(text)
-        if is_slash_command(text):
-            self._transcript.echo(text)
-        else:
-            self._unheard.append(message)
-        try:
-            async with self._in_order:
-                message.turn = await self._link.send(text)
-        finally:
-            if message.turn is None and message in self._unheard:
-                self._unheard.remove(message)
-                self._box.insert_text(f"\n{text}" if self._box.text else text)
 
     # What goes on meanwhile.
 
@@ -237,10 +179,18 @@ class _Chat:
         self._transcript.add(blocks.failure(text, self._window.width))
         self._application.invalidate()
 
-    async def _fetch_status(self) -> None:
-        earlier, self._status = self._status, await self._link.status()
-        if self._status.problem and not (earlier and earlier.problem):
-            self._transcript.add(blocks.notice(self._status.problem, self._window.width))
+    def _missed(self, turn_id: str | None, why: str) -> None:
+        for text in self._outbox.missed_by(turn_id):
+            self._transcript.add([*blocks.message(text, self._window.width), *blocks.notice(why, self._window.width)])
+
+    async def _keep_status(self) -> None:
+        while await self._status_changed.wait():
+            self._status_changed.clear()
+            with contextlib.suppress(ExplainedError):  # The next message will say what is wrong.
+                earlier, self._status = self._status, await self._link.status()
+                if self._status.problem and not (earlier and earlier.problem):
+                    self._transcript.add(blocks.notice(self._status.problem, self._window.width))
+            self._application.invalidate()
 
     async def _keep_time(self) -> None:
         while True:
@@ -254,13 +204,13 @@ class _Chat:
 
     async def _exit_on_leaving(self) -> None:
         await self._left.wait()
-        if not self._application.is_done:
+        if self._application.is_running and not self._application.is_done:
             self._application.exit()
 
     def _frame(self, width: int, height: int) -> Frame:
         transcript, asking, typed = self._transcript, self._asking, self._box.text
         settled = transcript.take_settled()
-        above: Lines = [clipped(plain(f"▌ {each.text[:width]}", "dim"), width) for each in self._unheard]
+        above = [clipped(plain(f"▌ {text[:width]}", "dim"), width) for text in self._outbox.unheard]
         placeholder, remark = "Steer this turn" if transcript.turn else "Ask anything", self._remark
         if asking:
             asking.drawn(lambda: bool(self._box.text))
@@ -270,23 +220,5 @@ class _Chat:
             activity = "Cancelling" if transcript.cancelling else transcript.activity if transcript.turn else "Working"
             spinner = activity_line(activity, time.monotonic() - self._began, width)
             above = [*transcript.unsettled(), Text(), *above, spinner]
-        below = clipped(plain(f"  {remark}", "yellow"), width)
-        if self._status and not remark:
-            below = status_line(self._status, width)
-        return Frame(settled, above[-height:], placeholder, below)
-
-
-@contextlib.contextmanager
-def _logging_to(show: Callable[[str], None]) -> Iterator[None]:
-    """On stderr, a record would be written across the message box."""
-    loop, root = asyncio.get_running_loop(), logging.getLogger()
-
-    class Shown(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            loop.call_soon_threadsafe(show, self.format(record))
-
-    handlers, root.handlers = root.handlers, [Shown()]
-    try:
-        yield
-    finally:
-        root.handlers = handlers
+        shown = status_line(self._status, width) if self._status and not remark else plain(f"  {remark}", "yellow")
+        return Frame(settled, above[-height:], placeholder, clipped(shown, width))

@@ -8,7 +8,8 @@ from lsp_agent.agent.events import Emitted
 from lsp_agent.guard.questions import Approver
 from lsp_agent.protocol.messages import StatusResult
 
-EXIT = "/exit"
+Completions = tuple[int, Sequence[tuple[str, str]]]
+"""Where the word to replace starts, and each label with its detail."""
 
 
 class Link(Protocol):
@@ -24,12 +25,12 @@ class Link(Protocol):
 
     async def status(self) -> StatusResult: ...
 
-    async def complete(self, text: str) -> tuple[int, Sequence[tuple[str, str]]]:
-        """Where the word to replace starts, and each label with its detail."""
+    async def complete(self, text: str) -> Completions:
+        """`text` ends at the cursor."""
 
 
 class Viewer(Approver, Protocol):
-    """A question that is settled elsewhere is cancelled."""
+    """It may be told things before it runs. A question that is settled elsewhere is cancelled."""
 
     def follow(self, session_id: str, past: Sequence[Emitted]) -> None:
         """The chat is now in this session."""
@@ -41,3 +42,8 @@ class Viewer(Approver, Protocol):
 
     async def run(self, link: Link) -> int:
         """Until the user leaves. Returns the exit code."""
+
+
+def is_exit(text: str) -> bool:
+    """A terminal answers this command itself, as one that is attached must not end the editor's session."""
+    return text.startswith("/") and text.split()[0] == "/exit"

@@ -1,7 +1,6 @@
 """`lsp-agent`: a chat with a session in this process."""
 
 import sys
-from collections.abc import Sequence
 from functools import partial
 
 from lsp_agent.agent.events import Emitted, Notice
@@ -14,7 +13,7 @@ from lsp_agent.models.providers import choose_endpoint
 from lsp_agent.protocol.messages import StatusResult
 from lsp_agent.protocol.status import status_of
 from lsp_agent.runtime.sessions import Sessions
-from lsp_agent.terminal.chat.link import Viewer
+from lsp_agent.terminal.chat.link import Completions, Viewer
 from lsp_agent.terminal.chat.viewers import choose_viewer, is_interactive
 from lsp_agent.terminal.headless import UNATTENDED_DEFAULTS, Job
 from lsp_agent.terminal.output import say
@@ -47,7 +46,7 @@ class LocalLink:
     async def status(self) -> StatusResult:
         return status_of(self._sessions.services, self.agent)
 
-    async def complete(self, text: str) -> tuple[int, Sequence[tuple[str, str]]]:
+    async def complete(self, text: str) -> Completions:
         return await self._completer.complete(text)
 
 

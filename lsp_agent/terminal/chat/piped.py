@@ -14,7 +14,7 @@ from lsp_agent.guard.questions import Origin, Question
 from lsp_agent.protocol.events import EventEncoder
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.signals import on_termination
-from lsp_agent.terminal.chat.link import EXIT, Link
+from lsp_agent.terminal.chat.link import Link, is_exit
 from lsp_agent.terminal.headless import Job, Screen
 
 _FAILED = 1
@@ -22,7 +22,8 @@ _FAILED = 1
 
 class Piped:
     def __init__(self, job: Job) -> None:
-        self._job = replace(job, thinking=True)  # What is hidden does not arrive.
+        # Reasoning that is hidden does not arrive, except for the stream of events.
+        self._job = job if job.output_format == "events" else replace(job, thinking=True)
         self._encoder = EventEncoder()
         self._session = self._turn = self._lost = ""
         self._screen: Screen | None = None
@@ -54,8 +55,8 @@ class Piped:
         on_termination(self._interrupt)
         threading.Thread(target=self._read, args=(asyncio.get_running_loop(),), daemon=True).start()
         worst = 0
-        while (line := await self._lines.get()) and not self._stop.is_set() and line.rstrip() != EXIT:
-            if text := line.removeprefix("\ufeff").rstrip():
+        while (line := await self._lines.get()) and not self._stop.is_set() and not is_exit(line):
+            if text := line.rstrip():
                 if (code := await self._answer(link, text)) == _FAILED:
                     return code
                 worst = max(worst, code)
@@ -87,7 +88,7 @@ class Piped:
         """Not through `sys.stdin`, whose lock this thread would still hold at exit."""
         with contextlib.suppress(RuntimeError):  # The loop closed first.
             try:
-                with open(sys.stdin.fileno(), encoding="utf-8", errors="replace", closefd=False) as lines:
+                with open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as lines:
                     for line in lines:
                         loop.call_soon_threadsafe(self._lines.put_nowait, line)
             finally:

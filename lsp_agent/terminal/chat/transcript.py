@@ -22,8 +22,8 @@ _TURNS_REPLAYED = 30
 class _Call:
     title: str = ""
     sizes: dict[Path, tuple[int, int]] = field(default_factory=dict)
-    shown: str = ""
-    """The diff that its question showed."""
+    shown: str | None = None
+    """The detail of its question, if it asked one here."""
 
     @property
     def size(self) -> Text:
@@ -33,7 +33,7 @@ class _Call:
 
 class Transcript:
     def __init__(self, root: Path, width: Callable[[], int], *, verbose: bool = False) -> None:
-        self._root, self._width, self._verbose = root, width, verbose
+        self.root, self._width, self._verbose = root, width, verbose
         self._settled: Lines = []
         self._last_kind = ""
         self._stream: MarkdownStream | None = None
@@ -162,9 +162,10 @@ class Transcript:
                 self.add(blocks.ending(event, width))
 
     def _end_call(self, call: _Call, ended: events.ToolEnded, width: int) -> None:
-        if ended.tool not in ("todo", "question") or ended.failed:  # These have shown themselves.
-            seen = call.shown == ended.diff
-            lines = blocks.call(call.title, call.size, ended, width, verbose=self._verbose, diff_seen=seen)
+        has_shown_itself = ended.tool == "todo" or (ended.tool == "question" and call.shown is not None)
+        if ended.failed or not has_shown_itself:
+            verbose, seen = self._verbose or ended.tool == "question", call.shown == ended.diff
+            lines = blocks.call(call.title, call.size, ended, width, verbose=verbose, diff_seen=seen)
             self.add(lines, "call")
         if not self._calls:
             self.activity = "Thinking"
@@ -196,4 +197,4 @@ class Transcript:
         return call.title or f"edit {', '.join(map(self._name, call.sizes))}"
 
     def _name(self, path: Path) -> str:
-        return (path.relative_to(self._root) if path.is_relative_to(self._root) else path).as_posix()
+        return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()

@@ -1,13 +1,16 @@
 """The foot of the terminal, which is drawn again and again, and the scrollback above it, which is written once."""
 
-from collections.abc import Callable
+import asyncio
+import contextlib
+import logging
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from prompt_toolkit.application import Application
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.cursor_shapes import ModalCursorShapeConfig
 from prompt_toolkit.enums import EditingMode
-from prompt_toolkit.filters import Condition, has_completions
+from prompt_toolkit.filters import Condition, has_completions, is_searching
 from prompt_toolkit.formatted_text import ANSI
 from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.layout import AnyContainer, ConditionalContainer, Dimension, HSplit, Layout, VerticalAlign, Window
@@ -98,7 +101,7 @@ class ChatWindow:
         box = Window(
             BufferControl(
                 self._box,
-                [ConditionalProcessor(hint, Condition(lambda: not self._box.text))],
+                [ConditionalProcessor(hint, Condition(lambda: not self._box.text) & ~is_searching)],
                 search_buffer_control=search.control,
                 preview_search=True,
             ),
@@ -120,3 +123,19 @@ class ChatWindow:
             ),
         ]
         return HSplit(rows, align=VerticalAlign.TOP)
+
+
+@contextlib.contextmanager
+def logging_to(show: Callable[[str], None]) -> Iterator[None]:
+    """On stderr, a record would be written across the message box."""
+    loop, root = asyncio.get_running_loop(), logging.getLogger()
+
+    class Shown(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            loop.call_soon_threadsafe(show, self.format(record))
+
+    handlers, root.handlers = root.handlers, [Shown()]
+    try:
+        yield
+    finally:
+        root.handlers = handlers
