@@ -77,7 +77,7 @@ def test_a_session_from_the_first_message_to_its_replay(project, model, chat, sn
 
 def test_steering_cancelling_pasting_and_a_long_answer(project, model, chat):
     long = Reply("".join(f"- point {number}\n" for number in range(400)) + "\nHalf", chunk=40, hold_at="point 200")
-    endless = Reply("Never \x1b]2;owned\x07 ending, and on", hold_at="ending")
+    endless = Reply("Never" + " at all" * 200 + " \x1b]2;owned\x07 ending, and on", hold_at="ending")
     model.script(long, endless, "Pasted.")
     terminal = chat(rows=12)
     terminal.type("List\n")

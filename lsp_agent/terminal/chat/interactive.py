@@ -221,4 +221,4 @@ class Interactive:
             spinner = activity_line(activity, time.monotonic() - self._began, width)
             above = [*transcript.unsettled(), Text(), *above, spinner]
         shown = status_line(self._status, width) if self._status and not remark else plain(f"  {remark}", "yellow")
-        return Frame(settled, above[-height:], placeholder, clipped(shown, width))
+        return Frame(settled, above[-height:], clipped(plain(placeholder), width - 2).plain, clipped(shown, width))

@@ -19,6 +19,7 @@ from prompt_toolkit.layout.menus import CompletionsMenu
 from prompt_toolkit.layout.processors import AfterInput, ConditionalProcessor
 from prompt_toolkit.renderer import CPR_Support
 from prompt_toolkit.styles import Style
+from prompt_toolkit.utils import get_cwidth
 from prompt_toolkit.widgets import SearchToolbar
 from rich.text import Text
 
@@ -82,14 +83,24 @@ class ChatWindow:
 
     def _prepare(self) -> None:
         application, output = self.application, self.application.output
-        foot = 3 + min(self._box.document.line_count, _BOX_ROWS) + (_MENU_ROWS if self._box.complete_state else 0)
-        self._frame = self._next_frame(self.width, max(output.get_size().rows - foot, 1))
+        self._frame = self._next_frame(self.width, self._free_rows())
         output.write_raw(_BEGIN_FRAME)
         if self._frame.settled:
             application.renderer.erase()
             if not application.is_done:
                 output.enable_bracketed_paste()  # Erasing turns that off, and a paste would then send its first line.
             self.print(self._frame.settled)
+
+    def _free_rows(self) -> int:
+        """The top row is never ours: erasing from there, tmux and others copy the screen to the scrollback."""
+        lines = self._box.document.lines[:_BOX_ROWS]
+        box = sum(get_cwidth(line) // max(self.width - 1, 1) + 1 for line in lines)
+        below = (_MENU_ROWS if self._box.complete_state else 1) + is_searching()
+        rules = 2
+        return max(self.application.output.get_size().rows - 1 - min(box, self._box_rows()) - rules - below, 1)
+
+    def _box_rows(self) -> int:
+        return min(_BOX_ROWS, max(self.application.output.get_size().rows // 3, 1))
 
     def _write(self, text: str) -> None:
         self.application.output.write_raw(text)
@@ -105,7 +116,7 @@ class ChatWindow:
                 search_buffer_control=search.control,
                 preview_search=True,
             ),
-            height=Dimension(min=1, max=_BOX_ROWS),
+            height=lambda: Dimension(min=1, max=self._box_rows()),
             dont_extend_height=True,
             wrap_lines=True,
             get_line_prefix=lambda line, wraps: [("class:mark", "  " if line or wraps else "› ")],
