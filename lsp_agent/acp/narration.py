@@ -54,7 +54,7 @@ class Narrator:
             case events.Text():
                 self._spoken.add(emitted.turn_id)
                 yield schema.AgentMessageChunk(content=text_block(event.text))
-            case events.Reasoning():
+            case events.Reasoning() if event.text:
                 yield schema.AgentThoughtChunk(content=text_block(event.text))
             case events.ToolStarted():
                 yield self._started(event, calls.get(event.call_id))
