@@ -8,6 +8,7 @@ import msgspec
 from lsp_agent.agent.events import Event, PatchProgress
 from lsp_agent.commands.actions import ACTIONS
 from lsp_agent.commands.slash import SLASH_COMMANDS
+from lsp_agent.config.features import FEATURES
 from lsp_agent.config.settings import Settings
 from lsp_agent.protocol.commands import COMMANDS
 from lsp_agent.protocol.methods import METHODS
@@ -54,6 +55,11 @@ def test_the_commands_and_actions():
     assert tuple(table("protocol.md", "Commands")) == COMMANDS
     assert list(table("editors.md", "Code actions")) == list(ACTIONS)
     assert [name.split()[0] for name in table("usage.md", "Slash commands")] == [f"/{name}" for name in SLASH_COMMANDS]
+
+
+def test_the_features():
+    documented = {name: row[0] for name, row in table("usage.md", "Features").items()}
+    assert documented == {name: flag.stage for name, flag in FEATURES.items()}
 
 
 def test_the_settings_and_their_defaults():

@@ -50,6 +50,10 @@ class ClientEditor:
         self._may_save.clear()
         await self.refresh([*self._recent, *attached])
 
+    async def display(self, path: Path) -> bool:
+        """The protocol has no way to."""
+        return False
+
     async def refresh(self, paths: Collection[Path], editing: Collection[Path] = ()) -> None:
         if not self._can.read_text_file:
             return

@@ -1,6 +1,7 @@
 """A folder's stored sessions: list, search, rename, fork and delete them."""
 
 import asyncio
+import shutil
 import sqlite3
 import time
 from pathlib import Path
@@ -15,6 +16,7 @@ from lsp_agent.models.messages import AssistantMessage, UserMessage
 from lsp_agent.system.database import writing
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.full_text import is_unspaced, term, words_of
+from lsp_agent.system.paths import artifacts_folder
 
 LISTED = 200
 _EXCERPT_LENGTH = 100
@@ -102,6 +104,7 @@ class Archive(NamedTuple):
             database.execute("DELETE FROM sessions WHERE id = ?", (session.id,))
         for path in (transcript_file(session.id), plan_file(session.id)):
             path.unlink(missing_ok=True)
+        shutil.rmtree(artifacts_folder(session.id), ignore_errors=True)
 
     async def _index(self) -> None:
         """The index catches up when it is needed, so that no step pays for it."""

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,13 +16,17 @@ from lsp_agent.agent.events import Notice
 from lsp_agent.agent.hook_views import Use
 from lsp_agent.agent.hooking import Hooking
 from lsp_agent.agent.on_disk import OnDisk, uninterrupted
-from lsp_agent.agent.session import Answered
-from lsp_agent.agent.tool import Arguments, Command, Errand, Inquiry, MismatchError, Proposal, ToolError
+from lsp_agent.agent.session import Answered, new_id
+from lsp_agent.agent.tool import Arguments, Command, Errand, Inquiry, MismatchError, Proposal, Tool, ToolError
 from lsp_agent.agent.turn import Turn
 from lsp_agent.guard.actions import Action, Verdict
 from lsp_agent.guard.courses import in_full
-from lsp_agent.guard.gate import Guard
+from lsp_agent.guard.gate import Guard, NotPermittedError
 from lsp_agent.workspace.change import Change
+
+
+class RefusedError(ToolError):
+    pass
 
 
 class Call(Struct):
@@ -54,11 +58,22 @@ class Effects:
         await self.hooking.after_call(use, output, time.monotonic() - started, success=True)
         return output
 
+    async def perform_aside(self, tool: Tool[Any], arguments: Arguments) -> str:
+        """For a slash command or a script, under the rules and hooks that a call by the model would meet."""
+        invocation = Invocation(tool, arguments)
+        try:
+            return await self.perform(Call(new_id(), invocation, lambda change, summary: None))
+        except NotPermittedError as error:
+            self._turn.denied.append(error.title)
+            raise RefusedError(f"{error.title}: {str(error).partition('. ')[0]}.") from None
+
     async def _permit(self, use: Use, advice: Verdict | None) -> Verdict:
         verdict = self._guard.screen(use.action, use.origin, advice)
-        if verdict.answer == "ask" and not await self.hooking.approves(use, verdict):
-            return await self._guard.permit(use.action, use.origin, advice)
-        return verdict
+        if verdict.answer != "ask" or await self.hooking.approves(use, verdict):
+            return verdict
+        for observer in self._turn.observers:
+            advice = advice or await observer.before_asking(use.action, verdict)
+        return await self._guard.permit(use.action, use.origin, advice)
 
     async def _propose(self, call_id: str, invocation: Invocation) -> tuple[Use, Proposal | None]:
         """A tool that reads, or whose effect is unknown, proposes nothing. It is not run until it has passed."""

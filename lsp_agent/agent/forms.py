@@ -1,18 +1,24 @@
-"""Have the model fill in a form: one request on the side, answered in JSON."""
+"""Requests on the side, which a turn pays for: a form for its model to fill in, or a question for another."""
 
 from typing import TypeVar
 
 import msgspec
 
 from lsp_agent.agent.dialogue import Dialogue
+from lsp_agent.agent.meter import Meter
 from lsp_agent.agent.session import Spent
-from lsp_agent.agent.turn import Turn, note
-from lsp_agent.models.messages import Failure, Message
+from lsp_agent.agent.turn import Turn, inert, note
+from lsp_agent.config.settings import Settings
+from lsp_agent.models.conversation import Conversation
+from lsp_agent.models.keys import without_keys
+from lsp_agent.models.messages import Failure, Response, UserMessage
+from lsp_agent.models.providers import choose_endpoint
 from lsp_agent.system.errors import ExplainedError
+from lsp_agent.system.http import Http
+from lsp_agent.text.document import displayable
 
 T = TypeVar("T")
 
-_TRIES = 2
 # Reasoning counts too.
 _MOST_OUTPUT_TOKENS = 16_000
 
@@ -31,18 +37,30 @@ def read_form(answer: str, form: type[T]) -> T:
 
 async def fill_in(form: type[T], request: str, turn: Turn, dialogue: Dialogue) -> T:
     """The model sees the conversation so far, and the conversation keeps nothing of this."""
-    messages: list[Message] = [*turn.session.view.messages, note(f"<context>\nCall no tool. {request}\n</context>")]
-    for tries_left in reversed(range(_TRIES)):
+
+    async def attempt(*remarks: str) -> T:
         for observer in turn.observers:
             await observer.before_request()
-        response = await dialogue.aside(dialogue.endpoint, messages, _MOST_OUTPUT_TOKENS)
-        turn.add(Spent(response.usage))
-        if isinstance(response, Failure):
-            raise ExplainedError(response.message)
-        try:
-            return read_form(response.message.text, form)
-        except FormError as error:
-            if not tries_left:
-                raise
-            messages.append(note(f"<context>Your first answer was of no use. {error} Give only the JSON.</context>"))
-    raise AssertionError
+        asked = note("\n".join(["<context>", f"Call no tool. {request}", *remarks, "</context>"]))
+        response = await dialogue.aside(dialogue.endpoint, [*turn.session.view.messages, asked], _MOST_OUTPUT_TOKENS)
+        return read_form(_paid_for(response, turn), form)
+
+    try:
+        return await attempt()
+    except FormError as error:
+        return await attempt(f"Your first answer was of no use. {inert(str(error))} Give only the JSON.")
+
+
+async def ask_afresh(prompt: str, text: str, turn: Turn, http: Http, settings: Settings) -> str:
+    """A model that has no tools, and sees only this."""
+    await Meter(turn, settings.max_cost).before_request()
+    conversation = Conversation(http, choose_endpoint(settings), settings, prompt, ())
+    conversation.append(UserMessage(without_keys(displayable(text))))
+    return _paid_for(await conversation.respond(lambda delta: None, max_output=_MOST_OUTPUT_TOKENS), turn)
+
+
+def _paid_for(response: Response | Failure, turn: Turn) -> str:
+    turn.add(Spent(response.usage))
+    if isinstance(response, Failure):
+        raise ExplainedError(response.message)
+    return response.message.text

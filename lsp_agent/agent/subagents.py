@@ -33,8 +33,6 @@ class Assignment(Struct, frozen=True):
     tokens: int = 2_000_000
     """In and out, cached or not."""
     seconds: float = 900
-    read_only: bool = False
-    """Whatever the profile may do."""
 
 
 class Job(Observer):
@@ -42,28 +40,31 @@ class Job(Observer):
 
     def __init__(self, crew: "Crew", number: int, assignment: Assignment) -> None:
         self._crew, self._parent, self.number, self.assignment = crew, crew.turn, number, assignment
-        self.turn: Turn | None = None
+        self.changed: dict[Path, None] = {}
+        self._turn: Turn | None = None
+        """Only while it runs, so that a long batch does not keep every conversation in memory."""
         self.ended = TurnEnded("cancelled")
         self.collected = False
-        self._agent = crew.open_agent(self)
+        agent = crew.open_agent(self)
+        self.session_id = agent.session.id
         self._errors = ""
         self._deadline = 0.0
-        self.work = asyncio.create_task(self._run())
+        self.work = asyncio.create_task(self._run(agent))
 
     @property
     def name(self) -> str:
         return f"Task {self.number}"
 
     @property
-    def changed(self) -> dict[Path, None]:
-        return self.turn.changed if self.turn else {}
+    def failure(self) -> str:
+        return self.ended.error or ("" if self.ended.status == "completed" else "It was cancelled.")
 
     def report(self) -> str:
-        ended, steps = self.ended, count(self.turn.steps if self.turn else 0, "step")
+        ended, steps = self.ended, count((self._turn or self.ended).steps, "step")
         if not self.work.done():
             return f"{self.name} is still running, after {steps}."
         self.collected = True
-        how = ended.error or ("" if ended.status == "completed" else "It was cancelled.")
+        how = self.failure
         others = [job for job in self._crew.jobs if job is not self and job.changed.keys() & self.changed]
         lines = [
             f"{self.name} ({self.assignment.profile}) {'failed' if how else 'finished'} after {steps}. {how}".strip(),
@@ -101,36 +102,40 @@ class Job(Observer):
         self._crew.refuse_conflicts(edits, self)
 
     async def after_step(self, *, ending: bool) -> Sequence[str]:
-        budget, steps = self.assignment, self.turn.steps if self.turn else 0
+        budget, steps = self.assignment, (self._turn or self.ended).steps
         late = self._deadline - asyncio.get_running_loop().time() < budget.seconds * (1 - _NEARLY)
         spent = late or steps + 1 >= budget.steps or self._tokens >= budget.tokens * _NEARLY
         return [_LAST_CALL] if spent and not ending else ()
 
     @property
     def _tokens(self) -> int:
-        return self.turn.usage.input + self.turn.usage.output if self.turn else 0
+        usage = (self._turn or self.ended).usage
+        return usage.input + usage.output
 
-    async def _run(self) -> None:
+    async def _run(self, agent: Agent) -> None:
+        assignment = self.assignment
         async with self._crew.slots:
-            seconds = self.assignment.seconds
-            self._deadline = asyncio.get_running_loop().time() + seconds
-            call_id, title = self._agent.session.id, self.assignment.title or self.assignment.prompt
-            self._agent.send(self.assignment.prompt)
-            self.turn = self._agent.turn
-            self._parent.emit(
-                events.ToolStarted(call_id, "task", f"[{self.number}] {self.assignment.profile}: {title_of(title)}")
-            )
+            self._deadline = asyncio.get_running_loop().time() + assignment.seconds
+            self._turn = agent.start(assignment.prompt)
+            self.changed = self._turn.changed
+            agent.send(assignment.prompt)
+            title = f"[{self.number}] {assignment.profile}: {title_of(assignment.title or assignment.prompt)}"
+            self._parent.emit(events.ToolStarted(self.session_id, "task", title))
             try:
-                await asyncio.wait_for(self._agent.wait(), seconds)
+                await asyncio.wait_for(agent.wait(), assignment.seconds)
             except TimeoutError:
-                await uninterrupted(self._agent.cancel())
-                self.ended = replace(self.ended, status="failed", error=f"It ran out of time after {seconds:g} s.")
+                await uninterrupted(agent.cancel())
+                self.ended = replace(self.ended, error=f"It ran out of time after {assignment.seconds:g} s.")
             finally:
-                await uninterrupted(self._agent.cancel())
-                self._parent.changed |= self.changed
-                self._parent.denied += self.ended.denied
-                outcome = f"{self.ended.error or self.ended.status}; {describe_usage(self.ended.usage)}"
-                self._parent.emit(events.ToolEnded(call_id, "task", self.ended.status != "completed", outcome))
+                await uninterrupted(agent.cancel())
+                self._hand_over()
+
+    def _hand_over(self) -> None:
+        self._turn = None
+        self._parent.changed |= self.changed
+        self._parent.denied += self.ended.denied
+        outcome = f"{self.failure or 'Finished.'} {describe_usage(self.ended.usage)}"
+        self._parent.emit(events.ToolEnded(self.session_id, "task", bool(self.failure), outcome))
 
 
 class Crew(Observer):
@@ -147,8 +152,10 @@ class Crew(Observer):
         return self.jobs[-1]
 
     async def run(self, assignment: Assignment) -> Job:
-        """Returns once it has ended, however that was."""
-        job = self.spawn(assignment)
+        return await self.finish(self.spawn(assignment))
+
+    async def finish(self, job: Job) -> Job:
+        """Returns once it has ended, however that was. Its report is the caller's."""
         job.collected = True
         try:
             await self.wait([job])

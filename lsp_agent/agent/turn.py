@@ -10,6 +10,7 @@ from typing import Literal
 from lsp_agent.agent.events import Emitted, Event, Sink
 from lsp_agent.agent.session import Entry, Session, Spent, new_id
 from lsp_agent.config.settings import Mode
+from lsp_agent.guard.actions import Action, Verdict
 from lsp_agent.guard.questions import Origin
 from lsp_agent.guard.remit import Remit
 from lsp_agent.models.messages import AssistantMessage, Failure, Usage, UserMessage
@@ -53,6 +54,10 @@ class Observer:
 
     def model_thinking(self) -> None:
         """The first request has been accepted, so slow set-up now costs the user nothing."""
+
+    async def before_asking(self, action: Action, verdict: Verdict) -> Verdict | None:
+        """Advice for the guard, which is about to ask the user. It may raise NotPermittedError."""
+        return None
 
     async def before_change(self, edits: Sequence[FileEdit]) -> None:
         """With no edits, a command is about to run, and may change any file."""

@@ -8,17 +8,14 @@ from typing import Annotated, NamedTuple
 from msgspec import Meta, Struct
 
 from lsp_agent.agent.agent import Agent
-from lsp_agent.agent.calls import Invocation
 from lsp_agent.agent.dialogue import Dialogue
-from lsp_agent.agent.effects import Call, Effects
+from lsp_agent.agent.effects import Effects, RefusedError
 from lsp_agent.agent.forms import fill_in
 from lsp_agent.agent.memory.screening import holds_key
-from lsp_agent.agent.session import new_id
 from lsp_agent.agent.tool import Arguments, Command, Tool
 from lsp_agent.agent.turn import Turn, inert, note
 from lsp_agent.commands.host import CommandError, Host, Reply, require_idle
 from lsp_agent.guard.courses import Fixed
-from lsp_agent.guard.gate import NotPermittedError
 from lsp_agent.guard.sandbox.grant import Grant
 from lsp_agent.system.files import signature_of
 from lsp_agent.tools.git.looking import GitArguments
@@ -160,17 +157,15 @@ class _Committing:
     async def _perform(self, name: str, arguments: Arguments, command: Command) -> str:
         """As if the model had called that tool, so that the same rules and hooks hold."""
 
-        async def propose(arguments: Arguments, turn: Turn) -> Command:
-            if arguments is not invocation.arguments:
+        async def propose(given: Arguments, turn: Turn) -> Command:
+            if given is not arguments:
                 raise CommandError("A hook wants to amend the command, which /commit cannot let it do. Use git itself.")
             return command
 
-        invocation = Invocation(Tool(name, "", type(arguments), propose, "command"), arguments)
         try:
-            return await self._effects.perform(Call(new_id(), invocation, lambda change, summary: None))
-        except NotPermittedError as error:
-            self._turn.denied.append(error.title)
-            raise CommandError(f"Nothing was committed. {str(error).partition('. ')[0]}.") from None
+            return await self._effects.perform_aside(Tool(name, "", type(arguments), propose, "command"), arguments)
+        except RefusedError as error:
+            raise CommandError(f"Nothing was committed. {error}") from None
 
 
 def _refuse(why: str, names: list[str]) -> None:

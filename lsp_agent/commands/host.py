@@ -1,5 +1,6 @@
 """What a command may use, and what it answers."""
 
+import sqlite3
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -13,6 +14,7 @@ from lsp_agent.agent.memory.store import Memories
 from lsp_agent.agent.reasoning import ReasoningVeil
 from lsp_agent.agent.turn import Turn
 from lsp_agent.agent.undo import Undo
+from lsp_agent.config.features import Feature
 from lsp_agent.config.guarding import Guarding
 from lsp_agent.config.layers import Configuration
 from lsp_agent.config.settings import Effort
@@ -22,7 +24,9 @@ from lsp_agent.guard.questions import Origin
 from lsp_agent.language.pool import ServerPool
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.http import Http
+from lsp_agent.system.spill import Spill
 from lsp_agent.tools.running.launcher import Launcher
+from lsp_agent.workspace.annotations import Annotations
 from lsp_agent.workspace.review import Review
 from lsp_agent.workspace.search import Search
 
@@ -36,6 +40,9 @@ if TYPE_CHECKING:
 class Facilities(Protocol):
     pool: ServerPool
     search: Search
+    spill: Spill
+    annotations: Annotations
+    database: sqlite3.Connection
     guard: Guard
     undo: Undo
     configuration: Configuration
@@ -68,6 +75,8 @@ class Facilities(Protocol):
     def open_workshop(self) -> "Workshop": ...
 
     def choose_model(self, name: str) -> None: ...
+
+    def switch_feature(self, feature: Feature, on: bool) -> None: ...
 
     def choose_profile(self, name: str) -> None: ...
 

@@ -5,10 +5,13 @@ import re
 from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.meter import cache_drops, last_turns_usage
 from lsp_agent.commands import (
+    batching,
     committing,
     context,
     diff,
     extending,
+    features,
+    findings,
     fixing,
     memories,
     planning,
@@ -99,6 +102,11 @@ SLASH_COMMANDS = {
     "agents": SlashCommand(
         "list the profiles, or switch to one; new DESCRIPTION writes one", profiles.agents, profiles.choices
     ),
+    "review": SlashCommand("have a read-only sub-agent review the working tree, a commit or a branch", findings.review),
+    "batch": SlashCommand("give each row of a CSV file, or each file of a glob, to a sub-agent", batching.batch),
+    "experimental": SlashCommand(
+        "list the features that are not yet stable, or switch one", features.experimental, lambda _: features.CHOICES
+    ),
     "seek": SlashCommand("split a broad question among sub-agents: more thorough, and no faster", seeking.seek),
     "thinking": SlashCommand(
         "show or hide the model's reasoning, or set its effort", thinking.thinking, lambda _: thinking.CHOICES
@@ -138,7 +146,7 @@ SLASH_COMMANDS = {
 
 def is_reserved(name: str) -> bool:
     """Many people have a /commit of their own. Those that control the agent cannot be replaced."""
-    return name in SLASH_COMMANDS and name not in ("commit", "fix", "init")
+    return name in SLASH_COMMANDS and name not in ("commit", "fix", "init", "review")
 
 
 def is_slash_command(text: str) -> bool:

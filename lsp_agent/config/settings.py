@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta, Struct
 
+from lsp_agent.config.features import Feature
 from lsp_agent.system.errors import ExplainedError
 
 Mode = Literal["plan", "agent", "auto", "yolo"]
@@ -115,6 +116,8 @@ class ProfileSettings(Struct, frozen=True, forbid_unknown_fields=True):
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     model: str = "deepseek/deepseek-flash"
     small_model: Text | None = None
+    reviewer_model: Text | None = None
+    image_model: Text | None = None
     base_url: Address | None = None
     effort: Effort | None = None
     temperature: Temperature | None = None
@@ -125,6 +128,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     agent: Text = "build"
     profiles: dict[ProfileName, ProfileSettings] = {}
     subagents: bool = False
+    max_queries: Annotated[int, Meta(ge=0)] = 100
+    features: dict[Feature, bool] = {}
     max_subagents: Annotated[int, Meta(ge=1, le=64)] = 4
     skills: list[Text] = []
     plugins: list[Text] = []

@@ -13,7 +13,6 @@ from pathlib import Path
 from lsp_agent.commands.host import CommandError
 from lsp_agent.lsp.editor import EditorLink
 from lsp_agent.system.files import write_file
-from lsp_agent.system.wire import RpcError, dig
 from lsp_agent.text.diff import diff_lines
 from lsp_agent.text.document import Document, Position
 from lsp_agent.workspace.buffer import Buffer
@@ -90,12 +89,7 @@ class ChatBuffer(Listener):
         end = Position(line, len(draft.rpartition("\n")[2]))
         uri = self.buffer.uri if self.buffer else self._path.as_uri()
         selection = document.lsp_range(end, end, self._editor.encoding)
-        params = {"uri": uri, "takeFocus": take_focus and not self._editor.quirks.splits_without_focus}
-        try:
-            shown = await self._editor.connection.call("window/showDocument", params | {"selection": selection})
-        except RpcError:
-            shown = None
-        if not dig(shown, "success"):
+        if not await self._editor.show_document(uri, take_focus=take_focus, selection=selection):
             raise CommandError(f"This editor cannot be asked to open the chat. Open {self._path} yourself.")
 
     def buffer_changed(self, path: Path, steps: Sequence[Step]) -> None:

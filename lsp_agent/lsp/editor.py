@@ -114,6 +114,17 @@ class EditorLink:
     def did_close(self, params: Json) -> None:
         self._holder(uri := params["textDocument"]["uri"]).close(uri)
 
+    async def display(self, path: Path) -> bool:
+        inside = path.suffix == ".md" or (self.quirks.shows_images and path.suffix != ".html")
+        return await self.show_document(path.as_uri(), take_focus=False, external=not inside)
+
+    async def show_document(self, uri: str, *, take_focus: bool, **more: Json) -> bool:
+        params = {"uri": uri, "takeFocus": take_focus and not self.quirks.splits_without_focus, **more}
+        try:
+            return bool(dig(await self.connection.call("window/showDocument", params), "success"))
+        except RpcError:
+            return False
+
     async def refresh(self, paths: Collection[Path], editing: Collection[Path] = ()) -> None:
         """It reports every change by itself."""
 

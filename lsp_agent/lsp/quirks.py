@@ -18,6 +18,7 @@ class Quirks(Struct, frozen=True):
     hides_command_errors: bool = False
     starts_one_per_root: bool = False
     """Unless we say that we take more folders, it starts a second lsp-agent for the chat file."""
+    shows_images: bool = False
     splits_without_focus: bool = False
     """Asked to show a file without focus, it opens a split and goes there. With focus, it would replace the view."""
 
@@ -41,7 +42,9 @@ _BY_NAME = {
         splits_without_focus=True,
     ),
     "eglot": Quirks("C-x s", "C-x s", "M-x revert-buffer"),
-    "visual studio code": Quirks("File > Save All", "File > Save All, then Overwrite", "File > Revert File"),
+    "visual studio code": Quirks(
+        "File > Save All", "File > Save All, then Overwrite", "File > Revert File", shows_images=True
+    ),
 }
 
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from lsp_agent.agent.prompt import SUB_AGENT_PROMPT, SYSTEM_PROMPT
 from lsp_agent.agent.role import Role
+from lsp_agent.config.features import tools_switched_off
 from lsp_agent.config.layers import Configuration
 from lsp_agent.config.settings import Settings, stricter
 from lsp_agent.extensions.profiles import Profile, Profiles
@@ -37,7 +38,8 @@ def settings_under(profile: Profile, settings: Settings) -> Settings:
 
 
 def role_of(profile: Profile, settings: Settings, tooling: Tooling) -> Role:
-    tools = tooling.toolbox(lambda name: (settings.subagents or name != "task") and profile.admits(name))
+    off = tools_switched_off(settings.features) | (set() if settings.subagents else {"task"})
+    tools = tooling.toolbox(lambda name: name not in off and profile.admits(name))
     return Role(settings, tools, _prompt(profile), profile.rules)
 
 

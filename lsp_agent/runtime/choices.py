@@ -3,6 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from lsp_agent.config.features import Feature
 from lsp_agent.config.layers import FLAGS, Configuration
 from lsp_agent.config.settings import Effort, Mode, Settings, SettingsError
 from lsp_agent.extensions.profiles import DEFAULT, Profile
@@ -14,6 +15,7 @@ from lsp_agent.runtime.casting import find_profiles, settings_under
 class Choices(Struct):
     model: str | None = None
     effort: Effort | None = None
+    features: dict[Feature, bool] = {}
     profile: str | None = None
     mode: Mode | None = None
     """The one to go back to from a profile that has its own."""
@@ -28,7 +30,7 @@ class Choices(Struct):
         settings = with_key_kept_for(given, self._first_provider or provider_of(given.model))
         profile = _profile(self.profile or given.agent, configuration, reader)
         settings = replace(settings_under(profile, settings), agent=profile.name)
-        settings = replace(settings, effort=self.effort or settings.effort)
+        settings = replace(settings, effort=self.effort or settings.effort, features=settings.features | self.features)
         model = self.model or (given.model if configuration.sources.get("model") == FLAGS else settings.model)
         return replace(configuration, settings=with_model(settings, model)), profile
 

@@ -14,7 +14,6 @@ from lsp_agent.agent.events import Sink
 from lsp_agent.agent.session import Session
 from lsp_agent.agent.subagents import Crew, Job
 from lsp_agent.agent.turn import Observer, Turn
-from lsp_agent.config.settings import Mode
 from lsp_agent.runtime.casting import sub_agents_role
 
 if TYPE_CHECKING:
@@ -42,7 +41,7 @@ class _Delegated:
         self.http, self.spill, self.guard = services.http, services.spill, services.guard
         self.sink: Sink = job.hear
         profile = services.profiles()[0].get(job.assignment.profile)
-        self._ceiling: Mode | None = "plan" if job.assignment.read_only else profile.values.mode
+        self._ceiling = profile.values.mode
         role = sub_agents_role(profile, services.settings, services.tooling, parent.has_tool)
         steps, checks = min(role.settings.max_steps, job.assignment.steps), self._ceiling != "plan"
         settings = replace(role.settings, max_steps=steps, check_edits=role.settings.check_edits and checks)

@@ -24,6 +24,7 @@ from lsp_agent.agent.rejections import Rejections
 from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.agent.undo import Undo
 from lsp_agent.agent.waking import Waking
+from lsp_agent.config.features import Feature
 from lsp_agent.config.guarding import Guarding, load_guarding
 from lsp_agent.config.layers import Configuration
 from lsp_agent.config.settings import Effort, Settings, stricter
@@ -209,6 +210,10 @@ class Services:
         self._choices.effort = effort
         self.reload()
 
+    def switch_feature(self, feature: Feature, on: bool) -> None:
+        self._choices.features[feature] = on
+        self.reload()
+
     async def ask_to_trust(self, origin: Origin) -> bool:
         files = self.configuration.project
         self._asked_to_trust.add(files.fingerprint)
@@ -247,11 +252,18 @@ class Services:
         if dialogue.settings.check_edits:
             checker = Checker(project.pool, project.search, project.scan, self.settings.check_timeout)
             observers.append(Checking(turn, checker, project.scan, project.workspace))
+        if self.settings.reviewer_model:
+            from lsp_agent.agent.vetting import Vetting
+
+            observers.append(Vetting(turn, self.http, with_model(self.settings, self.settings.reviewer_model)))
         observers += [Repetition(turn), Meter(turn, self.settings.max_cost), self.compactor(turn, dialogue)]
         return observers if self.settings.memory == "off" else [*observers, Reminding(turn, self.memories)]
 
     def compactor(self, turn: Turn, dialogue: Dialogue) -> Compactor:
         return Compactor(turn, dialogue, lambda: self.undo.changed(turn.session))
+
+    async def show_file(self, path: Path) -> bool:
+        return self._editor is not None and await self._editor.display(path)
 
     def advice(self, changed: Collection[Path]) -> Sequence[str]:
         left = self.disk.sync.left_over(changed)

@@ -105,6 +105,30 @@ def _github(services: "Services") -> Made:
     return github_tools(services.launcher)
 
 
+def _repl(services: "Services") -> Made:
+    from lsp_agent.tools.repl.tool import repl_tools
+
+    return repl_tools(services)
+
+
+def _validating(services: "Services") -> Made:
+    from lsp_agent.tools.validating import validating_tools
+
+    return validating_tools(services.project.processes, services.effects)
+
+
+def _drawing(services: "Services") -> Made:
+    from lsp_agent.tools.drawing import drawing_tools
+
+    return drawing_tools(services.http, lambda: services.settings, services.effects)
+
+
+def _artifacts(services: "Services") -> Made:
+    from lsp_agent.tools.artifacts import artifact_tools
+
+    return artifact_tools(services.effects, services.show_file)
+
+
 _SHELVES: dict[tuple[str, ...], Callable[["Services"], Made]] = {
     ("start_job", "write_job", "read_job", "stop_job"): _jobs,
     ("run_tests",): _testing,
@@ -120,6 +144,10 @@ _SHELVES: dict[tuple[str, ...], Callable[["Services"], Made]] = {
     ("web_fetch",): _web_fetch,
     ("web_search",): _web_search,
     ("task",): _delegating,
+    ("repl",): _repl,
+    ("validate",): _validating,
+    ("generate_image",): _drawing,
+    ("artifact",): _artifacts,
 }
 
 

@@ -77,6 +77,11 @@ _MIGRATIONS = (
     CREATE INDEX timeline_by_task ON timeline (task);
     ALTER TABLE changes ADD COLUMN call TEXT NOT NULL DEFAULT ''
     """,
+    """
+    CREATE TABLE batch_rows (
+        batch TEXT NOT NULL, item TEXT NOT NULL, result TEXT NOT NULL, PRIMARY KEY (batch, item)
+    )
+    """,
 )
 
 

@@ -60,3 +60,7 @@ def project_record(kind: str, root: Path) -> Path:
 def _home() -> Path | None:
     home = os.environ.get("LSP_AGENT_HOME")
     return canonical(os.path.expanduser(home)) if home else None
+
+
+def artifacts_folder(session_id: str) -> Path:
+    return state_folder() / "artifacts" / session_id

@@ -60,6 +60,9 @@ class Buffer:
 
 
 class Editor(Protocol):
+    async def display(self, path: Path) -> bool:
+        """Whether it has opened the file for the user, itself or in another program."""
+
     async def refresh(self, paths: Collection[Path], editing: Collection[Path] = ()) -> None:
         """These files are about to be used, so an editor that does not report its buffers is asked for them."""
 

@@ -19,6 +19,7 @@ from lsp_agent.tools.git.repository import Patch, Repository, literally
 from lsp_agent.tools.running.capture import with_notes
 from lsp_agent.tools.running.launcher import Launcher
 
+NO_DIFFERENCES = "No differences."
 _NAMED = 30
 _BLAMED_LINE = re.compile(
     r"^(\w{8})\w+ \d+ (\d+).*\nauthor (.*)\n.*\nauthor-time (-?\d+)\n(?:.*\n)*?summary (.*)\n(?:.*\n)*?\t(.*)",
@@ -135,7 +136,7 @@ def _require_readable(repository: Repository, path: str) -> None:
 
 def _shown(patch: Patch) -> str:
     notes = _naming("Changed too, but withheld or past the limit", patch.left_out)
-    return with_notes(patch.text, notes) or "No differences."
+    return with_notes(patch.text, notes) or NO_DIFFERENCES
 
 
 def _naming(what: str, names: list[str]) -> list[str]:

@@ -1,0 +1,104 @@
+"""`/batch [--out FILE] [--agent PROFILE] [--again] SOURCE INSTRUCTION`."""
+
+import contextlib
+import re
+from functools import partial
+from pathlib import Path
+
+from msgspec import Struct
+
+from lsp_agent.agent.agent import Agent
+from lsp_agent.agent.dialogue import Dialogue
+from lsp_agent.agent.events import Notice
+from lsp_agent.agent.session import Aside, title_of
+from lsp_agent.agent.turn import Turn, inert, note
+from lsp_agent.commands.host import CommandError, Host, Reply, require_idle
+from lsp_agent.language.findings import count
+from lsp_agent.system.locks import try_lock
+from lsp_agent.system.paths import state_folder
+from lsp_agent.tasks.batches import OWN_COLUMNS, Batch
+from lsp_agent.text.document import Document, displayable
+from lsp_agent.text.sheets import Sheet, SheetError, read_sheet, write_sheet
+from lsp_agent.tools.whole_files import WholeFiles
+
+_USAGE = "/batch takes a CSV file or a glob, and what to do for each row or file: /batch bugs.csv Reproduce {title}"
+_WORD = r'("[^"\n]+"|\S+)'
+_OPTION = re.compile(rf"--(?:(again)|(out|agent)[ =]+{_WORD})\s+")
+_SOURCE = re.compile(rf"(?!--)@?{_WORD}\s+(.+)", re.DOTALL)
+_SHEETS = (".csv", ".tsv")
+
+
+class _Order(Struct):
+    source: str
+    instruction: str
+    out: str = ""
+    agent: str = "general"
+    again: str = ""
+
+
+async def batch(host: Host, agent: Agent, argument: str) -> Reply:
+    require_idle(agent)
+    options, argument = {}, displayable(argument)
+    while option := _OPTION.match(argument):
+        options[option[1] or option[2]], argument = (option[3] or "yes").strip('"'), argument[option.end() :]
+    if not (given := _SOURCE.fullmatch(argument)):
+        raise CommandError(_USAGE)
+    return Reply("", chore=partial(_run, host, _Order(given[1].strip('"'), given[2], **options)))
+
+
+async def _run(host: Host, order: _Order, turn: Turn, dialogue: Dialogue) -> str:
+    services, workspace = host.services, host.services.pool.workspace
+    if turn.mode == "plan":
+        raise CommandError("Plan mode writes no results. Switch with /mode; --agent explore keeps a batch to reading.")
+    files, is_sheet = (
+        WholeFiles(services.effects(turn)),
+        order.source.lower().endswith(_SHEETS) and "*" not in order.source,
+    )
+    out = order.out or (f"{order.source[:-4]}.results.csv" if is_sheet else "batch.results.csv")
+    _refuse_to_overwrite(workspace.read(workspace.resolve(out)), out)
+    sheet = await (_sheet(files, order.source) if is_sheet else _files(host, order.source, workspace.resolve(out)))
+    if not sheet.rows:
+        raise CommandError(
+            f"There is nothing to do: {order.source} {'has no rows' if is_sheet else 'matches no file'}."
+        )
+    work = Batch(services.database, workspace.root, order.source, order.instruction, sheet)
+    if (lock := try_lock(state_folder() / "locks" / work.id)) is None:
+        raise CommandError("This batch is running elsewhere.")
+    with contextlib.closing(lock):
+        if order.again:
+            work.forget()
+        turn.add(Aside(title_of(f"/batch {order.source} {order.instruction}")))
+        earlier = f"; {len(work.done):,} were done before (--again starts afresh)" if work.done else ""
+        turn.emit(Notice(f"{count(work.left, 'item')} to do{earlier}. If it stops, the same command goes on."))
+        await work.run(services.crew(turn), order.agent, dialogue.settings.max_subagents)
+        _refuse_to_overwrite(workspace.read(workspace.resolve(out)), out)
+        await files.write(out, write_sheet(work.results()).encode(errors="replace"))
+    told = f"{len(work.done):,} of {count(len(sheet.rows), 'item')} done. The results are in {out}."
+    turn.add(note(f"<context>The user ran /batch on {inert(order.source)}. {inert(told)}</context>"))
+    if work.left:
+        raise CommandError(
+            f"{told} The same command tries the rest again. One failed so: {[*work.failed.values()][-1]}"
+        )
+    return told
+
+
+async def _sheet(files: WholeFiles, name: str) -> Sheet:
+    try:
+        return read_sheet((await files.read(name)).decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise CommandError(f'{name} is not UTF-8. Save it as "CSV UTF-8".') from None
+    except SheetError as error:
+        raise CommandError(f"{name}: {error}") from None
+
+
+async def _files(host: Host, pattern: str, out: Path) -> Sheet:
+    workspace = host.services.pool.workspace
+    found = map(Path, (await host.services.search.glob(workspace.root, pattern)).files)
+    return Sheet(["file"], [[workspace.name(path)] for path in found if path != out and not workspace.withholds(path)])
+
+
+def _refuse_to_overwrite(existing: Document | None, name: str) -> None:
+    """Not even a column that the user has added to earlier results."""
+    heading = existing.plain_lines[0] if existing and existing.plain.strip() else OWN_COLUMNS[-1]
+    if not heading.rstrip('"').endswith(OWN_COLUMNS[-1]):
+        raise CommandError(f"{name} holds something other than a batch's results. Name another file with --out.")

@@ -1,0 +1,1 @@
+"""`repl`: sandboxed Python, for material that is too large for the context."""

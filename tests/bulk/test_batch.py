@@ -1,0 +1,110 @@
+"""`/batch`, and the CSV that it reads and writes."""
+
+import csv
+import io
+import threading
+
+import pytest
+
+from lsp_agent.text.sheets import SheetError, read_sheet
+from tests.rig.casts import Cast
+from tests.rig.scripted_model import Raw, Reply, call
+
+
+def results(project, name, **dialect):
+    return list(csv.reader(io.StringIO((project / name).read_bytes().decode("utf-8-sig"), newline=""), **dialect))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'id,my note\n007,"a, b"\n',
+        "id;my note\r\n007;a, b\r\n;\r\n",
+        "sep=;\r\nid;my note;;\r\n007;a, b;;\r\n",
+        "\n\nid\tmy note\r007\ta, b",
+        ',id, "my\nnote" \n,007, "a, b"\n'.replace('" \n', '"\n'),
+    ],
+)
+def test_a_sheet_reads_the_same_however_it_was_saved(text):
+    assert read_sheet(text)[:2] == (["id", "my note"], [["007", "a, b"]])
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("Our bugs,\nid,note\n1,a\n", "line 2 has 'note' in a column that line 1 does not name"),
+        ('id,note\n1,"open\n2,b\n', "quotation marks"),
+        ("id,ID\n1,2\n", "two columns"),
+        ("\n,,\n", "empty"),
+    ],
+)
+def test_a_sheet_that_is_ambiguous_is_refused(text, fault):
+    with pytest.raises(SheetError, match=fault):
+        read_sheet(text)
+
+
+def test_a_batch_goes_on_after_a_kill_and_a_failure(project, model):
+    project.configure("check_edits = false\nmax_subagents = 1")
+    project.write({"les bugs.csv": "\ufeffid;Note\r\n-1;é {id}\r\n2;=HYPERLINK(1)\r\n3;c\r\n".encode()})
+    command = '/batch "les bugs.csv" Look at {ID}: {note}'
+    held = Reply("Half done.", hold_at="Half")
+    model.script("=1+1", held)
+    with project.start("-p", command) as process:
+        assert held.held.wait(30)
+        assert "running elsewhere" in project.ask(prompt=command)["error"]
+        process.kill()
+    assert "Look at -1: é {id}" in model.requests[0].news
+
+    model.script(Raw(b"Overloaded", status=400), "line one\nline two")
+    outcome = project.ask(prompt=command)
+    assert "2 of 3 items done" in outcome["error"]
+    assert [row[2] for row in results(project, "les bugs.results.csv", delimiter=";")[1:]] == ["done", "failed", "done"]
+
+    model.script("@two")
+    assert project.ask(prompt=command)["text"] == "3 of 3 items done. The results are in les bugs.results.csv."
+    assert len(model.requests) == 5
+    assert results(project, "les bugs.results.csv", delimiter=";") == [
+        ["id", "Note", "batch_status", "batch_result"],
+        ["-1", "é {id}", "done", "'=1+1"],
+        ["2", "'=HYPERLINK(1)", "done", "'@two"],
+        ["3", "c", "done", "line one\nline two"],
+    ]
+
+
+def test_a_batch_over_files_is_bounded_and_undone_as_one_turn(project, model):
+    project.configure("check_edits = false\nmax_subagents = 2")
+    project.write({**{f"src/{name}.txt": "old\n" for name in "abcd"}, "src/.env": "KEY=1\n"})
+    pair, working, most = threading.Barrier(2, timeout=30), set(), []
+
+    def script(name):
+        def begin(request):
+            working.add(name)
+            pair.wait()
+            most.append(len(working))
+            return call("edit", file_path=f"src/{name}.txt", old_string="old", new_string="new")
+
+        return [begin, lambda request: working.remove(name) or "Renewed."]
+
+    Cast(model, {f"Renew src/{name}.txt": script(name) for name in "abcd"})
+    outcome = project.ask(prompt="/batch --out out.csv src/* Renew {file}")
+    assert outcome["changed_files"] == ["out.csv", *(f"src/{name}.txt" for name in "abcd")]
+    assert max(most) == 2
+    assert results(project, "out.csv")[1] == ["src/a.txt", "done", "Renewed."]
+    assert project.run("undo").returncode == 0
+    assert (project.read("src/d.txt"), (project / "out.csv").exists()) == ("old\n", False)
+
+
+def test_a_batch_is_refused_before_it_costs_anything(project, model):
+    project.configure('permissions = [{ tool = "read", pattern = "private.csv", action = "deny" }]')
+    project.write({"a.csv": "id\n1\n", "private.csv": "id\n1\n", "old.csv": b"id\n\xe9\n", "mine.csv": "precious\n"})
+    for command, fault in {
+        "a.csv Do {idd}": "no column {idd}. There are: id",
+        "private.csv Do it": "Denied",
+        "old.csv Do it": "CSV UTF-8",
+        "--out mine.csv a.csv Do it": "Name another file",
+        "--agent nobody a.csv Do it": "no profile",
+        "*.go Do it": "matches no file",
+        "a.csv": "/batch takes",
+    }.items():
+        assert fault in project.ask(prompt=f"/batch {command}")["error"]
+    assert not model.requests

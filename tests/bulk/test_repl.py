@@ -1,0 +1,69 @@
+"""`repl`, on the real Monty."""
+
+from tests.rig.casts import Cast
+from tests.rig.scripted_model import Raw, call
+
+
+def repl(code):
+    return call("repl", code=code)
+
+
+def test_variables_are_kept_and_reads_pass_the_guard(project, calls):
+    log = "".join(f"{number} {'ERROR' if number % 1000 == 0 else 'fine'}\n" for number in range(300_000))
+    project.write({"big.log": log, ".env": "TOKEN=hunter2hunter2\n"})
+    counted, searched, secret, opened, broken, flooded, kept = calls(
+        repl("lines = (await read('big.log')).splitlines()"),
+        [
+            repl("print(len(lines)); len([line for line in lines if 'ERROR' in line])"),
+            repl("await glob('*.log'), await grep('^299000 '), await grep('hunter2')"),
+            repl("await read('.env')"),
+            repl("open('.env').read()"),
+            repl("kept = 1\n1 / 0"),
+            repl("kept = 2\nx = 'x' * 2**31"),
+            repl("kept, lines[0]"),
+        ],
+    )
+    assert counted == "300000\n300"
+    assert searched == "(['big.log'], ['big.log:299001:299000 ERROR'], [])"
+    assert "needs approval" in secret
+    assert opened.startswith("Error")
+    assert "hunter2" not in secret + opened
+    assert "ZeroDivisionError" in broken
+    assert "as before this call" in flooded
+    assert kept == "(1, '0 ERROR')"
+
+
+def test_queries_recurse_within_one_budget(project, model):
+    project.configure("check_edits = false\nmax_queries = 6\nmax_retries = 0")
+    parent = [
+        repl("await llm_query_batched(['Part one', 'Part two']), await llm_query('Part three')"),
+        repl("await rlm_query('Count it.', 'x' * 500_000)"),
+        repl("await llm_query_batched(['a', 'b'])"),
+        "Done.",
+    ]
+    cast = Cast(
+        model,
+        {
+            "Go.": parent,
+            "Part one": ["1"],
+            "Part two": [Raw(b"Too long", status=400)],
+            "Part three": ["3"],
+            "Count it.": [
+                repl("len(context), await rlm_query('Deeper.', context[:9])"),
+                lambda asked: asked.results[0],
+            ],
+            "Deeper.": [repl("print(context); await rlm_query('Deepest.')"), lambda asked: asked.results[0]],
+        },
+    )
+    outcome = project.ask()
+    batched, recursed, refused = (request.results[0] for request in cast.requests["Go."][1:])
+    assert batched.startswith("(['1', 'Error: ")
+    assert batched.endswith("'3')")
+    assert "tools" not in cast.requests["Part one"][0].body
+    assert recursed.startswith(("'(500000, ", '"(500000, '))
+    assert "xxxxxxxxx" in recursed
+    assert "goes 2 levels deep" in recursed
+    assert "takes 2 queries, and 1 of this turn's 6 are left" in refused
+    assert max(len(request.raw) for request in model.requests) < 20_000
+    failed = cast.requests["Part two"][0]
+    assert outcome["usage"]["input"] == sum(each.prompt_tokens for each in model.requests if each is not failed)
