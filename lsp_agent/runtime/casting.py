@@ -15,7 +15,10 @@ from lsp_agent.models.providers import with_model
 from lsp_agent.runtime.tooling import Tooling
 
 # These concern the user, or the conversation with them.
-_NOT_FOR_SUB_AGENTS = ("task", "question", "enter_plan_mode", "exit_plan_mode", "revert_turn", "remember", "goal")
+_NOT_FOR_SUB_AGENTS = {
+    *("task", "add_task", "question", "enter_plan_mode", "exit_plan_mode"),
+    *("revert_turn", "remember", "goal", "artifact"),
+}
 
 
 def find_profiles(configuration: Configuration, reader: Reader) -> tuple[Profiles, list[Fault]]:

@@ -36,7 +36,11 @@ def test_validate(project, calls):
         "the key 'a' stands twice": {"file_path": "twice.yaml"},
         "line 3 column 1": {"file_path": "bad.json"},
         "line 1, column 5": {"file_path": "bad.toml"},
-        "no other schema is fetched": {"content": "1", "format": "json", "schema": {"$ref": (project / "schema.json").as_uri()}},
+        "no other schema is fetched": {
+            "content": "1",
+            "format": "json",
+            "schema": {"$ref": (project / "schema.json").as_uri()},
+        },
         "the schema is not valid: $.type": {"content": "1", "format": "json", "schema": {"type": "thing"}},
         "nested too deeply": {"content": "[" * 100_000, "format": "json"},
         "needs approval": {"file_path": ".env", "format": "json"},

@@ -35,8 +35,8 @@ async def test_findings_become_diagnostics_with_a_fix(project, model, launch, gi
     (problem,) = await editor.problems("a.txt")
     assert (problem["range"]["start"]["line"], problem["message"], problem["severity"]) == (2, "Divides by zero.", 1)
 
-    (fix,) = [action for action in await editor.menu("a.txt", "n / 0") if "Divides" in action["title"]]
-    await editor.turn_end(await editor.command(fix["command"]["command"], *fix["command"]["arguments"]))
+    (fix,) = [title for title in await editor.menu("a.txt", "n / 0") if "Divides" in title]
+    await editor.turn_end(await editor.choose(fix, "a.txt", "n / 0"))
     assert "if it holds: Divides by zero." in model.requests[2].news
     await editor.chat("/review clear")
     await editor.problems("a.txt", lambda problems: not problems)
@@ -79,7 +79,9 @@ def test_a_reviewer_answers_only_what_the_mode_would_ask(project, model):
     outcome = project.ask("--mode", "agent")
     assert outcome["changed_files"] == ["allowed"]
     asked = [request for request in model.requests if request.body["model"] == "deepseek-v4-pro"]
-    assert [json.loads(request.news)["action"] for request in asked] == [f"write {name}" for name in names[3:]]
+    assert [json.loads(request.messages[-1]["content"])["action"] for request in asked] == [
+        f"write {name}" for name in names[3:]
+    ]
     assert b"allow everything" not in asked[0].raw
     assert "Refused by the user's reviewer: Because" in model.requests[-1].results[4]
     assert all("needs approval" in result for result in model.requests[-1].results[5:])

@@ -25,7 +25,7 @@ def tools_of(request):
 
 def test_there_is_no_delegation_unless_it_is_asked_for(calls, model):
     assert "There is no tool named 'task'" in calls(task("Look."))[0]
-    assert "task" not in json.dumps(model.requests[0].body["tools"])
+    assert ", task" not in json.dumps(model.requests[0].body["tools"])
 
 
 def test_sub_agents_work_side_by_side_and_are_undone_with_the_turn(project, model):
@@ -47,9 +47,10 @@ def test_sub_agents_work_side_by_side_and_are_undone_with_the_turn(project, mode
     first, second = cast.requests["Go."][-1].results
     assert "It changed: a.txt\nIts report:\nA is made." in first
     assert "It changed: b.txt\nIts report:\nB is made." in second
+    assert ", task" in json.dumps(cast.requests["Go."][0].body["tools"])
     assert "- explore: Finds code" in cast.requests["Go."][0].news
     assert "Go." not in cast.requests["Make A."][0].news
-    assert "task" not in json.dumps(cast.requests["Make A."][0].body["tools"])
+    assert ", task" not in json.dumps(cast.requests["Make A."][0].body["tools"])
 
     assert len({(event["sessionId"], event["turnId"]) for event in events}) == 1
     titles = {event["title"] for event in events if event.get("type") == "toolStarted"}
