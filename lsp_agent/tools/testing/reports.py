@@ -49,15 +49,17 @@ def read_tap(output: str) -> Report:
     results = r"(?m)^((?:# (?!Subtest).*\n)*)(?: *# Subtest.*\n)* *(not )?ok \d+ - (.*)\n( *---\n(?:.*\n)*? *\.\.\.$)?"
     for printed, failed, title, block in re.findall(results, output + "\n"):
         name, _, directive = title.partition(" # ")
-        block = textwrap.dedent(block)
+        block = re.sub(f"(?m)^{block.partition('-')[0]}", "", block).removesuffix("...")
         if re.match("SKIP|TODO", directive):
             report.skipped += 1
         elif failed and "failureType: 'subtestsFailed'" not in block:
-            keys = dict(re.findall(r"(?m)^(\w+):(.*(?:\n(?: .*)?$)*)", block))
+            keys = {key: value.rstrip() for key, value in _sections(r"^([a-z]\w*):", block)}
             error = textwrap.dedent(keys.get("error", "").removeprefix(" |-")).strip()
             crash = re.sub(r"(?m)^# ?", "", printed) if "exitCode" in keys else ""
             compared = (f"\n{key}:{keys[key]}" for key in ("expected", "actual") if key in keys and "at" in keys)
-            places = "\n".join([crash, *(keys.get(key, "") for key in ("stack", "at", "location")), f"{name}:1"])
+            places = "\n".join(
+                [crash, *(keys.get(key, "") for key in ("stack", "at", "location")), f"{name.partition(' > ')[0]}:1"]
+            )
             detail = _without_library_frames(crash or error + "".join(compared))
             report.failures.append(Failure(name.replace("\\#", "#"), detail, places))
         # Node counts a file in which no test ran as a test that passed.
@@ -77,7 +79,7 @@ def read_jest(output: str) -> Report:
             if file["status"] == "failed" and not failed:
                 messages.append(("The file failed to run", file["message"].rpartition("Details:")[2]))
             for name, message in messages:
-                places = "\n".join([re.sub(r": .*\((\d+):\d+\)", r":\1", message), f"{file['name']}:1"])
+                places = "\n".join([re.sub(r"(\.\w+): .*\((\d+):\d+\)", r"\1:\2", message), f"{file['name']}:1"])
                 report.failures.append(Failure(name, _without_library_frames(message), places))
     return report
 
@@ -102,8 +104,7 @@ def read_go(output: str) -> Report:
     report.failures += _build_errors(r"\S.*\.go:\d+:\d+: ", building)
     for package, test in failed:
         # A test fails with its subtests, and a package with its tests. A panic is told by the outermost test.
-        above = (name for other, name in printed if other == package and name and test.startswith(f"{name}/"))
-        detail = printed[package, test] or "".join(printed[package, name] for name in above)
+        detail = printed[package, test] or printed[package, test.partition("/")[0]]
         inner = any(
             other == package and name != test and name.startswith(test and f"{test}/") for other, name in failed
         )
