@@ -108,11 +108,13 @@ class CourseReview:
         started = self._script(course.command, self.files.root)
         text = "" if course.key else self.action.script
         script = self._script(text, None)
+        loosened = ["unsandboxed"] if course.grant is None else ["online"] * course.grant.network
+        restricted = together(self._restrictions(script, name) for name in ("bash", *loosened))
         if started.understood and not any(is_shell(part.words) for part in started.parts):
-            return self._restrictions(script)
+            return restricted
         script.understood &= not _REWRITES_LINES.search(text) and course.key in ("", *_KEYS_THAT_ADD_NOTHING)
         # An earlier `cd` may have taken it anywhere, so the text is judged both at the root and in no known folder.
-        return together([self._review(script), self._review(self._script(text, self.files.root))])
+        return together([restricted, self._review(script), self._review(self._script(text, self.files.root))])
 
     def _fixed(self, course: Fixed) -> Verdict:
         if course.does == "publish" and self.stance.mode == "plan":

@@ -1,7 +1,9 @@
 """Show annotations as diagnostics, and offer to have the agent act on each."""
 
+import re
 from pathlib import Path
 
+from lsp_agent.commands.mentions import MENTION
 from lsp_agent.lsp.editor import EditorLink
 from lsp_agent.lsp.offers import Spot, offer
 from lsp_agent.lsp.publishing import Publisher
@@ -28,7 +30,9 @@ class Annotating:
 
     def _offer(self, source: str, annotation: Annotation) -> Json:
         mark, document = self._mark(source, annotation), {"uri": self._editor.uri_of(annotation.path)}
-        request = {"textDocument": document, "range": mark["range"], "instruction": annotation.remedy}
+        # These are not the user's words, so they must not mention a file into the conversation.
+        instruction = re.sub(MENTION, r"\\@", annotation.remedy)
+        request = {"textDocument": document, "range": mark["range"], "instruction": instruction}
         title = "Fix: " + annotation.message.partition("\n")[0][:_TITLE_LENGTH]
         return offer(title, commands.REQUEST, "agent/codeAction", request, kind="quickfix") | {"diagnostics": [mark]}
 

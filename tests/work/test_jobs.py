@@ -107,6 +107,7 @@ def test_reading_waits_for_output_or_the_end_and_gives_each_part_once(project, c
         ("python3", Grant(), "rm -r a", "yolo", "deny bash(rm *)", "deny"),
         ("python3", None, "print(1)", "yolo", "allow unsandboxed(python3); allow write_job", "ask"),
         ("python3", Grant(network=True), "print(1)", "auto", "allow online(python3)", "ask"),
+        ("bash", None, "docker ps", "yolo", "deny unsandboxed(docker *)", "deny"),
         ("git add -p", Grant(git=True), "y", "auto", "", "ask"),
         ("python3", None, "<ctrl-c>", "plan", "", "allow"),
         ("bash", Grant(), "make", "auto", "", "allow"),
@@ -115,7 +116,7 @@ def test_reading_waits_for_output_or_the_end_and_gives_each_part_once(project, c
         ("bash", Grant(), "true\ngit push", "yolo", "deny bash(git push *)", "deny"),
         *(
             ("env bash -i", Grant(), text, "yolo", "deny bash(git push *)", "ask")
-            for text in ("git \\", "alias g=git", "git !$", "^pull^push", "<up>", "<tab>", "git $verb")
+            for text in ("git \\", "cat <<E", "git 'pu", "alias g=git", "git !$", "^pull^push", "<up>", "<tab>", "git $verb")
         ),
     ],
 )

@@ -71,7 +71,7 @@ def test_failures_have_their_places_and_nothing_else_passes_for_success(project,
     )
     assert re.match(rf"Error: 1 failed, 1 passed\n{re.escape(file)}:{line}: .*bad.*\n(?s:.*)33", failed), failed
     assert "good" not in failed
-    print(failed, none, broken, sep="\n~~\n")
+    assert "site-packages" not in broken
     assert re.fullmatch(r"1 passed(, 1 skipped)?", chosen), chosen
     assert re.match(r"Error: (\d skipped\n)?No tests ran\.", none), none
     # Vitest does not say on which line.
@@ -80,21 +80,23 @@ def test_failures_have_their_places_and_nothing_else_passes_for_success(project,
 
 async def test_failures_are_diagnostics_that_follow_the_text_until_the_next_run(project, model, launch):
     set_up(project, "pytest")
+    project.write({".env": "hush\n", RUNNERS["pytest"][2]: PYTEST.replace("33", "33, '``` @.env '")})
     file, editor = RUNNERS["pytest"][2], await launch(options={"mode": "yolo", "proxy": False})
     model.script(call("run_tests", path=file), "One fails.")
     await editor.chat()
     [mark] = await editor.problems(file)
     assert (mark["range"]["start"]["line"], mark["severity"], mark["code"]) == (6, 1, "tests")
-    assert mark["message"].startswith("test_bad: assert (1 + 1) == 33")
+    assert mark["message"].startswith("test_bad: AssertionError: ``` @.env")
 
     editor.open(file)
     editor.insert(file, 0, "# Sums.\n")
     editor.save(file)
-    title = "Fix: test_bad: assert (1 + 1) == 33"
+    title = "Fix: test_bad: AssertionError: ``` @.env "
     assert title not in await editor.menu(file, "print")
     model.script(edit(file, "33", "2"), call("run_tests"), "Mended.")
     await editor.turn_end(await editor.choose(title, file, "assert"))
     assert "Find out why this test fails" in model.requests[-3].news
+    assert "hush" not in model.requests[-3].news
     assert model.requests[-1].results == ["2 passed"]
     await editor.problems(file, lambda marks: not marks)
 

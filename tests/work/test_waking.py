@@ -13,6 +13,7 @@ from jeepney import MessageType, message_bus, new_method_return
 from jeepney.io.blocking import open_dbus_connection
 
 from tests.rig.project import real_program
+from tests.rig.samples import bash
 from tests.rig.scripted_replies import Reply
 
 BUS = """<busconfig><listen>{}</listen><policy context="default">
@@ -55,6 +56,15 @@ async def test_a_long_turn_holds_off_sleep_until_it_ends_in_whatever_way(project
     model.script("Quick.")
     assert project.ask()["code"] == 0
     assert locks.empty()
+
+    asking = await launch(options={"keep_awake_after": 0.05, "check_edits": False, "mode": "agent"})
+    asking.answers["agent/ask"] = lambda params: asyncio.Future()
+    model.script(reply := Reply("Slow.", [bash("touch a")], hold_at="Sl"))
+    await asking.request("agent/chat", {"text": "Go."})
+    _, lock = await asyncio.to_thread(locks.get, timeout=30)
+    reply.release.set()
+    await asking.until("agent/ask")
+    assert await asyncio.to_thread(released, lock)
 
     editor = await launch(options={"keep_awake_after": 0.05, "check_edits": False})
     for ending in ("completed", "cancelled", "killed"):

@@ -29,6 +29,8 @@ _REMOTE = re.compile(
     r"^(\S+)\t(?:\w+://)?(?:\S*@)?(\w[\w.-]*)(?::\d+)?[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/? \(fetch\)", re.MULTILINE
 )
 
+_SSH_ALIAS = re.compile(r"ssh\.github\.com|github\.com[-_].*|[^.]*github[^.]*")
+
 _HEADING = r'"#\(.number) \(.state) \(.title) (\(.author.login))"'
 _SAID = r'"\n\(.author.login)\(.state // "" | if . == "" then . else " " + . end): \(.body)"'
 _BRANCHES = r'"\(.headRefName) into \(.baseRefName)"'
@@ -153,7 +155,8 @@ async def _whereabouts(launcher: Launcher, usual_host: str, repo: str) -> tuple[
         return usual_host, repo, ""
     chosen = await repository.git("config", "--get-regexp", r"^remote\..*\.gh-resolved$", "^base$", missing_ok=True)
     order = [*re.findall(r"^remote\.(.*)\.gh-resolved", chosen, re.MULTILINE), "upstream", "github", "origin"]
-    remotes = _REMOTE.findall(await repository.git("remote", "-v"))
+    listed = _REMOTE.findall(await repository.git("remote", "-v"))
+    remotes = [(name, "github.com" if _SSH_ALIAS.fullmatch(host) else host, own) for name, host, own in listed]
     remotes.sort(key=lambda remote: (remote[1] != usual_host, [*order, remote[0]].index(remote[0])))
     if not (remotes or repo):
         raise ToolError("The repository has no remote on GitHub. Give repo as OWNER/NAME.")

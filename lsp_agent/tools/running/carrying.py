@@ -17,7 +17,6 @@ from typing import IO
 from msgspec.structs import replace
 
 from lsp_agent.agent.briefing import tell
-from lsp_agent.agent.session import Session
 from lsp_agent.agent.tool import ToolError
 from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.guard.courses import Scripted
@@ -41,10 +40,9 @@ _MAX_CARRIED_CHARACTERS = 20_000
 class Carried:
     """Of one session."""
 
-    def __init__(self, workspace: Workspace, session: Session) -> None:
-        """A resumed session has its folder back. Variables may hold secrets, so they are never stored."""
+    def __init__(self, workspace: Workspace, folder: str = "") -> None:
         self._workspace = workspace
-        self._folder = workspace.root / session.told.get(_FOLDER_TOPIC, "")
+        self._folder = workspace.root / folder
         self._variables: dict[str, str | None] = {}
 
     @property
@@ -131,9 +129,19 @@ class Carrying:
         self._sessions: dict[str, Carried] = {}
 
     def of(self, turn: Turn) -> Carried:
+        """A resumed session has its folder back. Variables may hold secrets, so they are never stored."""
         if turn.session.id not in self._sessions:
-            self._sessions[turn.session.id] = Carried(self._workspace, turn.session)
+            self._sessions[turn.session.id] = Carried(self._workspace, turn.session.told.get(_FOLDER_TOPIC, ""))
         return self._sessions[turn.session.id]
+
+    @contextlib.contextmanager
+    def set_aside(self, turn: Turn) -> Iterator[None]:
+        """For a command that is not the model's, and must not depend on what the model's have left."""
+        models_own, self._sessions[turn.session.id] = self.of(turn), Carried(self._workspace)
+        try:
+            yield
+        finally:
+            self._sessions[turn.session.id] = models_own
 
 
 class CarriedBriefing(Observer):

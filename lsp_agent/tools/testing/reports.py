@@ -11,6 +11,11 @@ from typing import Any
 from msgspec import Struct
 
 
+# The error, which is moved to the top, the carets under a line, and the frames in libraries.
+_PYTEST_NOISE = r"(?m)^(E( .*)?| *[~^]+|(<frozen |.*(site-packages|importlib)\b).*: in .*(\n    .*)*)\n"
+_GO_NOISE = r"(?m)^(goroutine \d.*|.*\n\t.*(/src/(testing|runtime)/|_testmain).*)\n"
+
+
 class Failure(Struct):
     name: str
     detail: str
@@ -31,14 +36,16 @@ def read_pytest(output: str) -> Report:
     summaries = re.findall(r"^=+ (.* in \d.*) =+$", output, re.MULTILINE)
     counts = Counter({kind: int(n) for n, kind in re.findall(r"(\d+) (\w+)", summaries[-1] if summaries else "")})
     report = Report(counts["passed"] + counts["xpassed"], counts["skipped"] + counts["xfailed"])
+    files = {name.replace("::", "."): file for file, name in re.findall(r"(?m)^FAILED (.+?)::(\S+)", output)}
     for part in re.findall(r"(?ms)^=+ (?:ERRORS|FAILURES) =+\n(.*?)(?=^=+ .[^\n]* =+$|\Z)", output):
         for name, detail in _sections(r"^_+ (.*[^_ \n].*?) _+$", part):
             trace = re.split(r"(?m)^-+ Captured ", detail)[0]
             syntax = [f"{file}:{line}" for file, line in re.findall(r'(?m)^E +File "(.*)", line (\d+)', trace)]
             frames = re.findall(r"(?m)^(?:file )?(\S.*?)(?::|, line )(\d+)(?::|$)", trace)
             places = [*reversed(syntax), *(f"{file}:{line}" for file, line in reversed(frames))]
+            places += [f"{files[name]}:1"] if name in files else []
             errors = "\n".join(re.findall(r"(?m)^E {1,3}(.*)", trace))
-            rest = re.sub(r"(?m)^(E( .*)?|\s*\^+)\n", "", detail + "\n")
+            rest = re.sub(_PYTEST_NOISE, "", detail + "\n")
             report.failures.append(Failure(name, f"{errors}\n{rest}".strip(), "\n".join(places)))
     return report
 
@@ -54,7 +61,7 @@ def read_tap(output: str) -> Report:
             report.skipped += 1
         elif failed and "failureType: 'subtestsFailed'" not in block:
             keys = {key: value.rstrip() for key, value in _sections(r"^([a-z]\w*):", block)}
-            error = textwrap.dedent(keys.get("error", "").removeprefix(" |-")).strip()
+            error = re.sub(r"(?m)^ {2,4}", "", keys.get("error", "").removeprefix(" |-")).strip()
             crash = re.sub(r"(?m)^# ?", "", printed) if "exitCode" in keys else ""
             compared = (f"\n{key}:{keys[key]}" for key in ("expected", "actual") if key in keys and "at" in keys)
             places = "\n".join(
@@ -87,7 +94,8 @@ def read_jest(output: str) -> Report:
 def read_go(output: str) -> Report:
     report = Report()
     printed: defaultdict[tuple[str, str], str] = defaultdict(str)
-    failed: list[tuple[str, str]] = []
+    # A test that never ends, as in a timeout, has failed too.
+    failed: dict[tuple[str, str], None] = {}
     # Before Go 1.24, the compiler's errors are not in JSON.
     building = re.sub(r"(?m)^\{.*\n?", "", output)
     for event in _objects(output, '{"'):
@@ -96,9 +104,10 @@ def read_go(output: str) -> Report:
             building += event["Output"]
         elif action == "output" and not re.match(r"\s*(=== |--- |FAIL|PASS)", event["Output"]):
             printed[key] += event["Output"]
-        elif action == "fail":
-            failed.append(key)
-        elif key[1]:
+        elif action in ("run", "fail"):
+            failed[key] = None
+        elif action in ("pass", "skip") and key[1]:
+            failed.pop(key, None)
             report.passed += action == "pass"
             report.skipped += action == "skip"
     report.failures += _build_errors(r"\S.*\.go:\d+:\d+: ", building)
@@ -109,7 +118,8 @@ def read_go(output: str) -> Report:
             other == package and name != test and name.startswith(test and f"{test}/") for other, name in failed
         )
         if not inner and (test or detail):
-            report.failures.append(Failure(test or package, textwrap.dedent(detail).strip(), package=package))
+            detail = textwrap.dedent(re.sub(_GO_NOISE, "", detail)).strip()
+            report.failures.append(Failure(test or package, detail, package=package))
     return report
 
 
@@ -124,6 +134,8 @@ def read_cargo(output: str) -> Report:
         in_docs = re.sub(r" - .*\(line (\d+)\)", r":\1", name)
         places = "\n".join([in_docs, *panics, detail])
         report.failures.append(Failure(name, re.sub(r"thread .* panicked at .*:\n", "", detail), places))
+    crashes = re.findall(r"process didn't exit successfully: (.*\(signal: .*)", output)
+    report.failures += (Failure("A test program crashed", crash) for crash in crashes)
     return report
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -19,6 +20,11 @@ class Runner(NamedTuple):
     node_options: Sequence[str] = ()
     """Node takes no option after a file's name, which a `test` script may end in."""
 
+    @property
+    def script(self) -> str:
+        options = shlex.quote(" ".join(json.dumps(option, ensure_ascii=False) for option in self.node_options))
+        return f'NODE_OPTIONS="$NODE_OPTIONS "{options} ' * bool(self.node_options) + shlex.join(self.command)
+
 
 def _pytest(folder: Path, pattern: str, target: str) -> Runner:
     pythons = (f"{name}/{inner}" for name in (".venv", "venv") for inner in ("bin/python", "Scripts/python.exe"))
@@ -34,7 +40,7 @@ def _npm(folder: Path, pattern: str, target: str) -> Runner:
         return Runner(["npm", "test", "--", "--run", "--reporter=tap-flat", *chosen], read_tap)
     if re.search(r"\bjest\b|react-scripts test", script):
         return Runner(["npm", "test", "--", "--json", "--watchAll=false", *chosen], read_jest)
-    if re.search(r"\s--test\b", script):
+    if re.search(r"\s--test\b", script) and "--test-reporter" not in script:
         options = ["--test-reporter=tap", *([f"--test-name-pattern={pattern}"] if pattern else [])]
         files = f"{target}/**/*.test.*" if (folder / target).is_dir() else target
         return Runner(["npm", "test", *(["--", files] if target else [])], read_tap, options)

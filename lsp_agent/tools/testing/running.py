@@ -1,5 +1,6 @@
 """`run_tests`. It succeeds only if the runner does, and some test has passed."""
 
+import re
 import shlex
 import textwrap
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from lsp_agent.agent.turn import Turn
 from lsp_agent.config.settings import Text
 from lsp_agent.guard.sandbox.grant import Grant
 from lsp_agent.text.document import Document
+from lsp_agent.text.markdown import fenced
 from lsp_agent.tools.running.capture import with_notes, without_escapes
 from lsp_agent.tools.running.carrying import Carrying
 from lsp_agent.tools.running.launcher import Ending, Launcher
@@ -55,11 +57,7 @@ class Tester:
         course = carried.course(folder)
 
         async def run(grant: Grant | None) -> str:
-            quoted = " ".join(
-                '"' + each.replace("\\", "\\\\").replace('"', '\\"') + '"' for each in runner.node_options
-            )
-            script = f'NODE_OPTIONS="$NODE_OPTIONS "{shlex.quote(quoted)} {text}' if quoted else text
-            launch = carried.launch(await self._launcher.shell(), script, course, grant)
+            launch = carried.launch(await self._launcher.shell(), runner.script, course, grant)
             self._annotations.publish("tests", ())
             ending = await self._launcher.finish(launch, arguments.timeout, _MAX_BYTES)
             ending = ending._replace(output=without_escapes(ending.output).replace("\r\n", "\n"))
@@ -97,11 +95,9 @@ class Tester:
         if ending.stopped or not (failures or (report.passed and not ending.code)):
             why = "No tests ran" if not (report.passed or failures) else "The run failed"
             why = f"It was stopped, as {ending.stopped}" if ending.stopped else why
-            lines += [f"{why}. `{command}` ended with code {ending.code}, after:", _tail(ending)]
+            lines += [f"{why}. `{command}` ended with code {ending.code}.", _tail(ending)]
         elif not failures:
             return with_notes(lines[0], ending.notes)
-        elif ending.code < 0 or "process didn't exit successfully" in ending.output:
-            lines += ["A test program crashed too:", _tail(ending)]
         raise ToolError(with_notes("\n".join(lines).strip(), ending.notes))
 
     def _listing(self, placed: list[Placed]) -> Iterator[str]:
@@ -113,7 +109,7 @@ class Tester:
         for failure, place in placed:
             if place:
                 message = f"{failure.name}: {_clipped(failure.detail, _MARKED_LINES)}"
-                remedy = f"Find out why this test fails, fix the cause, and run it again.\n{message}"
+                remedy = f"Find out why this test fails, fix the cause, and run it again.\n{fenced(message)}"
                 yield Annotation(place[0], place[1] - 1, message, remedy=remedy)
 
     def _as_tested(self, path: Path) -> Document:
@@ -139,4 +135,6 @@ def _clipped(text: str, most: int) -> str:
 
 
 def _tail(ending: Ending) -> str:
-    return ending.output[-_TAIL_CHARACTERS:].strip()
+    """Of a runner that saw nothing wrong, the JSON has been read, and says no more."""
+    output = ending.output if ending.code else re.sub(r'(?m)^\{".*\n?', "", ending.output)
+    return output[-_TAIL_CHARACTERS:].strip()
