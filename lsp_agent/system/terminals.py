@@ -29,7 +29,6 @@ class Terminal:
         self._sink, self._loop = sink, asyncio.get_running_loop()
         self._unsent = b""
         self._ours, self.theirs = _open()
-        os.set_blocking(self._ours, False)
         self._loop.add_reader(self._ours, self._receive)
 
     def attaching(self, command: Sequence[str]) -> list[str]:
@@ -71,9 +70,15 @@ class Terminal:
             self._loop.remove_writer(self._ours)
 
 
-def _open() -> tuple[int, int]:
-    if sys.platform == "win32":
+if sys.platform == "win32":
+
+    def _open() -> tuple[int, int]:
         raise ExplainedError("There is no terminal for programs on Windows. Use bash with background instead.")
-    ours, theirs = os.openpty()
-    termios.tcsetwinsize(theirs, _SIZE)
-    return ours, theirs
+
+else:
+
+    def _open() -> tuple[int, int]:
+        ours, theirs = os.openpty()
+        os.set_blocking(ours, False)
+        termios.tcsetwinsize(theirs, _SIZE)
+        return ours, theirs

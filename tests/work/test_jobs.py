@@ -1,5 +1,6 @@
 """Programs that keep running, and what may be typed into them."""
 
+import json
 import re
 
 import pytest
@@ -116,7 +117,17 @@ def test_reading_waits_for_output_or_the_end_and_gives_each_part_once(project, c
         ("bash", Grant(), "true\ngit push", "yolo", "deny bash(git push *)", "deny"),
         *(
             ("env bash -i", Grant(), text, "yolo", "deny bash(git push *)", "ask")
-            for text in ("git \\", "cat <<E", "git 'pu", "alias g=git", "git !$", "^pull^push", "<up>", "<tab>", "git $verb")
+            for text in (
+                "git \\",
+                "cat <<E",
+                "git 'pu",
+                "alias g=git",
+                "git !$",
+                "^pull^push",
+                "<up>",
+                "<tab>",
+                "git $verb",
+            )
         ),
     ],
 )
@@ -124,3 +135,26 @@ def test_what_may_be_typed(tmp_path, started, grant, text, mode, rules, answer):
     judge, key = Judge(tmp_path), text.strip("<>") if text.startswith("<") else ""
     action = Action("write_job", "command", text, text, course=Typed(started, grant, key))
     assert judge.policy(rules).judge(action, Stance(mode, tmp_path / "plan.md")).answer == answer
+
+
+async def test_the_user_and_hooks_are_shown_where_it_runs_and_what_is_typed(project, model, launch):
+    log = project.home / "hooked"
+    hook = {"matcher": "Bash", "hooks": [{"type": "command", "command": f"(cat; echo) >> {log}"}]}
+    (project.home / ".claude").mkdir()
+    (project.home / ".claude/settings.json").write_text(json.dumps({"hooks": {"PreToolUse": [hook]}}))
+    (project / "sub").mkdir()
+    editor = await launch(options={"mode": "agent", "check_edits": False})
+    editor.answers["agent/ask"] = lambda params: {"answer": "allow"}
+    model.script(
+        bash("cd sub; export NAME='a b'"),
+        call("start_job", command="python3 -q"),
+        lambda request: call("write_job", job=job_of(request), text="6 * 7", until="42"),
+        "Done.",
+    )
+    await editor.chat()
+    assert [question["detail"] for question in editor.all("agent/ask")][1:] == [
+        f"cd {project / 'sub'}\nexport NAME='a b'\npython3 -q",
+        "python3 -q\n# It is running, and this is typed:\n6 * 7",
+    ]
+    _, started, typed = map(json.loads, log.read_text().split("\n")[:-1])
+    assert (started["cwd"], typed["tool_input"]) == (str(project / "sub"), {"command": "6 * 7"})

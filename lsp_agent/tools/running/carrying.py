@@ -32,7 +32,10 @@ _LIST_VARIABLES = r"""for n in $(compgen -e); do printf '%s=%s\0' "$n" "${!n}"; 
 _SHELLS_OWN = ("PWD", "OLDPWD", "SHLVL", "_")
 # These change how the shell reads a command, so the guard would judge another than the one that runs. So does an
 # array index in a value, which arithmetic evaluates.
-_STEERS_THE_SHELL = r"(?s)(BASH\w*|ENV|SHELLOPTS|HOME|IFS|CDPATH|(GLOB|EXEC)IGNORE|PS\d|PROMPT_COMMAND|POSIXLY_CORRECT)=.*|.*\[.*(\$\(|`).*"  # noqa: E501
+_STEERS_THE_SHELL = (
+    r"(?s)(BASH\w*|ENV|SHELLOPTS|HOME|IFS|CDPATH|(GLOB|EXEC)IGNORE|PS\d|PROMPT_COMMAND|POSIXLY_CORRECT)=.*"
+    r"|.*\[.*(\$\(|`).*"
+)
 _MAX_RECORD_BYTES = 4 << 20
 _MAX_CARRIED_CHARACTERS = 20_000
 
@@ -40,7 +43,7 @@ _MAX_CARRIED_CHARACTERS = 20_000
 class Carried:
     """Of one session."""
 
-    def __init__(self, workspace: Workspace, folder: str = "") -> None:
+    def __init__(self, workspace: Workspace, folder: str) -> None:
         self._workspace = workspace
         self._folder = workspace.root / folder
         self._variables: dict[str, str | None] = {}
@@ -133,15 +136,6 @@ class Carrying:
         if turn.session.id not in self._sessions:
             self._sessions[turn.session.id] = Carried(self._workspace, turn.session.told.get(_FOLDER_TOPIC, ""))
         return self._sessions[turn.session.id]
-
-    @contextlib.contextmanager
-    def set_aside(self, turn: Turn) -> Iterator[None]:
-        """For a command that is not the model's, and must not depend on what the model's have left."""
-        models_own, self._sessions[turn.session.id] = self.of(turn), Carried(self._workspace)
-        try:
-            yield
-        finally:
-            self._sessions[turn.session.id] = models_own
 
 
 class CarriedBriefing(Observer):

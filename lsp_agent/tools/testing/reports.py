@@ -10,7 +10,6 @@ from typing import Any
 
 from msgspec import Struct
 
-
 # The error, which is moved to the top, the carets under a line, and the frames in libraries.
 _PYTEST_NOISE = r"(?m)^(E( .*)?| *[~^]+|(<frozen |.*(site-packages|importlib)\b).*: in .*(\n    .*)*)\n"
 _GO_NOISE = r"(?m)^(goroutine \d.*|.*\n\t.*(/src/(testing|runtime)/|_testmain).*)\n"
