@@ -158,3 +158,17 @@ def test_commit_passes_the_guard_and_makes_a_first_commit(project, model, reposi
     assert repository("rev-list", "--all") == ""
     assert project.ask("--mode", "agent", "--allow", "bash(git commit *)", prompt="/commit")["code"] == 0
     assert repository("log", "--format=%s") == "Begin"
+
+
+def test_a_workspace_within_a_repository_keeps_to_itself(project, model, repository):
+    project.write({"sub/b": "b\r\n"})
+    repository("add", "-A")
+    repository("commit", "-qm", "Second")
+    project.write({"a.txt": "outside\n", "sub/b": "B\r\n", "sub/.env": "hush\n"})
+    model.script([look("diff"), look("show", revision="HEAD:b"), look("diff", path="../a.txt")], "Seen.", message("B"))
+    project.ask("--cwd", "sub", "--mode", "yolo")
+    diff, file, outside = model.requests[-1].results
+    assert (diff.partition("\n")[0], "outside" in diff, file) == ("diff --git b b", False, "b")
+    assert outside == "Error: ../a.txt is outside the workspace."
+    assert project.ask("--cwd", "sub", prompt="/commit")["code"] == 0
+    assert repository("status", "--short") == " M a.txt\n?? sub/.env"

@@ -139,7 +139,7 @@ def test_what_may_be_typed(tmp_path, started, grant, text, mode, rules, answer):
 
 async def test_the_user_and_hooks_are_shown_where_it_runs_and_what_is_typed(project, model, launch):
     log = project.home / "hooked"
-    hook = {"matcher": "Bash", "hooks": [{"type": "command", "command": f"(cat; echo) >> {log}"}]}
+    hook = {"matcher": "Bash", "hooks": [{"type": "command", "command": f"cat >> {log}"}]}
     (project.home / ".claude").mkdir()
     (project.home / ".claude/settings.json").write_text(json.dumps({"hooks": {"PreToolUse": [hook]}}))
     (project / "sub").mkdir()
@@ -156,5 +156,5 @@ async def test_the_user_and_hooks_are_shown_where_it_runs_and_what_is_typed(proj
         f"cd {project / 'sub'}\nexport NAME='a b'\npython3 -q",
         "python3 -q\n# It is running, and this is typed:\n6 * 7",
     ]
-    _, started, typed = map(json.loads, log.read_text().split("\n")[:-1])
+    _, started, typed = map(json.loads, log.read_text().splitlines())
     assert (started["cwd"], typed["tool_input"]) == (str(project / "sub"), {"command": "6 * 7"})
