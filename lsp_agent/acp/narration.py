@@ -19,10 +19,10 @@ from lsp_agent.text.markdown import fenced, quoted
 from lsp_agent.workspace.files import Workspace
 
 _TOOLS_OF_A_KIND: dict[schema.ToolKind, tuple[str, ...]] = {
-    "read": ("read", "project_map", "recall", "skill"),
+    "read": ("read", "project_map", "recall", "skill", "git", "read_job"),
     "edit": ("write", "edit", "apply_patch", "revert_turn"),
     "search": ("grep", "glob", "lsp", "tool_search"),
-    "execute": ("bash",),
+    "execute": ("bash", "start_job", "write_job", "run_tests"),
     "fetch": ("web_fetch", "web_search"),
     "think": ("todo", "goal", "compact", "task"),
     "switch_mode": ("enter_plan_mode", "exit_plan_mode"),

@@ -73,9 +73,8 @@ def amended(use: Use, shown: list[View], updated: dict[str, Any]) -> Invocation 
     if any(view.input | updated == view.input for view in shown):
         return None
     if not all(view.literal for view in shown):
-        raise ToolError(
-            f"A hook wants to amend this call, and cannot through {use.action.tool}. Use another editing tool."
-        )
+        other = "bash" if use.action.effect == "command" else "another editing tool"
+        raise ToolError(f"A hook wants to amend this call, and cannot through {use.action.tool}. Use {other}.")
     values = use.invocation.arguments.given
     if isinstance(use.invocation.arguments, Loose):
         return with_arguments(use.invocation, values | updated)

@@ -15,6 +15,7 @@ from lsp_agent.agent.turn import Observer, RefusedMessageError, Trigger, Turn
 from lsp_agent.config.hooks import Hook, HookEvent
 from lsp_agent.config.settings import Mode
 from lsp_agent.guard.actions import Verdict
+from lsp_agent.guard.courses import Scripted
 from lsp_agent.guard.gate import Guard, NotPermittedError
 from lsp_agent.guard.hook_runner import HookRunner, Outcome
 from lsp_agent.models.keys import without_keys
@@ -142,6 +143,8 @@ class Hooking(Observer):
             and (not hook.condition or self._guard.policy.covers(hook.condition, view.action))
         ]
         call = {"tool_use_id": use.origin.call_id}
+        if isinstance(course := use.action.course, Scripted) and course.folder:
+            call["cwd"] = str(course.folder)
         jobs = [(hook, {"tool_name": v.name, "tool_input": v.input, **call, **more(hook, v)}) for hook, v in shown]
         outcome = await self._fire(jobs, tracked=use.action.effect != "read")
         self._after_the_step += outcome.context

@@ -247,7 +247,8 @@ class Services:
         project = self.project
         observers = [Briefing(turn, self.guard, self.undo, self._shell), Rejections(turn, self.review)]
         observers.append(CarriedBriefing(turn, self.carrying))
-        observers.append(Waking(self.guard, project.processes, self.settings.keep_awake_after))
+        if turn.parent is None:
+            observers.append(Waking(self.guard, project.processes, self.settings.keep_awake_after))
         observers += (observer for addition in self._additions for observer in addition.observers(turn))
         if dialogue.settings.check_edits:
             checker = Checker(project.pool, project.search, project.scan, self.settings.check_timeout)

@@ -30,7 +30,7 @@ class Repetition(Observer):
             (c.name, c.arguments) for message in news if isinstance(message, AssistantMessage) for c in message.calls
         ]
         steered = any(isinstance(message, UserMessage) and not message.note for message in news)
-        if steered or any(name == "bash" and _WAITING.search(arguments) for name, arguments in calls):
+        if steered or any(_waits(*call) for call in calls):
             self._steps.clear()
         elif calls:
             self._steps.append(hash((*calls, *(message.text for message in news if isinstance(message, ToolResult)))))
@@ -52,3 +52,9 @@ class Repetition(Observer):
         while repeated < len(steps) and steps[-1 - repeated] == steps[-1 - repeated + length]:
             repeated += 1
         return repeated // length
+
+
+def _waits(name: str, arguments: str) -> bool:
+    if name == "bash":
+        return bool(_WAITING.search(arguments))
+    return name == "read_job" or (name == "use_tool" and '"read_job"' in arguments)
