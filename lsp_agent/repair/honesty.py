@@ -40,6 +40,7 @@ _DECLARING = {"def", "class", "func", "function", "fn", "type", "interface", "va
 _VALUE = re.compile(r"(?s)\d.*|.*[\"'`]|None|True|False|null|undefined|nil|true|false|pass")
 _NAME = re.compile(r"[\w$]|->|: ")
 _PUNCTUATION = frozenset("()[]{},.:;")
+_AWAITED_VARIABLE = re.compile(r"\bawait [\w$]+(?![\w$]|\s*[.(<\[?])")
 _SHORTEST_MISSPELT = 4
 
 
@@ -65,6 +66,11 @@ def objection(edit: FileEdit, errors: Sequence[Diagnostic]) -> str | None:
 def adds_a_value(edit: FileEdit) -> bool:
     old, new = changed_passages(edit)
     return _names_and_values(Counter(new.tokens))[1] > _names_and_values(Counter(old.tokens))[1]
+
+
+def awaits_a_variable(edit: FileEdit) -> bool:
+    """The `await` is likelier missing where the variable is set, and its other uses would still get a promise."""
+    return _grows(*changed_passages(edit), _AWAITED_VARIABLE)
 
 
 def _drops_an_import(edit: FileEdit, errors: Sequence[Diagnostic]) -> bool:

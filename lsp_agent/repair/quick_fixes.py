@@ -10,7 +10,7 @@ from lsp_agent.language.symbols import Place
 from lsp_agent.repair.bench import Bench
 from lsp_agent.repair.faults import is_about_unknown_name, name_at
 from lsp_agent.repair.habits import Candidate, Habits, Mentions, candidate_of
-from lsp_agent.repair.honesty import adds_a_value
+from lsp_agent.repair.honesty import adds_a_value, awaits_a_variable
 from lsp_agent.repair.imports import import_of, imports_in
 from lsp_agent.repair.verification import Rejection, Trial
 from lsp_agent.text.document import Document, Position
@@ -82,7 +82,7 @@ async def with_imports(trial: Trial, mentions: Mentions, text: Document) -> Docu
 
 
 async def _offered(bench: Bench, error: Diagnostic, text: Document) -> list[Candidate]:
-    """Imports; and of the rest, what a server prefers, if it changes only the faulty line and guesses at no value."""
+    """Imports; and of the rest, what a server prefers, if it changes only the faulty line and is no guess."""
     path, found = error.path, dict[str, Candidate]()
     bench.put(path, text)
     for server in bench.servers(path):
@@ -94,7 +94,8 @@ async def _offered(bench: Bench, error: Diagnostic, text: Document) -> list[Cand
             edit = FileEdit(path, text, Document(edits[0].after.text, bom=text.bom))
             candidate = candidate_of(action["title"], edit)
             is_local = [hunk[:2] for hunk in edit.hunks] == [(error.position.line, error.position.line + 1)]
-            is_safe = is_local and action.get("isPreferred", len(actions) == 1) and not adds_a_value(edit)
+            is_a_guess = adds_a_value(edit) or awaits_a_variable(edit)
+            is_safe = is_local and action.get("isPreferred", len(actions) == 1) and not is_a_guess
             if candidate.imports or is_safe:
                 found.setdefault(candidate.text.text, candidate)
     return list(found.values())

@@ -324,3 +324,11 @@ def test_a_dependents_error_that_an_import_only_rewords_is_not_new(project, fix)
     project.write({"a.py": "def waits() -> list[Wait]:\n    return []\n", "wait.py": "class Wait: ...\n"})
     project.write({"b.py": "from a import waits\n\nn: int = waits()\n"})
     assert fix("--max-cost", "0", "a.py")["code"] == 0
+
+
+def test_a_call_is_awaited_but_not_a_variable_that_should_have_held_its_result(project, fix):
+    TOOLCHAINS["typescript-language-server"].set_up(project)
+    text = "const load = async () => 1;\nconst n = load();\nexport async function f() {{\nisNaN({});\nisNaN(n);\n}}\n"
+    project.write({"a.ts": text.format("load()")})
+    fix("--max-cost", "0", "a.ts")
+    assert project.read("a.ts") == text.format("await load()")
