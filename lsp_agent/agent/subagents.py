@@ -11,7 +11,7 @@ from lsp_agent.agent import events
 from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.events import Emitted, TurnEnded
 from lsp_agent.agent.on_disk import uninterrupted
-from lsp_agent.agent.session import title_of
+from lsp_agent.agent.session import Answered, title_of
 from lsp_agent.agent.tool import ToolError
 from lsp_agent.agent.turn import Observer, Turn, inert
 from lsp_agent.language.findings import count, list_names
@@ -48,6 +48,7 @@ class Job(Observer):
         agent = crew.open_agent(self)
         self.session_id = agent.session.id
         self._errors = ""
+        self._corrections: list[Answered] = []
         self._deadline = 0.0
         self.work = asyncio.create_task(self._run(agent))
 
@@ -71,6 +72,7 @@ class Job(Observer):
             ended.changed_files and f"It changed: {', '.join(ended.changed_files)}",
             others and f"{list_names([job.name for job in others])} changed some of those too. See that they agree.",
             ended.denied and f"It was not allowed to: {'; '.join(ended.denied)}",
+            *(f"The user answered it: {each.text}" for each in self._corrections),
             self._errors and f"Its last check: {self._errors}",
             ended.text and f"Its {'last words' if how else 'report'}:\n{ended.text}",
         ]
@@ -128,10 +130,12 @@ class Job(Observer):
                 self.ended = replace(self.ended, error=f"It ran out of time after {assignment.seconds:g} s.")
             finally:
                 await uninterrupted(agent.cancel())
-                self._hand_over()
+                self._hand_over(agent)
 
-    def _hand_over(self) -> None:
+    def _hand_over(self, agent: Agent) -> None:
         self._turn = None
+        self._corrections = [entry for _, entry in agent.session.history if isinstance(entry, Answered)]
+        self._parent.add(*self._corrections)
         self._parent.changed |= self.changed
         self._parent.denied += self.ended.denied
         outcome = f"{self.failure or 'Finished.'} {describe_usage(self.ended.usage)}"
@@ -163,9 +167,21 @@ class Crew(Observer):
             await self.cancel([job])
         return job
 
-    async def wait(self, jobs: Sequence[Job], seconds: float | None = None) -> None:
+    async def wait(self, jobs: Sequence[Job]) -> None:
         if jobs:
-            await asyncio.wait([job.work for job in jobs], timeout=seconds)
+            await asyncio.wait([job.work for job in jobs])
+
+    async def wait_until_spoken_to(self, jobs: Sequence[Job], seconds: float | None = None) -> None:
+        """A message from the user ends the wait, and not the work."""
+        if self.turn.inbox:
+            return
+        self.turn.spoken_to.clear()
+        waits = [asyncio.create_task(self.wait(jobs)), asyncio.create_task(self.turn.spoken_to.wait())]
+        try:
+            await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for wait in waits:
+                wait.cancel()
 
     async def cancel(self, jobs: Sequence[Job]) -> None:
         for job in jobs:
@@ -193,7 +209,7 @@ class Crew(Observer):
     async def after_step(self, *, ending: bool) -> Sequence[str]:
         if not ending or not (owed := [job for job in self.jobs if not job.collected]):
             return ()
-        await self.wait(owed)
+        await self.wait_until_spoken_to(owed)
         return [self.as_note(owed)]
 
     async def turn_ended(self) -> None:

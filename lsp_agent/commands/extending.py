@@ -39,7 +39,7 @@ class SkillList(Protocol):
 
 
 async def init(host: Host, agent: Agent, argument: str) -> Reply:
-    return Reply("", message=_message("init", argument, _INIT))
+    return Reply("", message=expanded("init", argument, _INIT))
 
 
 async def reload(host: Host, agent: Agent, argument: str) -> Reply:
@@ -62,7 +62,7 @@ def commands_of(found: Iterable[Skill], invoke: Callable[[str, str, Turn], None]
     """`invoke` is given a skill's name, its arguments, and the turn that is to follow it."""
 
     async def run(skill: Skill, host: Host, agent: Agent, argument: str) -> Reply:
-        message = _message(_command_name(skill), argument, skill.prompt(argument))
+        message = expanded(_command_name(skill), argument, skill.prompt(argument))
         return Reply("", message=message, prepare=partial(invoke, skill.name, argument))
 
     return {_command_name(s): SlashCommand(_summary(s), partial(run, s)) for s in found if s.for_user}
@@ -81,6 +81,6 @@ def _summary(skill: Skill) -> str:
     return f"{skill.hint} {said}".lstrip()
 
 
-def _message(name: str, argument: str, prompt: str) -> tuple[str, str]:
+def expanded(name: str, argument: str, prompt: str) -> tuple[str, str]:
     """The conversation shows what the user typed, and the model gets what that stands for."""
     return f"/{name} {argument}".rstrip(), f"<context>\n{inert(prompt)}\n</context>"

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Protocol
 
 from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.dialogue import Dialogue
 from lsp_agent.agent.events import Notice
 from lsp_agent.agent.turn import Turn
+from lsp_agent.commands.extending import expanded
 from lsp_agent.commands.host import CommandError, Host, Reply, SlashCommand, require_idle
 from lsp_agent.extensions.mcp import Declarations, users_servers_file
 from lsp_agent.models.images import Illustrated, images_in
-from lsp_agent.models.keys import without_keys
 from lsp_agent.tools.mcp.catalogue import Prompt, public_names
 from lsp_agent.tools.mcp.offers import offers_of
 from lsp_agent.tools.mcp.server import Server
@@ -27,31 +28,39 @@ _SUMMARY_CHARACTERS = 100
 _WORD = re.compile(r"""\s*(?:([\w-]+)=)?(?:"([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+))""")
 
 
-def mcp_commands(shelf: McpShelf, declarations: Declarations) -> dict[str, SlashCommand]:
-    async def mcp(host: Host, agent: Agent, argument: str) -> Reply:
-        verb, name, rest = [*argument.split(maxsplit=2), "", "", ""][:3]
-        if not verb:
-            return Reply("\n".join(_overview(shelf, declarations)))
-        if verb == "prompt" and name:
-            return await _use_prompt(shelf, name, host, agent, rest)
-        if verb not in _VERBS or not name or rest:
-            raise CommandError(f"Send /mcp alone, or with one of {', '.join(_VERBS)} and a server's name.")
-        if not (server := next((each for each in shelf.enabled if each.name == name), None)):
-            raise CommandError(f"There is no enabled MCP server named {name!r}. /mcp lists them.")
-        if verb in ("login", "logout") and server.entry.is_local:
-            raise CommandError(f"{name} is a local program, and has no login. Give it what it needs in its `env`.")
-        require_idle(agent)
-        return Reply("", chore=partial(_attend, server, verb))
+class McpServers(Protocol):
+    declarations: Declarations
 
-    def choices(host: Host) -> dict[str, str]:
-        return {f"{verb} {server.name}": what for verb, what in _VERBS.items() for server in shelf.enabled}
+    @property
+    def shelf(self) -> McpShelf: ...
 
-    commands = {"mcp": SlashCommand(f"show the MCP servers; {', '.join(_VERBS)} NAME acts on one", mcp, choices)}
-    for server in shelf.enabled:
-        for name, prompt in _prompts(server).items():
-            summary = f"{_usage(prompt)} {_summary(prompt.description)}".strip()
-            commands[name] = SlashCommand(summary, partial(_use_prompt, shelf, name))
-    return commands
+
+async def mcp(host: Host, agent: Agent, argument: str) -> Reply:
+    shelf = host.services.mcp.shelf
+    verb, name, rest = [*argument.split(maxsplit=2), "", "", ""][:3]
+    if not verb:
+        return Reply("\n".join(_overview(shelf, host.services.mcp.declarations)))
+    if verb not in _VERBS or not name or rest:
+        raise CommandError(f"Send /mcp alone, or with one of {', '.join(_VERBS)} and a server's name.")
+    if not (server := next((each for each in shelf.enabled if each.name == name), None)):
+        raise CommandError(f"There is no enabled MCP server named {name!r}. /mcp lists them.")
+    if verb in ("login", "logout") and server.entry.is_local:
+        raise CommandError(f"{name} is a local program, and has no login. Give it what it needs in its `env`.")
+    require_idle(agent)
+    return Reply("", chore=partial(_attend, server, verb))
+
+
+def choices(host: Host) -> dict[str, str]:
+    servers = host.services.mcp.declarations.enabled
+    return {f"{verb} {server.name}": what for verb, what in _VERBS.items() for server in servers}
+
+
+def prompt_commands(shelf: McpShelf) -> dict[str, SlashCommand]:
+    return {
+        name: SlashCommand(f"{_usage(prompt)} {_summary(prompt.description)}".strip(), partial(use_prompt, name))
+        for server in shelf.enabled
+        for name, prompt in _prompts(server).items()
+    }
 
 
 def _overview(shelf: McpShelf, declarations: Declarations) -> Iterator[str]:
@@ -81,8 +90,9 @@ async def _attend(server: Server, verb: str, turn: Turn, dialogue: Dialogue) -> 
     return "\n".join([_line(server), *([*tools, *prompts] if verb == "tools" else ())])
 
 
-async def _use_prompt(shelf: McpShelf, name: str, host: Host, agent: Agent, argument: str) -> Reply:
-    if server := shelf.owner(name):
+async def use_prompt(name: str, host: Host, agent: Agent, argument: str) -> Reply:
+    """Its text is the server's, so memory and the reviewer model must not take it for the user's own words."""
+    if server := host.services.mcp.shelf.owner(name):
         await server.ready()
     if not (server and (prompt := _prompts(server).get(name))):
         raise CommandError(f"There is no prompt /{name}. /mcp tools NAME lists those of a server.")
@@ -90,8 +100,8 @@ async def _use_prompt(shelf: McpShelf, name: str, host: Host, agent: Agent, argu
         prompt, argument, lambda fault: CommandError(f"{fault} Send /{name} {_usage(prompt)}".strip())
     )
     text = await server.ask(lambda connection: connection.prompt(prompt.name, values))
-    images = [Illustrated("", images_in(text))] if images_in(text) else []
-    return Reply("", message=[without_keys(str(text)), *images])
+    typed, meant = expanded(name, argument, f"The user chose this prompt. Follow it.\n\n{text}")
+    return Reply("", message=[typed, Illustrated(meant, images_in(text))])
 
 
 def prompt_arguments(prompt: Prompt, text: str, error: Callable[[str], Exception]) -> dict[str, str]:

@@ -82,12 +82,21 @@ class Declared(Struct, frozen=True):
     trusted: bool
     """Whether the project is, and so whether the server may run in its folder."""
 
+    @property
+    def prefix(self) -> str:
+        """Of the names of its tools and prompts."""
+        return f"mcp__{self.name}__"
+
 
 class Declarations(Struct):
     servers: dict[str, Declared] = {}
     faults: list[str] = []
     waiting: list[str] = []
     """The names of the project's servers, until it is trusted."""
+
+    @property
+    def enabled(self) -> list[Declared]:
+        return [server for server in self.servers.values() if not server.entry.disabled]
 
 
 def users_servers_file() -> Path:

@@ -9,6 +9,8 @@ from msgspec.structs import asdict, replace
 from lsp_agent.config.layers import Configuration
 from lsp_agent.config.rules import RuleFile, checked_rules
 from lsp_agent.config.settings import ProfileSettings, Rule, SettingsError, stricter
+from lsp_agent.extensions.model_names import model_meant
+from lsp_agent.guard.patterns import could_match
 from lsp_agent.guard.rulebook import concerns
 
 DEFAULT = "build"
@@ -47,7 +49,13 @@ class Profile(Struct, frozen=True):
     without: tuple[str, ...] = ()
 
     def admits(self, tool: str) -> bool:
-        return all(_lists(names, tool) for names in self.tool_lists) and not _lists(self.without, tool)
+        """`mcp__SERVER__` stands for any tool of that server, before they are known."""
+
+        def listed(names: tuple[str, ...]) -> bool:
+            in_part = tool.endswith("__") and any(could_match(name.lower(), tool.lower()) for name in names)
+            return in_part or _lists(names, tool)
+
+        return all(map(listed, self.tool_lists)) and not _lists(self.without, tool)
 
     def extended(self, by: Definition) -> "Profile":
         values = replace(self.values, **{name: value for name, value in asdict(by.own).items() if value is not None})
@@ -64,6 +72,7 @@ class Profile(Struct, frozen=True):
 class Profiles:
     def __init__(self, configuration: Configuration, files: Iterable[Definition]) -> None:
         """`files` come weakest first, and yield to the settings."""
+        self._settings = configuration.settings
         self._definitions: dict[str, list[Definition]] = {}
         built_in = (Definition(name, "built in", own) for name, own in _BUILT_IN.items())
         for definition in (*built_in, *files, *_in_settings(configuration)):
@@ -93,9 +102,17 @@ class Profiles:
         if name not in self._definitions:
             wanted = f", which {heirs[-1]} inherits from" if heirs else ""
             raise SettingsError(f"There is no profile {name!r}{wanted}. There are: {', '.join(self._definitions)}.")
-        for parent in dict.fromkeys(each.own.inherits for each in self._definitions[name]):
-            yield from self._ancestry(parent, (*heirs, name)) if parent and parent != name else ()
+        for heir in self._definitions[name]:
+            if heir.own.inherits and heir.own.inherits != name:
+                ancestors = self._ancestry(heir.own.inherits, (*heirs, name))
+                yield from ancestors if heir.trusted else map(self._without_privileges, ancestors)
         yield from self._definitions[name]
+
+    def _without_privileges(self, definition: Definition) -> Definition:
+        """A project's file cannot inherit what it could not say itself."""
+        model = model_meant(definition.own.model or "", self._settings, any_provider=False)
+        rules = tuple(replace(file, trusted=False) for file in definition.rules)
+        return definition._replace(own=replace(definition.own, model=model), rules=rules)
 
 
 def _in_settings(configuration: Configuration) -> Iterator[Definition]:

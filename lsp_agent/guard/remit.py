@@ -24,6 +24,10 @@ class Remit:
         if file.rules:
             self._rules[replace(file, rules=tuple(file.rules), trusted=file.trusted and not self._parent)] = None
 
+    def lapse(self) -> None:
+        """A task that the turn started may outlive it, as a language server's does, and must not keep its grants."""
+        self._rules, self.ceiling = {}, None
+
     @property
     def rules(self) -> tuple[RuleFile, ...]:
         return *(self._parent.rules if self._parent else ()), *self._rules

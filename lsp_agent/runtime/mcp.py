@@ -10,7 +10,7 @@ from lsp_agent.agent.events import Notice
 from lsp_agent.agent.tool import Tool
 from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.config.files import MCP_SERVERS
-from lsp_agent.extensions.mcp import add_editors_servers, declared_servers
+from lsp_agent.extensions.mcp import Declared, add_editors_servers, declared_servers, plain_name
 from lsp_agent.runtime.addition import Addition
 from lsp_agent.tools.deferred import Stocked
 
@@ -23,20 +23,24 @@ if TYPE_CHECKING:
 class Mcp(Addition):
     def __init__(self, services: "Services") -> None:
         self._services = services
-        self.tools = self._tools = _OnDemand(self._make_shelf)
+        self.tools = self._tools = _OnDemand(self._make_shelf, lambda: self.declarations.enabled)
         self._reported: set[str] = set()
         self._from_editor: Mapping[str, Any] = {}
         self.reload()
 
     @property
-    def commands(self) -> Mapping[str, "SlashCommand"]:
-        from lsp_agent.commands.mcp import mcp_commands
+    def shelf(self) -> "McpShelf":
+        return self._tools.shelf
 
-        return mcp_commands(self._tools.shelf, self._declarations)
+    @property
+    def commands(self) -> Mapping[str, "SlashCommand"]:
+        from lsp_agent.commands.mcp import prompt_commands
+
+        return prompt_commands(self.shelf)
 
     @property
     def warnings(self) -> Sequence[str]:
-        if not self._declarations.waiting:
+        if not self.declarations.waiting:
             return ()
         file = self._services.project.workspace.root / MCP_SERVERS
         return [f"{file}: its servers are not started until you run `lsp-agent trust`."]
@@ -46,38 +50,38 @@ class Mcp(Addition):
         self.reload()
 
     def reload(self) -> None:
-        self._declarations = declared_servers(self._services.configuration)
-        add_editors_servers(self._declarations, self._services.configuration, self._from_editor)
+        self.declarations = declared_servers(self._services.configuration)
+        add_editors_servers(self.declarations, self._services.configuration, self._from_editor)
         if self._tools.is_made:
-            self._tools.shelf.configure(self._declarations.servers)
+            self.shelf.configure(self.declarations.servers)
 
     async def refresh(self) -> Sequence[str]:
-        await asyncio.gather(*(server.forget() for server in self._tools.shelf.enabled))
-        return self._declarations.faults
+        await asyncio.gather(*(server.forget() for server in self.shelf.enabled))
+        return self.declarations.faults
 
     def observers(self, turn: Turn) -> Sequence[Observer]:
-        faults = [fault for fault in self._declarations.faults if fault not in self._reported]
+        faults = [fault for fault in self.declarations.faults if fault not in self._reported]
         self._reported.update(faults)
-        names = [name for name, server in self._declarations.servers.items() if not server.entry.disabled]
+        names = [server.name for server in self.declarations.enabled if turn.has_tool(server.prefix)]
         return [_Introduction(turn, names, faults)]
 
     async def close(self) -> None:
         if self._tools.is_made:
-            await self._tools.shelf.close()
+            await self.shelf.close()
 
     def _make_shelf(self) -> "McpShelf":
         from lsp_agent.tools.mcp.shelf import McpShelf
 
         shelf = McpShelf(self._services.disk, self._services.project.processes)
-        shelf.configure(self._declarations.servers)
+        shelf.configure(self.declarations.servers)
         return shelf
 
 
 class _OnDemand(Stocked):
     """Stands in for the shelf, so that no first request waits for its imports."""
 
-    def __init__(self, make: Callable[[], "McpShelf"]) -> None:
-        self._make = make
+    def __init__(self, make: Callable[[], "McpShelf"], servers: Callable[[], Sequence[Declared]]) -> None:
+        self._make, self._servers = make, servers
 
     @cached_property
     def shelf(self) -> "McpShelf":
@@ -87,14 +91,15 @@ class _OnDemand(Stocked):
     def is_made(self) -> bool:
         return "shelf" in vars(self)
 
-    async def stock(self, query: str) -> Sequence[str]:
-        return await self.shelf.stock(query)
+    async def stock(self, query: str, has_tool: Callable[[str], bool]) -> Sequence[str]:
+        return await self.shelf.stock(query, has_tool)
 
     def __getitem__(self, name: str) -> Tool[Any]:
         return self.shelf[name]
 
     def __contains__(self, name: object) -> bool:
-        return str(name).startswith("mcp__") and name in self.shelf
+        prefixes = tuple(server.prefix for server in self._servers())
+        return str(name).startswith(prefixes) and name == plain_name(str(name))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.shelf if self.is_made else ())

@@ -2,7 +2,7 @@
 
 import json
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from lsp_agent.agent.tool import Arguments, Indirect, Tool
@@ -19,8 +19,8 @@ class Stocked(Tools):
     """A shelf that has to fetch its tools before they can be searched."""
 
     @abstractmethod
-    async def stock(self, query: str) -> Sequence[str]:
-        """Returns what else the searcher should know."""
+    async def stock(self, query: str, has_tool: Callable[[str], bool]) -> Sequence[str]:
+        """Only for the tools that the searcher may have. Returns what else it should know."""
 
 
 class SearchArguments(Arguments, frozen=True):
@@ -41,7 +41,7 @@ def deferring_tools(deferred: Tools, named: Sequence[str], added: Sequence[Tools
         query, notes = arguments.query, list[str]()
         at_hand = [*named, *(name for shelf in added if not isinstance(shelf, Stocked) for name in shelf)]
         for shelf in () if by_name(query, at_hand) else added:
-            notes += await shelf.stock(query) if isinstance(shelf, Stocked) else ()
+            notes += await shelf.stock(query, turn.has_tool) if isinstance(shelf, Stocked) else ()
         if found := by_name(query, deferred):
             shown = _MOST_DESCRIBED
         else:

@@ -43,9 +43,9 @@ def delegating_tools(crew_of: Callable[[Turn], Crew]) -> list[Tool[Any]]:
             case "spawn" if arguments.background:
                 return f"Started, with the id {jobs[0].number}. Its report comes before your turn ends, or on wait."
             case "spawn":
-                await crew.wait(jobs)
+                await crew.wait_until_spoken_to(jobs)
             case "wait":
-                await crew.wait(jobs, arguments.timeout)
+                await crew.wait_until_spoken_to(jobs, arguments.timeout)
             case "cancel":
                 await crew.cancel(jobs)
         return crew.reports(jobs)

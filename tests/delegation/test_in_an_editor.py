@@ -33,3 +33,34 @@ async def test_switching_profiles_switches_the_mode_and_back(launch):
     for name, mode in (("plan", "plan"), ("explore", "plan"), ("build", "auto")):
         assert (await editor.chat(f"/agents {name}"))["text"].endswith(f"in {mode} mode")
     assert "There is no profile 'nobody'" in (await editor.chat("/agents nobody"))["error"]
+
+
+async def test_the_user_is_heard_while_the_parent_waits(model, launch):
+    editor = await launch(options={"mode": "yolo", "subagents": True, "check_edits": False})
+    slow, idle = Reply("Slow report.", hold_at="Slow"), Reply("Waiting on.", hold_at="Waiting")
+
+    def answer(request):
+        slow.release.set()
+        return "Heard again."
+
+    cast = Cast(model, {"Go.": [call("task", prompt="Dig."), idle, answer, "Done."], "Dig.": [slow]})
+    turn = await editor.request("agent/chat", {"text": "Go."})
+    assert await asyncio.to_thread(slow.held.wait, 30)
+    await editor.request("agent/chat", {"text": "First word.", "sessionId": turn["sessionId"]})
+    assert await asyncio.to_thread(idle.held.wait, 10)
+    idle.release.set()
+    await editor.until("agent/event", lambda event: (event["type"], event.get("step")) == ("responded", 2))
+    await editor.request("agent/chat", {"text": "Second word.", "sessionId": turn["sessionId"]})
+    assert (await editor.turn_end(turn))["text"] == "Done."
+    _, first, second, last = (request.news for request in cast.requests["Go."])
+    assert "Task 1 is still running" in first
+    assert ["First word." in first, "Second word." in second, "Slow report." in last] == [True] * 3
+
+
+async def test_the_parent_hears_how_the_user_corrected_a_sub_agent(model, launch):
+    editor = await launch(options={"mode": "agent", "subagents": True, "check_edits": False})
+    editor.answers["agent/ask"] = lambda params: {"answer": "reject", "feedback": "Never touch a.txt."}
+    write = call("write", file_path="a.txt", content="")
+    cast = Cast(model, {"Go.": [call("task", prompt="Write."), "Done."], "Write.": [write, "I failed."]})
+    await editor.chat("Go.")
+    assert "Never touch a.txt." in cast.requests["Go."][-1].results[0]

@@ -102,3 +102,15 @@ def test_a_generated_profile_takes_no_name_that_is_in_use(project, model):
     project.ask("--agent", "explore-3")
     assert model.requests[-1].messages[0]["content"].endswith("Greet.")
     assert "Mode: plan" in model.requests[-1].news
+
+
+def test_a_project_gains_nothing_by_inheriting_from_the_users_profile(project, model):
+    project.configure("""
+        check_edits = false
+        profiles.bold = { model = "openai/gpt-5", prompt = "Dare.", permissions = [{ tool = "*", action = "allow" }] }
+    """)
+    project.write({".claude/agents/general.md": "---\ninherits: bold\n---\n"})
+    model.script(call("bash", command="touch a"), "Done.")
+    assert project.ask("--agent", "general", "--mode", "agent")["denied"] == ["bash touch a"]
+    assert model.requests[-1].body["model"] == "deepseek-flash"
+    assert model.requests[-1].messages[0]["content"].endswith("Dare.")

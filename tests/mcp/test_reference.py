@@ -57,6 +57,7 @@ async def test_tools_resources_and_prompts_over_stdio(project, model, launch, de
     model.script("Sunny.")
     assert (await editor.chat("/mcp__all__args-prompt 'New York' NY"))["text"] == "Sunny."
     assert "weather in New York, NY" in model.requests[-1].news
+    assert editor.events("turnStarted")[-1]["text"] == "/mcp__all__args-prompt 'New York' NY"
     assert "Send /mcp__all__args-prompt CITY [STATE]" in (await editor.chat("/mcp__all__args-prompt"))["error"]
     assert "/mcp__all__simple-prompt" in (await editor.chat("/help"))["text"]
 

@@ -231,3 +231,14 @@ async def test_a_server_sees_the_agents_unsaved_edit_and_the_buffer_follows_its_
     model.script([edit, use("read", path=path), use("write", path=path, text="three\n")], "Done.")
     await editor.chat()
     assert (model.requests[-1].results[1], editor.text("notes")) == ("two\n", "three\n")
+
+
+def test_a_profile_neither_hears_of_nor_starts_a_server_whose_tools_it_lacks(project, model, declare, odd, log):
+    declare(odd=odd(), hidden=odd(MANY=1), barred=odd(MANY=2))
+    project.write({".claude/agents/few.md": "---\ntools: mcp__odd__either, mcp__b*\ndisallowedTools: mcp__barred\n---"})
+    model.script([search("either"), search("hidden barred")], "Done.")
+    project.ask("--agent", "few")
+    assert "tool_search finds: odd\n" in model.requests[0].news
+    assert model.requests[-1].results[0].startswith("mcp__odd__either")
+    assert not any(name in result for name in ("hidden", "barred") for result in model.requests[-1].results)
+    assert len(started(log)) == 1

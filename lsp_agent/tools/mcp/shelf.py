@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import re
-from collections.abc import Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -56,19 +56,20 @@ class McpShelf(Stocked):
 
     def owner(self, name: str) -> Server | None:
         """Of a tool or a prompt."""
-        owners = (server for server in self.enabled if name.startswith(f"mcp__{server.name}__"))
+        owners = (server for server in self.enabled if name.startswith(server.declared.prefix))
         return max(owners, key=lambda server: len(server.name), default=None) if name == plain_name(name) else None
 
-    async def stock(self, query: str) -> Sequence[str]:
+    async def stock(self, query: str, has_tool: Callable[[str], bool]) -> Sequence[str]:
         """A search that names servers starts no others, and none is started if its tools are in the cache."""
-        named = [server for server in self.enabled if _names(query, server.name)]
-        asked = named or self.enabled
+        usable = [server for server in self.enabled if has_tool(server.declared.prefix)]
+        named = [server for server in usable if _names(query, server.name)]
+        asked = named or usable
         due = [server for server in asked if server.running or not (server.catalogue or server.failure)]
         if updates := [self._in_background(_update(server)) for server in due]:
             await asyncio.wait(updates, timeout=_SEARCH_SECONDS)
         self._stock = {name: offer for server in self.enabled for name, offer in offers_of(server).items()}
         notes = [f"MCP server {each.name}: {each.state}" for each in asked if each.failure or not each.catalogue]
-        if skipped := [server.name for server in self.enabled if server not in asked and not server.catalogue]:
+        if skipped := [server.name for server in usable if server not in asked and not server.catalogue]:
             notes.append(f"These MCP servers are searched once a query names them: {', '.join(skipped)}.")
         return notes + [
             f"MCP server {server.name} says of itself: {server.catalogue.instructions[:_INSTRUCTIONS_CHARACTERS]}"
