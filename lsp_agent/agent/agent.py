@@ -80,6 +80,7 @@ class Agent:
         turn.approved |= set(approved)
         whole = displayable("\n\n".join([text, *map(without_keys, context)]))
         turn.inbox.append(UserMessage(whole, images=images_in(*context), own_length=len(displayable(text))))
+        turn.spoken_to.set()
         return turn.id
 
     def start(self, text: str, chore: Chore | None = None) -> Turn:
@@ -174,6 +175,7 @@ class Agent:
         for outcome in await asyncio.gather(*(o.turn_ended() for o in turn.observers), return_exceptions=True):
             if outcome is not None:
                 logger.error("A turn could not be closed", exc_info=outcome)
+        turn.remit.lapse()
         driving.close()
         for text in self._services.advice(turn.changed):
             turn.emit(Notice(text))

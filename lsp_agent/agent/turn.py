@@ -89,6 +89,8 @@ class Turn:
     id: str = field(default_factory=new_id)
     inbox: deque[UserMessage] = field(default_factory=deque)
     """What the user has said and the model has not heard yet."""
+    spoken_to: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set with each message, for whoever would break off a wait."""
     observers: list[Observer] = field(default_factory=list)
     preparations: deque[Callable[["Turn"], None]] = field(default_factory=deque)
     """What the commands in the inbox do to the turn, once its settings stand."""

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from lsp_agent.agent.memory.extraction import Extractor
     from lsp_agent.agent.subagents import Crew
     from lsp_agent.commands.extending import SkillList
+    from lsp_agent.commands.mcp import McpServers
     from lsp_agent.repair.sweep import Workshop
 
 
@@ -62,6 +63,9 @@ class Facilities(Protocol):
 
     @property
     def skills(self) -> "SkillList": ...
+
+    @property
+    def mcp(self) -> "McpServers": ...
 
     async def refresh(self) -> list[str]: ...
 

@@ -13,6 +13,7 @@ from lsp_agent.commands import (
     features,
     findings,
     fixing,
+    mcp,
     memories,
     planning,
     profiles,
@@ -127,6 +128,7 @@ SLASH_COMMANDS = {
     ),
     "init": SlashCommand("have the model write AGENTS.md for this project, or improve it", extending.init),
     "skills": SlashCommand("list the skills and custom commands, and their faults", extending.skills),
+    "mcp": SlashCommand("show the MCP servers; tools, restart, login or logout NAME acts on one", mcp.mcp, mcp.choices),
     "reload": SlashCommand("load the settings, plugins, skills and instructions again", extending.reload),
     "fix": SlashCommand("make verified fixes in the project, or in some files and folders", fixing.fix),
     "changes": SlashCommand("list the hunks that wait for review", reviewing.changes),
@@ -160,7 +162,7 @@ async def run_slash_command(host: Host, agent: Agent, text: str) -> Reply | None
     commands = host.services.commands
     if match[1].startswith("mcp__") and match[1] not in commands:
         # A server that has never run has not listed its prompts.
-        return await commands["mcp"].run(host, agent, f"prompt {match[0][1:]}")
+        return await mcp.use_prompt(match[1], host, agent, match[2] or "")
     if (command := commands.get(match[1])) is None:
         raise CommandError(
             f"There is no command /{match[1]}. /help lists them. To send this as a message, start it with a space."

@@ -3,6 +3,7 @@
 import asyncio
 import shlex
 from collections.abc import Awaitable, Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,6 +23,8 @@ from lsp_agent.guard.sandbox.sandbox import Sandbox
 from lsp_agent.system.paths import state_folder
 
 _RULES_NAMED = 3
+_EXPOSED: ContextVar[Sequence[str]] = ContextVar("exposed", default=())
+"""What the sandbox cannot hide from the command in hand. It differs between agents that run side by side."""
 
 
 class NotPermittedError(Exception):
@@ -43,7 +46,6 @@ class Guard:
         self._amended = asyncio.Event()
         self.mode_before_plan: Mode = "agent"
         self.sandbox_works = True
-        self._exposed: Sequence[str] = ()
 
     @property
     def policy(self) -> Policy:
@@ -76,7 +78,8 @@ class Guard:
         if self._policy.settings.sandbox == "off" or not self.sandbox_works:
             return None
         problem = await self.sandbox.problem()
-        self.sandbox_works, self._exposed = problem is None, await self.sandbox.exposed(self.policy)
+        self.sandbox_works = problem is None
+        _EXPOSED.set(await self.sandbox.exposed(self.policy))
         return problem
 
     async def confine(self, command: Sequence[str], grant: Grant) -> Confined:
@@ -96,7 +99,7 @@ class Guard:
         invited = bool(action.paths) and origin.approved.issuperset(action.paths)
         mode = remit.limit(self.mode) if (remit := REMIT.get()) else self.mode
         stance = Stance(mode, plan_file(origin.session_id), invited or origin.session_id in self._editing_freely)
-        verdict = self.policy.judge(action, stance, sandbox_works=self.sandbox_works, exposed=self._exposed)
+        verdict = self.policy.judge(action, stance, sandbox_works=self.sandbox_works, exposed=_EXPOSED.get())
         if verdict.answer == "deny":
             raise NotPermittedError(action.title, f"Denied: {verdict.reason}. Do not try it another way.")
         guarded = verdict.answer == "ask" and verdict.cause == "guarded"

@@ -20,6 +20,7 @@ from lsp_agent.guard.sandbox.survey import Shielded, Survey, fewer
 # The command travels in a variable. In a helper's arguments, `pkill -f` would match the helper that runs it.
 _CARRIER = "LSP_AGENT_COMMAND"
 _UNPACK = ("/bin/sh", "-c", f'eval "unset {_CARRIER}; ${_CARRIER}"')
+_SURVEYS_KEPT = 4
 _RUN_AT_LOGIN = """
     .profile .bash_profile .bash_login .bashrc .zshenv .zprofile .zshrc .gitconfig .config .local/bin .cargo/bin
     .cargo/config.toml
@@ -29,7 +30,8 @@ _RUN_AT_LOGIN = """
 class Enclosure:
     def __init__(self, site: Site, backend: Backend) -> None:
         self._site, self.backend = site, backend
-        self._survey: Survey | None = None
+        self._surveys: list[Survey] = []
+        """Agents with different rules run side by side. The one that was last used comes last."""
         self._repositories = Repositories(site, backend)
         self._newcomers = Newcomers()
         self._proxy = Proxy(backend)
@@ -76,19 +78,20 @@ class Enclosure:
         return [] if self.backend.hides_where_writable else (await self._shielded(bounds)).hidden
 
     async def close(self) -> None:
-        if self._survey:
-            self._survey.close()
+        for survey in self._surveys:
+            survey.close()
         self._proxy.close()
         await self.backend.close()
         self._placeholders.clear()
         self._site.remove()
 
     async def _shielded(self, bounds: Bounds) -> Shielded:
-        if self._survey is None or self._survey.bounds is not bounds:
-            if self._survey:
-                self._survey.close()
-            self._survey = Survey(self._site.root, bounds)
-        return await self._survey.take()
+        survey = next((each for each in self._surveys if each.bounds is bounds), None)
+        survey = survey or Survey(self._site.root, bounds)
+        self._surveys = [*(other for other in self._surveys if other is not survey), survey]
+        if len(self._surveys) > _SURVEYS_KEPT:
+            self._surveys.pop(0).close()
+        return await survey.take()
 
     def _layout(self, grant: Grant, bounds: Bounds, found: Shielded, hidden: list[str]) -> Layout:
         root = self._site.root
