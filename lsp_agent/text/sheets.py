@@ -1,13 +1,15 @@
 """CSV as spreadsheets save it, and as they can open it without running any of it."""
 
+import contextlib
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
-from itertools import zip_longest
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 _DELIMITERS = ",;\t|"
+_SAMPLE_ROWS = 50
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*(?:\r\n|\r|\n)')
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d[\d.,]*")
@@ -24,11 +26,11 @@ class Sheet(NamedTuple):
 
 
 def read_sheet(text: str) -> Sheet:
-    """Empty rows and columns are dropped. The delimiter is the one that gives the first row the most cells."""
+    """Empty rows and columns are dropped."""
     declared = _DECLARED.match(text)
     text = "\n" + text[declared.end() :] if declared else text
-    delimiter = declared[1] if declared else max(_DELIMITERS, key=lambda each: _width(text, each))
-    if not (numbered := _rows(text, delimiter)):
+    delimiter = declared[1] if declared else _delimiter(text)
+    if not (numbered := [*_rows(text, delimiter)]):
         raise SheetError("it is empty.")
     (first, names), *body = numbered
     for line, row in body:
@@ -58,13 +60,29 @@ def _as_text(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
-def _width(text: str, delimiter: str) -> int:
-    return len(next(csv.reader(io.StringIO(text.lstrip()[:100_000], newline=""), delimiter=delimiter), []))
+def _delimiter(text: str) -> str:
+    """The one that cuts the first rows evenly, or else the one that gives the very first the most cells."""
+    widths = {each: _widths(text, each) for each in _DELIMITERS}
+    even = [each for each, found in widths.items() if len(set(found)) == 1 and found[0] > 1]
+    if len(even) > 1:
+        raise SheetError(
+            f"both {even[0]!r} and {even[1]!r} could separate its columns. Say which in a first line, such as sep=;"
+        )
+    return even[0] if even else max(widths, key=lambda each: widths[each][:1] or [1])
 
 
-def _rows(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
+def _widths(text: str, delimiter: str) -> list[int]:
+    """Of the first rows, as far as they can be read that way."""
+    widths = []
+    with contextlib.suppress(SheetError):
+        for _, row in islice(_rows(text, delimiter), _SAMPLE_ROWS):
+            widths.append(len(row))
+    return widths
+
+
+def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True, skipinitialspace=True)
     try:
-        return [(reader.line_num, row) for row in reader if "".join(row).strip()]
+        yield from ((reader.line_num, row) for row in reader if "".join(row).strip())
     except csv.Error as error:
         raise SheetError(f"line {reader.line_num}: {error}. See that its quotation marks are in pairs.") from None
