@@ -14,13 +14,21 @@ _ON_ONE_TASK = {
 
 def parse_tasks(words: Sequence[str], options: argparse.Namespace) -> None:
     """Adds to the options. What was given before `tasks` holds, unless it is given again."""
+    allowed = options.allow
+    build_tasks_parser().parse_args(words, options)
+    options.allow = list(dict.fromkeys([*allowed, *options.allow]))
+
+
+def build_tasks_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "lsp-agent tasks", description="Work that goes on until a gate command passes.", allow_abbrev=False
     )
     actions = parser.add_subparsers(dest="action", metavar="ACTION")
 
     def action(name: str, text: str) -> argparse.ArgumentParser:
-        return actions.add_parser(name, help=text, argument_default=argparse.SUPPRESS, allow_abbrev=False)
+        return actions.add_parser(
+            name, help=text, description=text, argument_default=argparse.SUPPRESS, allow_abbrev=False
+        )
 
     _describe_adding(action("add", "queue a task, or schedule an automation, and print its id"))
     listing = action("list", "this folder's tasks and automations (the default)")
@@ -37,9 +45,7 @@ def parse_tasks(words: Sequence[str], options: argparse.Namespace) -> None:
         each.add_argument("--verbose", action="store_true", help="show each call on stderr")
     parser.set_defaults(json=False, all=False, here=False, keep_worktree=False, worktree=False, run=False)
     parser.set_defaults(max_attempts=None, gate_timeout=None, schedule=None, zone=None, start=None)
-    allowed = options.allow
-    parser.parse_args(words, options)
-    options.allow = list(dict.fromkeys([*allowed, *options.allow]))
+    return parser
 
 
 def _describe_adding(add: argparse.ArgumentParser) -> None:
@@ -56,7 +62,7 @@ def _describe_adding(add: argparse.ArgumentParser) -> None:
     schedule.add_argument("--schedule", metavar="RRULE", help="such as 'FREQ=WEEKLY;BYDAY=MO;BYHOUR=9'")
     schedule.add_argument("--zone", metavar="NAME", help="such as Europe/Berlin")
     schedule.add_argument("--start", metavar="TIME", help="such as 2030-01-31T09:00; now by default")
-    agent = add.add_argument_group("as with -p")
+    agent = add.add_argument_group("the agent", "as for one turn: see lsp-agent --help")
     for flag, value in (("model", "ID"), ("mode", "MODE"), ("sandbox", "KIND"), ("agent", "PROFILE")):
         agent.add_argument(f"--{flag}", metavar=value)
     agent.add_argument("--max-steps", metavar="N", type=int, help="for one attempt")
