@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo lint test vsix
+.PHONY: demo lint release-check test vsix
 
 # One of the example's errors takes a model, so without a key `fix` exits with 1.
 demo: .venv/.product
@@ -16,6 +16,11 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
 	$(BIN)/lint-imports --no-logo
+
+# PYTHONS="python3.11 python3.15" chooses the interpreters to install into.
+release-check: .venv/.dev
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
+	$(BIN)/pytest -q tests/release/installed.py
 
 vsix: dist/lsp-agent.vsix
 

@@ -27,7 +27,7 @@ def build_parser() -> argparse.ArgumentParser:
     session = turn.add_mutually_exclusive_group()
     session.add_argument("--continue", dest="latest", action="store_true", help="go on with this folder's last session")
     session.add_argument("--resume", metavar="ID", help="go on with that session")
-    turn.add_argument("--output-format", choices=["text", "json", "events"], default="text")
+    turn.add_argument("--output-format", choices=["text", "json", "events"], default="text", help="text by default")
     turn.add_argument("--max-steps", metavar="N", type=int, help="stop after this many model responses")
     turn.add_argument("--context-budget", metavar="TOKENS", type=int, help="compact to keep each request within this")
     turn.add_argument("--max-cost", metavar="USD", type=_dollars, help="stop once this much has been spent")
@@ -57,7 +57,7 @@ def build_parser() -> argparse.ArgumentParser:
     fix.add_argument("--diff", action="store_true", help="show the fixes and write nothing")
     fix.add_argument("--max-cost", dest="fix_cost", metavar="USD", type=_dollars, help="1 by default; 0 asks no model")
     fix.add_argument("--model", metavar="ID", default=argparse.SUPPRESS, help="for what the servers cannot fix")
-    fix.add_argument("--output-format", choices=["text", "json"], default=argparse.SUPPRESS)
+    fix.add_argument("--output-format", choices=["text", "json"], default=argparse.SUPPRESS, help="text by default")
     for command in (check, fix):
         command.add_argument("paths", nargs="*", metavar="PATH", help="files or folders; the whole project by default")
         command.add_argument(
@@ -66,7 +66,7 @@ def build_parser() -> argparse.ArgumentParser:
     doctor = commands.add_parser("doctor", help="show each setting and its source, and what is missing")
     servers = commands.add_parser("servers", help="show this project's language servers, or install one")
     installing = servers.add_subparsers(dest="action").add_parser("install", help="install one, through multilspy")
-    installing.add_argument("language", metavar="LANGUAGE")
+    installing.add_argument("language", metavar="LANGUAGE", help="such as typescript")
     trust = commands.add_parser("trust", help="let this project's code, hooks and settings take effect")
     trust.add_argument("--yes", action="store_true", help="do not ask")
     trust.add_argument("--revoke", action="store_true", help="take trust back")
@@ -78,7 +78,7 @@ def build_parser() -> argparse.ArgumentParser:
         help="set Helix up, or import other agents' MCP servers, showing the change first",
     )
     setup.add_argument("--model", metavar="ID", default=argparse.SUPPRESS, help="ask only for its key")
-    setup.add_argument("--yes", action="store_true", help="do not ask")
+    setup.add_argument("--yes", action="store_true", help="with helix or mcp, do not ask")
     undo = commands.add_parser("undo", help="undo the latest turn's changes; exits 1 if some could not be")
     undo.add_argument("turn", nargs="?", metavar="TURN", help="a number from --list")
     undo.add_argument("--session", metavar="ID", help="the session to work in")
@@ -89,6 +89,8 @@ def build_parser() -> argparse.ArgumentParser:
         ("list", "list the turns and the files that each changed"),
     ):
         instead.add_argument(f"--{action}", dest="action", action="store_const", const=action, help=text)
+    completion = commands.add_parser("completion", help="print the script that lets a shell complete this command")
+    completion.add_argument("shell", choices=["bash", "zsh", "fish"])
     # With no prefix that a word could have, all of them are left for cli/tasks.py.
     tasks = commands.add_parser("tasks", help="durable and scheduled work", add_help=False, prefix_chars="\0")
     tasks.add_argument("words", nargs=argparse.REMAINDER)
@@ -98,6 +100,7 @@ def build_parser() -> argparse.ArgumentParser:
         fix,
         doctor,
         servers,
+        installing,
         trust,
         undo,
         *_sessions_parsers(commands.add_parser("sessions", help=_SESSIONS)),

@@ -31,6 +31,10 @@ def front_end(options: argparse.Namespace) -> Coroutine[Any, Any, int]:
         from lsp_agent.terminal.helix import run_setup_helix
 
         return run_setup_helix(yes=options.yes)
+    if options.command == "completion":
+        from lsp_agent.cli.completion import run_completion
+
+        return run_completion(options.shell)
     if options.command == "tasks":
         from lsp_agent.cli.tasks import parse_tasks
 

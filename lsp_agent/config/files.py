@@ -87,6 +87,8 @@ def parse_settings(path: Path, data: bytes) -> dict[str, Any]:
         values = tomllib.loads(text) if path.suffix == ".toml" else json.loads(text.rstrip() or "{}")
     except UnicodeDecodeError as error:
         raise SettingsError(f"{path}: not UTF-8. Save it as UTF-8.") from error
+    except json.JSONDecodeError as error:
+        raise SettingsError(f"{path}: {error}. JSON has no comments, and no comma after a last item.") from error
     except (ValueError, RecursionError) as error:
         raise SettingsError(f"{path}: {error}") from error
     if not isinstance(values, dict):

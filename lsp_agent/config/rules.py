@@ -63,6 +63,8 @@ def checked_rules(source: str, rules: Sequence[Rule]) -> Sequence[Rule]:
     for rule in rules:
         if not re.fullmatch(_TOOL, rule.tool):
             raise SettingsError(f"{source}: {rule.tool!r} is not a tool's name. What it acts on goes in `pattern`.")
+        if rule.action != "allow" and "\N{NO-BREAK SPACE}" in rule.pattern:
+            raise SettingsError(f"{source}: {rule} has a no-break space, as pasted text may. Type a plain one, or *.")
     return rules
 
 
@@ -87,9 +89,8 @@ def claude_rules(source: Path, values: Mapping[str, Any]) -> list[Rule]:
     except msgspec.ValidationError as error:
         raise SettingsError(f"{source}: `permissions` is wrong: {error}.") from None
     lists.allow = [entry for entry in lists.allow if _ENTRY.fullmatch(entry.strip())]
-    return [
-        rule_from_claude(entry, action, source) for action in get_args(Decision) for entry in getattr(lists, action)
-    ]
+    entries = ((entry, action) for action in get_args(Decision) for entry in getattr(lists, action))
+    return [*checked_rules(str(source), [rule_from_claude(entry, action, source) for entry, action in entries])]
 
 
 def remembered_rules(root: Path) -> RuleFile:
