@@ -17,6 +17,8 @@ from lsp_agent.models.wire.stream import Stream
 from lsp_agent.system.http import Http
 
 _MAX_RESPONSE_BYTES = 512 << 20
+_MAX_EVENT_BYTES = 64 << 20
+_MAX_ERROR_BYTES = 1 << 20
 # Reading to the end of a finished response lets the connection be used again, but is not worth a wait.
 _LINGER_SECONDS = 0.25
 # Times the stall timeout. A local server is silent while it loads a model, reads the prompt or holds a call back.
@@ -48,18 +50,23 @@ async def exchange(
             http.client.stream("POST", url, headers=headers, content=_once(body)) as response,
         ):
             if response.status_code != 200:
-                failure = failure_from_response(response.status_code, response.headers, await response.aread())
+                failure = failure_from_response(response.status_code, response.headers, await _start_of(response))
                 where = f" (from {url.netloc.decode()}{url.path})" if response.status_code == 404 else ""
                 return replace(failure, message=failure.message + where)
             emit(Accepted())
+            received = at_last_event = 0
             async with contextlib.aclosing(response.aiter_bytes()) as chunks:  # type: ignore[type-var]
                 async for chunk in chunks:
-                    if response.num_bytes_downloaded > _MAX_RESPONSE_BYTES:
-                        return Failure("refused", "The response passed the limit of 512 MB.")
+                    received += len(chunk)
+                    if received > _MAX_RESPONSE_BYTES:
+                        return Failure("refused", f"The response passed the limit of {_MAX_RESPONSE_BYTES >> 20} MB.")
+                    if received - at_last_event > _MAX_EVENT_BYTES:
+                        return Failure("refused", f"An event in the response passed {_MAX_EVENT_BYTES >> 20} MB.")
                     seen = stream.progress, stream.done
                     for delta in stream.feed(chunk):
                         emit(delta)
                     if (stream.progress, stream.done) != seen:
+                        at_last_event = received
                         deadline.reschedule(asyncio.get_running_loop().time() + allowance())
     except NoKeyError as error:
         return Failure("refused", str(error))
@@ -78,6 +85,16 @@ async def exchange(
     for delta in stream.close():
         emit(delta)
     return stream.outcome()
+
+
+async def _start_of(response: httpx.Response) -> bytes:
+    body = bytearray()
+    async with contextlib.aclosing(response.aiter_bytes()) as chunks:  # type: ignore[type-var]
+        async for chunk in chunks:
+            body += chunk
+            if len(body) > _MAX_ERROR_BYTES:
+                break
+    return bytes(body[:_MAX_ERROR_BYTES])
 
 
 async def _once(body: bytes) -> AsyncIterator[bytes]:

@@ -1,6 +1,7 @@
 """What code needs to handle JSON-RPC payloads and failures, without the cost of importing pygls."""
 
 import json
+import re
 from typing import Any
 
 import msgspec
@@ -9,6 +10,10 @@ from lsp_agent.system.errors import ExplainedError
 
 Json = Any
 
+MAX_NESTING = 200
+"""For what is stored or sent on. Parsers give up later, at a depth that varies with the stack."""
+
+PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
 METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
@@ -30,6 +35,24 @@ def parse(payload: msgspec.Raw | bytes | str) -> Json:
     except msgspec.DecodeError:
         # JavaScript programs send half a surrogate pair as readily as a whole one, and msgspec refuses that.
         return json.loads(payload if isinstance(payload, str) else bytes(payload))
+
+
+def is_too_deep(value: Json) -> bool:
+    level = [value]
+    for _ in range(MAX_NESTING + 1):
+        if not (containers := [each for each in level if isinstance(each, dict | list)]):
+            return False
+        level = [inner for each in containers for inner in (each.values() if isinstance(each, dict) else each)]
+    return True
+
+
+def address_of(message: bytes) -> tuple[int | str | None, bool]:
+    """The id of a message that cannot be parsed, and whether it has a method, going by what surrounds its payload."""
+    start = re.match(rb"[^{]*.?[^\[{]*", message[:1000])
+    end = re.search(rb"[^\]}]*}\s*\Z", message[-1000:])
+    outside = b" ".join(part[0] for part in (start, end) if part)
+    found = re.search(rb'"id"\s*:\s*(\d{1,18}|"[\w.:-]*")', outside)
+    return (found and (found[1][1:-1].decode() if found[1].startswith(b'"') else int(found[1]))), b'"method"' in outside
 
 
 def dig(value: Json, path: str) -> Json:

@@ -1,5 +1,6 @@
 """Decode a Chat Completions response, streamed or whole, in every dialect that compatible servers speak."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from lsp_agent.models.messages import Delta, ToolSchema, Usage
@@ -71,7 +72,8 @@ class ChatStream(Stream):
         # Gemini counts its thinking only in the total.
         output = max(count(usage, "completion_tokens"), count(usage, "total_tokens") - prompt)
         cost = usage.get("cost")
-        self._usage = Usage(prompt, cached, output, float(cost) if isinstance(cost, int | float) else None)
+        is_price = isinstance(cost, int | float) and 0 <= cost < math.inf
+        self._usage = Usage(prompt, cached, output, float(cost) if is_price else None)
         self.cache_written = count(details, "cache_write_tokens")
 
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from lsp_agent.models.messages import AssistantMessage, Image, Message, ToolCall, ToolResult, ToolSchema, UserMessage
 from lsp_agent.models.providers import Endpoint
-from lsp_agent.system.wire import Json
+from lsp_agent.system.wire import Json, is_too_deep
 
 Omission = Literal["images", "reasoning", "sampling"]
 Part = ToolCall | dict[str, Json]
@@ -179,7 +179,6 @@ def encode(value: Json) -> bytes:
 
 def is_json_object(text: str) -> bool:
     try:
-        msgspec.json.decode(text, type=dict[str, msgspec.Raw])
+        return not is_too_deep(msgspec.json.decode(text, type=dict))
     except (ValueError, RecursionError):
         return False
-    return True

@@ -1,5 +1,6 @@
 """What all decoders share: bytes split anywhere become events, and what those say becomes one response."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
@@ -25,7 +26,7 @@ from lsp_agent.models.wire.healing import Healing
 from lsp_agent.models.wire.pieces import HealedCall, Piece, Thought
 from lsp_agent.models.wire.request import encode, is_json_object
 from lsp_agent.models.wire.sse import EventStream
-from lsp_agent.system.wire import Json, parse
+from lsp_agent.system.wire import MAX_NESTING, Json, is_too_deep, parse
 
 _FILTERED = Failure("refused", "The provider's content filter stopped the response.")
 _MALFORMED = Failure("transient", "The provider could not read the model's output.")
@@ -39,7 +40,8 @@ _FAILED_FINISHES = {
     **dict.fromkeys(("schema_enforcement_failed", "malformed_model_output", "malformed_tool_use"), _MALFORMED),
 }
 _CUT_FINISHES = ("length", "max_tokens", "max_output_tokens", "pause_turn")
-_GARBLED = (ValueError, TypeError, AttributeError, LookupError, RecursionError)
+_GARBLED = (ValueError, TypeError, AttributeError, LookupError, OverflowError, RecursionError)
+_MOST_TOKENS = 10**12
 
 
 class Framing(Protocol):
@@ -57,7 +59,7 @@ class OpenCall(Struct):
     replay: dict[str, Json] = {}
 
     def close(self) -> ToolCall:
-        return ToolCall(self.id, joined([self.name]), joined(self.arguments), self.replay)
+        return ToolCall(self.id, joined([self.name]), joined(self.arguments), _storable(self.replay))
 
 
 class Stream:
@@ -94,7 +96,7 @@ class Stream:
             self._opening, self._framing = chunk[:100], _framing_of(chunk)
         try:
             return self._take_events(self._framing.feed(chunk))
-        except ValueError as error:
+        except _GARBLED as error:
             self._fail(Failure("transient", f"The response was garbled: {error}"))
             return []
 
@@ -103,8 +105,10 @@ class Stream:
         return [*self._take_events(last), *self._take_pieces(self._healing.close())]
 
     def outcome(self) -> Response | Failure:
+        if is_too_deep([self._replay, self._layout, *(call.replay for call in self._calls)]):
+            return Failure("transient", f"The response nests over {MAX_NESTING} levels deep.", usage=self._usage)
         calls, text = self._all_calls(), joined(self._text)
-        failure = self._failure or _FAILED_FINISHES.get(self._finish or "")
+        failure = self._failure or _FAILED_FINISHES.get(self._finish if isinstance(self._finish, str) else "")
         if not failure and self._opening.startswith(b"<"):
             failure = Failure("refused", f"The reply is a web page, so check base_url: {self._opening!r}")
         if not failure and not self._finish and not self.done:
@@ -121,7 +125,8 @@ class Stream:
             return replace(failure, usage=self._usage)
         if any(part and part.keys() != {"text"} for part in self._layout):
             self._replay[self.layout_name] = self._layout
-        return Response(AssistantMessage(text, joined(self._reasoning), calls, self._replay, self._usage), truncated)
+        message = AssistantMessage(text, joined(self._reasoning), calls, _storable(self._replay), self._usage)
+        return Response(message, truncated)
 
     def _take(self, event: Json) -> Iterator[Delta]:
         raise NotImplementedError
@@ -180,7 +185,7 @@ class Stream:
 
     def _open_call(self, sent_id: Json, name: Json) -> OpenCall:
         sent_id = str(sent_id or "")
-        usable = sent_id and all(other.id != sent_id for other in self._calls)
+        usable = sent_id and sent_id.isprintable() and all(other.id != sent_id for other in self._calls)
         self._calls.append(OpenCall(sent_id if usable else _new_id(), sent_id, str(name or "")))
         self._layout.append(None)
         return self._calls[-1]
@@ -223,8 +228,13 @@ def joined(pieces: list[str]) -> str:
     return "".join(pieces).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
+def _storable(replay: dict[str, Json]) -> Json:
+    """Half a surrogate pair cannot be encoded."""
+    return replay and json.loads(joined([json.dumps(replay, ensure_ascii=False)]))
+
+
 def count(counts: Json, name: str) -> int:
-    return int(counts.get(name) or 0)
+    return min(max(int(counts.get(name) or 0), 0), _MOST_TOKENS)
 
 
 def _new_id() -> str:

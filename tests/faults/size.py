@@ -1,0 +1,13 @@
+"""The ordinary suite runs a seeded sample. `make faults` sets FAULTS=full, and runs it all."""
+
+import os
+
+from hypothesis import settings
+
+
+def sized(sample, full):
+    return full if os.environ.get("FAULTS") == "full" else sample
+
+
+def fuzzing(sample):
+    return settings(max_examples=sized(sample, 2000))
