@@ -57,14 +57,14 @@ def write_file(path: Path, data: bytes, mode: int | None = None) -> None:
 
 def _write_in_place(path: Path, data: bytes) -> None:
     """Grow the file first, so that a full disk is met before any old byte is overwritten."""
-    with path.open("r+b") as file:
-        size = file.seek(0, os.SEEK_END)
-        try:
+    size = path.stat().st_size
+    try:
+        # Closed before it is cut back, as closing tries once more to write what is buffered.
+        with path.open("ab") as file:
             file.write(data[size:])
-            file.flush()
-        except OSError:
-            os.truncate(path, size)
-            raise
-        file.seek(0)
+    except OSError:
+        os.truncate(path, size)
+        raise
+    with path.open("r+b") as file:
         file.write(data[:size])
         file.truncate(len(data))

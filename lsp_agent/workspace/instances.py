@@ -14,11 +14,12 @@ from pathlib import Path
 from typing import TypedDict
 
 from lsp_agent.system.files import write_file
-from lsp_agent.system.locks import try_lock
-from lsp_agent.system.paths import state_folder
-from lsp_agent.workspace.files import Listener, Step, Workspace
+from lsp_agent.system.locks import clear_abandoned, try_lock
+from lsp_agent.system.paths import project_record, state_folder
+from lsp_agent.workspace.files import FileError, Listener, Step, Workspace
 
 _RECHECK_SECONDS = 0.5
+_PATIENCE_SECONDS = 2
 _SAVES_KEPT = 200
 
 
@@ -36,11 +37,12 @@ class Instances(Listener):
         self._published: set[Path] = set()
         self._saved: dict[str, int] = {}
         self._recheck: asyncio.Handle | None = None
+        self._retry: asyncio.Handle | None = None
         workspace.listeners.append(self)
 
     def own_id(self) -> int:
         """Others can see that its owner is alive from the first call on."""
-        self._lock = self._lock or try_lock(self._file(self._id, "lock"))
+        self._lock = self._lock or try_lock(self._file(self._id, "lock"), _PATIENCE_SECONDS)
         return self._id
 
     def is_alive(self, instance: int) -> bool:
@@ -56,6 +58,17 @@ class Instances(Listener):
 
     def saved_elsewhere(self, since: int) -> set[Path]:
         return {Path(file) for listing in self._others() for file, when in listing["saved"].items() if when >= since}
+
+    @contextlib.contextmanager
+    def alone_with(self, path: Path) -> Iterator[None]:
+        """Keep the others from writing a file between our reading and writing it. Await nothing meanwhile."""
+        with contextlib.ExitStack() as held:
+            # Where no lock can be made, no other change can be journalled, and ours must still be reversed.
+            with contextlib.suppress(OSError, sqlite3.Error):
+                if (lock := try_lock(project_record("locks", path), _PATIENCE_SECONDS)) is None:
+                    raise FileError(f"Another lsp-agent is writing {self._workspace.name(path)}. Try again.")
+                held.callback(lock.close)
+            yield
 
     def buffer_changed(self, path: Path, steps: Sequence[Step]) -> None:
         """The first keystroke is published at once. Later ones only put off a look at whether it still holds."""
@@ -75,17 +88,26 @@ class Instances(Listener):
         unsaved = {path for path, buffer in self._workspace.buffers.items() if buffer.unsaved}
         if anyway or unsaved != self._published:
             self._published, listing = unsaved, _Listing(unsaved=list(map(str, unsaved)), saved=self._saved)
-            # Without a state folder no turn can run, here or elsewhere, and the editor must still be served.
-            with contextlib.suppress(OSError, sqlite3.Error):
+            if self._retry:
+                self._retry.cancel()
+            try:
                 state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
                 write_file(self._file(self.own_id(), "json"), json.dumps(listing).encode())
+            except (OSError, sqlite3.Error):
+                # Until the state folder can be written no turn runs, here or elsewhere. The editor is served meanwhile.
+                self._retry = asyncio.get_running_loop().call_later(_RECHECK_SECONDS, lambda: self.publish(anyway=True))
 
     def close(self) -> None:
+        """Also clears away what killed instances have left."""
         self._workspace.listeners.remove(self)
-        if self._recheck:
-            self._recheck.cancel()
+        for timer in filter(None, (self._recheck, self._retry)):
+            timer.cancel()
         if self._lock:
             self._remove(self._id, self._lock)
+        clear_abandoned(state_folder().glob("locks/*"))
+        for lock in clear_abandoned(self._folder.glob("*.lock")):
+            with contextlib.suppress(OSError):
+                lock.with_suffix(".json").unlink()
 
     def _others(self) -> Iterator[_Listing]:
         for file in self._folder.glob("*.json"):
@@ -94,10 +116,8 @@ class Instances(Listener):
                     yield json.loads(file.read_bytes())
 
     def _remove(self, instance: int, lock: sqlite3.Connection) -> None:
-        lock.close()
-        for kind in ("json", "lock"):
-            with contextlib.suppress(OSError):
-                self._file(instance, kind).unlink()
+        with contextlib.closing(lock), contextlib.suppress(OSError):
+            self._file(instance, "json").unlink()
 
     def _file(self, instance: int, kind: str) -> Path:
         return self._folder / f"{instance}.{kind}"

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from lsp_agent.system.database import writing
 from lsp_agent.text.document import Document
 from lsp_agent.workspace.change import Change, FileEdit
 from lsp_agent.workspace.files import Workspace
@@ -39,7 +40,7 @@ class Journal:
         self._since_pruning = QUOTA_BYTES
 
     def begin(self, change: Change, author: Author, lost: Sequence[str] = (), call: str = "") -> int:
-        with self._database as database:
+        with writing(self._database) as database:
             (number,) = database.execute(
                 "INSERT INTO changes (root, session, turn, undoing, call, state, owner, created, size)"
                 " VALUES (?, ?, ?, ?, ?, 'applying', ?, ?, 0) RETURNING id",
@@ -49,18 +50,18 @@ class Journal:
         return int(number)
 
     def end(self, number: int, state: Literal["applied", "reversed", "partial"], reverses: Sequence[int] = ()) -> None:
-        with self._database as database:
+        with writing(self._database) as database:
             database.execute("UPDATE changes SET state = ? WHERE id = ?", (state, number))
             database.executemany("UPDATE changes SET state = 'undone' WHERE id = ?", [(each,) for each in reverses])
 
     def leave_outstanding(self, numbers: Sequence[int]) -> None:
         """These were not wholly reversed. They no longer count as standing, but can be tried again."""
-        with self._database as database:
+        with writing(self._database) as database:
             database.executemany("UPDATE changes SET state = 'outstanding' WHERE id = ?", [(each,) for each in numbers])
 
     def fill(self, number: int, edits: Sequence[FileEdit], lost: Sequence[str]) -> None:
         """End an entry that was begun before its edits were known, as for a command. It then comes last."""
-        with self._database as database:
+        with writing(self._database) as database:
             if edits or lost:
                 (filled,) = database.execute(
                     "INSERT INTO changes (root, session, turn, undoing, state, owner, created, size) SELECT"
@@ -86,12 +87,7 @@ class Journal:
         return [self._entry(*row) for row in self._database.execute(query, author[1:]).fetchall()]
 
     def paths(self, author: Author) -> list[Path]:
-        rows = self._database.execute(
-            "SELECT DISTINCT path FROM change_files JOIN changes ON id = change"
-            f" WHERE turn = ? AND undoing = ? AND {_REVERSIBLE} ORDER BY path",
-            author[1:],
-        )
-        return [Path(os.fsdecode(path)) for (path,) in rows]
+        return sorted(self._paths_where(f"turn = ? AND undoing = ? AND {_REVERSIBLE}", *author[1:]), key=str)
 
     def has_landed(self, call: str) -> bool | None:
         """Whether the change that a call made stands. None if it may have landed in part, or was undone since."""
@@ -103,6 +99,17 @@ class Journal:
         query = "SELECT id, lost, owner FROM changes WHERE root = ? AND state = 'applying' ORDER BY id DESC"
         rows = self._database.execute(query, (self._root,)).fetchall()
         return [self._entry(number, lost) for number, lost, owner in rows if not self._instances.is_alive(owner)]
+
+    def overtaken(self, number: int) -> set[Path]:
+        """The files that later changes have written, and that recovering from this one must leave alone."""
+        return self._paths_where(f"id > ? AND {_STANDING}", number)
+
+    def made_in_buffers(self, number: int) -> set[Path]:
+        return self._paths_where("id = ? AND in_buffer", number)
+
+    def _paths_where(self, condition: str, *values: object) -> set[Path]:
+        query = f"SELECT DISTINCT path FROM change_files JOIN changes ON id = change WHERE {condition}"
+        return {Path(os.fsdecode(path)) for (path,) in self._database.execute(query, values)}
 
     def _entry(self, number: int, lost: str) -> Entry:
         query = "SELECT path, before, after, mode FROM change_files WHERE change = ? ORDER BY rowid"

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from lsp_agent.system.database import StorageError
 from lsp_agent.system.files import remove_drafts, write_file
 from lsp_agent.text.document import Document, same_text
 from lsp_agent.text.merge import rebase
@@ -41,12 +42,13 @@ class Writer:
                     landed.append(await self._land(edit))
                     if not len(landed) % _FILES_AT_A_STRETCH:
                         await asyncio.sleep(0)  # The editor's requests go between.
-            except FileError as error:
+                self._journal.end(entry, "applied", reverses)
+            except (FileError, StorageError) as error:
                 stuck = await self._reverse(landed)
-                self._journal.end(entry, "partial" if stuck else "reversed")
+                with contextlib.suppress(StorageError):  # Recovery ends the entry then.
+                    self._journal.end(entry, "partial" if stuck else "reversed")
                 outcome = f"These stay changed: {', '.join(stuck)}." if stuck else "No file was changed."
                 raise FileError(f"{error} {outcome}") from error
-            self._journal.end(entry, "applied", reverses)
         order = {path: place for place, path in enumerate(change.paths)}
         return Change(tuple(sorted(landed, key=lambda edit: order[edit.path])))
 
@@ -66,10 +68,12 @@ class Writer:
             for entry in self._journal.interrupted():
                 for folder in {edit.path.parent for edit in entry.edits}:
                     remove_drafts(folder)
-                held = self._instances.unsaved_elsewhere()
+                held = self._instances.unsaved_elsewhere() | self._journal.overtaken(entry.number)
                 landed = [edit for edit in entry.edits if edit.path not in held and self._holds(edit.path, edit.after)]
                 await self._reverse(landed)
-                left = [edit.path for edit in entry.edits if not self._holds(edit.path, edit.before)]
+                # The editor may still have the edit in a buffer that we are not shown.
+                unseen = self._journal.made_in_buffers(entry.number) - self._workspace.buffers.keys()
+                left = [e.path for e in entry.edits if e.path in unseen or not self._holds(e.path, e.before)]
                 # A command's entry has no edits yet, and stays so that an undo can say what it does not know.
                 self._journal.end(entry.number, "partial" if left or not entry.edits else "reversed")
                 restored = [edit.path for edit in landed if edit.path not in left]
@@ -108,13 +112,16 @@ class Writer:
         return replace(edit, before=current, after=merged)
 
     async def _land(self, edit: FileEdit) -> FileEdit:
-        edit = self._up_to_date(edit)
         name = self._workspace.name(edit.path)
-        if self._editor and self._is_open(edit) and edit.before and edit.after:
-            buffer = self._workspace.buffers[edit.path]
-            if edit.after.reads_as(edit.before) and not same_text(edit.after, edit.before):
-                raise FileError(f"{name} is open in the editor, which decides its line endings and final newline.")
-            return await edit_buffer(self._editor, buffer, edit.before, edit.after, name)
+        with self._instances.alone_with(edit.path):
+            edit = self._up_to_date(edit)
+            if not (self._editor and self._is_open(edit) and edit.before and edit.after):
+                return self._write(edit, name)
+        if edit.after.reads_as(edit.before) and not same_text(edit.after, edit.before):
+            raise FileError(f"{name} is open in the editor, which decides its line endings and final newline.")
+        return await edit_buffer(self._editor, self._workspace.buffers[edit.path], edit.before, edit.after, name)
+
+    def _write(self, edit: FileEdit, name: str) -> FileEdit:
         try:
             if edit.after:
                 write_file(edit.path, edit.after.encode(), edit.mode)
