@@ -121,6 +121,8 @@ class Agent:
             if earlier:
                 await asyncio.wait(earlier)
             turn.emit(TurnStarted(text))
+            for report in await dispatcher.effects.writer.recover():  # Another instance may have died meanwhile.
+                turn.emit(Notice(report))
             turn.add(*results_after_crash(self.session, self._services.role.tools, dispatcher.effects.journal))
             await self._services.before_turn(turn)
             for rules in self._services.role.rules:

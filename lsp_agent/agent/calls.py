@@ -14,10 +14,11 @@ from lsp_agent.extensions.mcp import plain_name
 from lsp_agent.guard.actions import Effect
 from lsp_agent.models.messages import ToolCall
 from lsp_agent.system.validation import InvalidError, validate
-from lsp_agent.system.wire import Json
+from lsp_agent.system.wire import MAX_NESTING, Json, is_too_deep
 
 _TITLE_LENGTH = 100
 _TOOLS_LISTED = 40
+_TOO_DEEP = f"Arguments can nest at most {MAX_NESTING} levels deep."
 
 
 class Invocation(NamedTuple):
@@ -40,6 +41,8 @@ def read_call(call: ToolCall, tools: Toolbox) -> Invocation:
         values = msgspec.json.decode(call.arguments.strip() or "{}")
     except (msgspec.DecodeError, RecursionError) as error:
         raise ToolError(f"The arguments are not valid JSON: {_fault(call.arguments, error)}. {_usage(tool)}") from None
+    if is_too_deep(values):
+        raise ToolError(_TOO_DEEP)
     while isinstance(arguments := _validate(tool, values), Indirect):
         tool, values = _find(arguments.name, tools), arguments.arguments
     return Invocation(tool, arguments)
@@ -120,5 +123,5 @@ def _fault(text: str, error: Exception) -> str:
     except json.JSONDecodeError as located:
         return f"{located.msg.removesuffix(' at')}, near {text[max(located.pos - 40, 0) : located.pos + 20]!r}"
     except RecursionError:
-        pass
+        return _TOO_DEEP.removesuffix(".")
     return str(error)

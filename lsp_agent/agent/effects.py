@@ -41,7 +41,7 @@ class Effects:
 
     def __init__(self, turn: Turn, guard: Guard, disk: OnDisk, hooking: Hooking) -> None:
         self._turn, self._guard, self._disk, self.hooking = turn, guard, disk, hooking
-        self.workspace, self.journal = disk.workspace, disk.journal
+        self.workspace, self.journal, self.writer = disk.workspace, disk.journal, disk.writer
 
     async def perform(self, call: Call) -> str:
         use, proposal = await self._propose(call.id, call.invocation)

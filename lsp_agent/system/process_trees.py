@@ -1,19 +1,27 @@
 """End a child with all that it started, also when we are killed and get no chance to.
 
 On POSIX each child leads a session, and a small shell outlives us to kill the sessions that we last
-told it of. On Windows we join a job that the system ends when our handle to it closes.
+told it of, and then to run what we have bequeathed. On Windows we join a job that the system ends when our
+handle to it closes.
 """
 
 import asyncio
 import contextlib
 import os
+import shlex
 import signal
 import subprocess
 import sys
+from collections.abc import Sequence
 
-_WATCHDOG = (
-    'while read -r line; do groups=$line; done; for g in $groups; do kill -s KILL -- "-$g"; pkill -KILL -s "$g"; done'
-)
+_WATCHDOG = """
+newline='\n'
+while read -r kind rest; do
+    case $kind in groups) groups=$rest;; run) will="$will $rest;";; *) exit;; esac
+done
+for g in $groups; do kill -s KILL -- "-$g"; pkill -KILL -s "$g"; done
+eval "$will"
+"""
 _RECHECK_SECONDS = 2
 
 if sys.platform == "win32":
@@ -36,6 +44,9 @@ if sys.platform == "win32":
 
         def finished(self, leader: int) -> None:
             self._leaders.discard(leader)
+
+        def bequeath(self, command: Sequence[str]) -> None:
+            """Nothing outlives the job."""
 
         def kill(self, leader: int) -> None:
             if leader in self._leaders:
@@ -72,7 +83,10 @@ else:
 
         def add(self, leader: int) -> None:
             self._leaders.add(leader)
-            self._tell_watchdog()
+            self._tell_watchdog("groups", *self._leaders)
+
+        def bequeath(self, command: Sequence[str]) -> None:
+            self._tell_watchdog("run", shlex.join(command).replace("\n", """'"$newline"'"""))
 
         def finished(self, leader: int) -> None:
             """A group is forgotten soon after it empties, because its number may then be given to another."""
@@ -81,7 +95,7 @@ else:
             except OSError:
                 if leader in self._leaders:
                     self._leaders.remove(leader)
-                    self._tell_watchdog()
+                    self._tell_watchdog("groups", *self._leaders)
             else:
                 asyncio.get_running_loop().call_later(_RECHECK_SECONDS, self.finished, leader)
 
@@ -99,7 +113,7 @@ else:
                 self._watchdog.communicate(b"\n")
                 self._watchdog = None
 
-        def _tell_watchdog(self) -> None:
+        def _tell_watchdog(self, *words: object) -> None:
             self._watchdog = self._watchdog or subprocess.Popen(
                 ["/bin/sh", "-c", _WATCHDOG],
                 stdin=subprocess.PIPE,
@@ -112,4 +126,4 @@ else:
             )
             assert self._watchdog.stdin is not None
             with contextlib.suppress(BrokenPipeError):
-                self._watchdog.stdin.write(" ".join(map(str, self._leaders)).encode() + b"\n")
+                self._watchdog.stdin.write(os.fsencode(" ".join(map(str, words))) + b"\n")

@@ -96,6 +96,11 @@ class Processes:
         for name in variables:
             self._environment.pop(name, None)
 
+    def bequeath(self, command: Sequence[str]) -> None:
+        """It is run only if we are killed, once the children have been. Its environment is empty."""
+        if not self._closed:
+            self._trees.bequeath(command)
+
     def adopt_login_path(self) -> None:
         """An editor started from a desktop has no terminal, and lacks the PATH that the user's shell sets."""
         from_terminal = self._environment.get("TERM", "dumb") != "dumb"

@@ -25,7 +25,7 @@ from lsprotocol.types import ResponseError
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams, JsonRpcMethodNotFound
 from pygls.protocol import JsonRPCProtocol
 
-from lsp_agent.system.wire import Json, RpcError, parse
+from lsp_agent.system.wire import PARSE_ERROR, Json, RpcError, address_of, dig, parse
 
 logger = logging.getLogger(__name__)
 # pygls logs a traceback for each error that a handler returns on purpose. We log the others ourselves.
@@ -40,12 +40,18 @@ _CONTENT_LENGTH = re.compile(rb"content-length: *(\d{1,12})", re.IGNORECASE)
 _NULL = msgspec.Raw(b"null")
 
 
+class _Failure(msgspec.Struct):
+    code: int = -32603
+    message: str = ""
+    data: Any = None
+
+
 class _Envelope(msgspec.Struct):
     id: int | str | None = None
     method: str | None = None
     params: msgspec.Raw = _NULL
     result: msgspec.Raw = _NULL
-    error: dict[str, Any] | None = None
+    error: _Failure | None = None
 
 
 _ENVELOPE = msgspec.json.Decoder(_Envelope)
@@ -67,8 +73,10 @@ class Connection(JsonRPCProtocol):
         self._received += data
         while (header_end := self._received.find(b"\r\n\r\n")) >= 0:
             length = _CONTENT_LENGTH.search(self._received, 0, header_end)
-            if length is None or int(length[1]) > MAX_MESSAGE_BYTES:
-                raise RpcError(f"bad or oversized LSP header: {bytes(self._received[:80])!r}")
+            if length is None:
+                raise RpcError(f"bad LSP header: {bytes(self._received[:80])!r}")
+            if int(length[1]) > MAX_MESSAGE_BYTES:
+                raise RpcError(f"a message is over the limit of {MAX_MESSAGE_BYTES >> 20} MB")
             end = header_end + 4 + int(length[1])
             if len(self._received) < end:
                 return
@@ -83,20 +91,27 @@ class Connection(JsonRPCProtocol):
             message = _open_envelope(body)
             params = parse(message.params)
         except (ValueError, RecursionError) as error:
-            self._send_data({"id": None, "error": {"code": -32700, "message": f"Not JSON-RPC: {error}"}})
+            self._refuse(body, "it nests too deeply" if isinstance(error, RecursionError) else str(error))
             return
         self._is_request = message.id is not None
         if message.method == "$/cancelRequest":
-            if isinstance(params, dict) and (running := self._request_futures.get(params.get("id", ""))):
+            if isinstance(its_id := dig(params, "id"), int | str) and (running := self._request_futures.get(its_id)):
                 running.cancel()
         elif message.method is not None and message.id is None:
             self._handle_notification(message.method, params)
         elif message.method is not None and message.id is not None:
             self._handle_request(message.id, message.method, params)
         elif message.id is not None:
-            error_fields = message.error and {"code": -32603, "message": ""} | message.error
-            failure = cast(ResponseError, SimpleNamespace(**{"data": None} | error_fields)) if error_fields else None
-            self._handle_response(message.id, message.result, failure)
+            self._handle_response(message.id, message.result, cast(ResponseError | None, message.error))
+
+    def _refuse(self, body: bytes, reason: str) -> None:
+        """Whichever side would wait for this message hears why it will not come."""
+        its_id, has_method = address_of(body)
+        failure = _Failure(PARSE_ERROR, f"Not JSON-RPC: {reason}")
+        if its_id is None or has_method:
+            self._send_data({"id": its_id, "error": {"code": failure.code, "message": failure.message}})
+        else:
+            self._handle_response(its_id, None, cast(ResponseError, failure))
 
     def request(self, method: str, params: Json = None) -> "asyncio.Future[msgspec.Raw]":
         """Send at once. Cancelling the future cancels the request; failures arrive as RpcError."""

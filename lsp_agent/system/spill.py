@@ -2,6 +2,7 @@
 
 import io
 import os
+import sqlite3
 import tempfile
 from functools import cached_property
 from pathlib import Path
@@ -47,14 +48,14 @@ class Spill:
         tail = output.read()
         tail = tail[tail.find(b"\n") + 1 :] or tail
         output.seek(0)
-        key = os.urandom(8).hex()
-        self._cache.set(key, output, read=True)
-        with self._cache.read(key) as stored:
-            next_line = head.count(b"\n") + 1
-            notice = (
-                f"[{size - len(head) - len(tail):,} of {size:,} bytes are not shown. All of it is in "
-                f"{stored.name}: read on from offset {next_line}, or grep it.]"
-            )
+        key, next_line = os.urandom(8).hex(), head.count(b"\n") + 1
+        try:
+            self._cache.set(key, output, read=True)
+            with self._cache.read(key) as stored:
+                rest = f"All of it is in {stored.name}: read on from offset {next_line}, or grep it."
+        except (OSError, sqlite3.Error) as error:
+            rest = f"They could not be kept: {error}."
+        notice = f"[{size - len(head) - len(tail):,} of {size:,} bytes are not shown. {rest}]"
         return f"{head.decode(errors='replace')}\n{notice}\n\n{tail.decode(errors='replace')}"
 
     def close(self) -> None:

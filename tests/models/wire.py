@@ -71,7 +71,7 @@ def frame(headers, payload):
         struct.pack(f">B{len(name)}sBH{len(value)}s", len(name), name.encode(), 7, len(value), value.encode())
         for name, value in headers.items()
     )
-    data = json.dumps(payload).encode()
+    data = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
     lengths = struct.pack(">II", 16 + len(fields) + len(data), len(fields))
     checked = lengths + zlib.crc32(lengths).to_bytes(4) + fields + data
     return checked + zlib.crc32(checked).to_bytes(4)

@@ -85,6 +85,8 @@ class FakeEditor(LanguageClient):
         self.root = project.root
         self.buffers = {}
         self.received = []
+        self.overhear = lambda params: None
+        """Called with each message's params, before they are acted on."""
         self._news = asyncio.Event()
         self.answers = {
             "workspace/configuration": lambda params: [
@@ -103,6 +105,7 @@ class FakeEditor(LanguageClient):
         def receive(params):
             params = self.protocol._converter.unstructure(params)
             self.received.append((method, params))
+            self.overhear(params)
             self._news.set()
             if method not in self.answers and method in _UNANSWERED:
                 raise JsonRpcMethodNotFound.of(method)
@@ -141,6 +144,11 @@ class FakeEditor(LanguageClient):
             self.protocol.notify("exit")
         await self.stop()
         assert self.error is None
+
+    def die(self):
+        """All that a server sees of a killed editor: both pipes close, with no word."""
+        for pipe in (0, 1):
+            self.process._transport.get_pipe_transport(pipe).close()
 
     def request(self, method, params=None):
         return asyncio.wrap_future(self.protocol.send_request(method, params))

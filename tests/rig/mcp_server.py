@@ -42,6 +42,8 @@ def use(name, arguments):
             return Path(arguments["path"]).read_text()
         case "cut":
             return "half \ud83d"
+        case "echo" if arguments and "size" in arguments:
+            return "x" * arguments["size"]
         case "where":
             return os.getcwd()
         case "grow":
@@ -83,7 +85,12 @@ for line in sys.stdin:
         Path(signal).write_text("")
     if "id" not in message or params.get("name") == "hang":
         continue
-    if method == "subscriptions/listen":
+    if depth := params.get("arguments", {}).get("nest"):
+        print(
+            f'{{"result": {{"content": {"[" * depth}{"]" * depth}}}, "jsonrpc": "2.0", "id": {message["id"]}}}',
+            flush=True,
+        )
+    elif method == "subscriptions/listen":
         subscription["io.modelcontextprotocol/subscriptionId"] = message["id"]
         send(method="notifications/subscriptions/acknowledged", params=params | {"_meta": subscription})
     elif (result := answer(method, params)) is None:

@@ -15,9 +15,9 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-import psutil
 import pytest
 
+from tests.rig.killing import kill, working_in
 from tests.rig.scripted_model import call
 from tests.rig.waiting import assert_gone
 from tests.tasks.desk import kinds
@@ -135,21 +135,6 @@ class Model:
         return replace(calls[what], id=f"{what}_{number}_{serial}")
 
 
-def kill(runner, project, *, at_once):
-    """Returns what has to end with it. Listing its children takes long enough for a checkout to finish."""
-    runner.send_signal(signal.SIGSTOP)
-    children = [] if at_once else psutil.Process(runner.pid).children(recursive=True)
-    runner.kill()
-    assert runner.wait() == -signal.SIGKILL
-    return children + working_in(project)
-
-
-def working_in(project):
-    """It finds orphans too."""
-    everything = psutil.process_iter(["cwd"])
-    return [each for each in everything if Path(each.info["cwd"] or "/").is_relative_to(project.root.parent)]
-
-
 @pytest.mark.timeout(600)
 def test_fifty_kills(project, model, desk):
     desk.commit({**dict.fromkeys([*FILES, "edits.txt"], "end\n"), "commands.txt": "", ".gitignore": "*.log\n"})
@@ -172,7 +157,9 @@ def test_fifty_kills(project, model, desk):
                 next(itertools.islice((each for each in happening if each in awaited), count - 1, None))
                 list(itertools.islice(happening, more))
             finally:
-                assert_gone(kill(runner, project, at_once=kind == "git"))
+                doomed = kill(runner, project, at_once=kind == "git")
+                assert runner.wait() == -signal.SIGKILL
+                assert_gone(doomed)
     events.notify.close()
     worker.finishing = True
     outcome = desk("run-due")

@@ -5,9 +5,10 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from lsp_agent.guard.sandbox.aftercare import arrange
 from lsp_agent.guard.sandbox.enclosure import Enclosure
 from lsp_agent.guard.sandbox.layout import Backend
-from lsp_agent.guard.sandbox.site import Site
+from lsp_agent.guard.sandbox.site import Site, remove_store
 from lsp_agent.system.processes import Processes
 
 _PROBE_SECONDS = 20
@@ -36,6 +37,7 @@ async def open_enclosure(root: Path, temp: Path, processes: Processes) -> Enclos
     site = Site(str(root), str(temp), processes, await processes.environment())
     try:
         site.create()
+        arrange(site)
     except OSError as error:
         return f"The sandbox's temp folder cannot be made ({error}). Set TMPDIR to a writable folder."
     failures = []
@@ -45,7 +47,7 @@ async def open_enclosure(root: Path, temp: Path, processes: Processes) -> Enclos
         except OSError as error:
             last_line = str(error).strip().rpartition("\n")[2]
             failures.append(f"{name} cannot start ({last_line or 'it gave no reason'}).")
-    site.remove()
+    remove_store(site.store)
     return " ".join([*failures, _REMEDY])
 
 

@@ -12,6 +12,8 @@ class Confined(Struct, frozen=True):
     variables: Mapping[str, str]
     secrets: Sequence[bytes]
     """Text from files that could not be hidden from it."""
+    insure: Callable[[], None]
+    """Has it put right even if we are killed. Call it before the command starts, and only if `put_right` follows."""
     put_right: Callable[[], Awaitable[list[str]]]
     """Reverses what it should not have done, and says so. Not for a background command, since what changed in all
     that time may be the user's work."""

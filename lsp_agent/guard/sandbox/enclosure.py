@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from lsp_agent.guard.sandbox import caches, secrets
+from lsp_agent.guard.sandbox.aftercare import Will
 from lsp_agent.guard.sandbox.confined import Confined
 from lsp_agent.guard.sandbox.grant import Bounds, Grant
 from lsp_agent.guard.sandbox.layout import Backend, Layout, existing
@@ -13,7 +14,7 @@ from lsp_agent.guard.sandbox.notes import Attempt
 from lsp_agent.guard.sandbox.placeholders import Placeholders
 from lsp_agent.guard.sandbox.proxy import Proxy
 from lsp_agent.guard.sandbox.repositories import Repositories, git_folders
-from lsp_agent.guard.sandbox.site import Site
+from lsp_agent.guard.sandbox.site import Site, remove_store
 from lsp_agent.guard.sandbox.snapshot import Snapshot
 from lsp_agent.guard.sandbox.survey import Shielded, Survey, fewer
 
@@ -63,15 +64,16 @@ class Enclosure:
             _CARRIER: f"{moving}exec {shlex.join(['/usr/bin/env', *unset, *command] if unset else command)}",
         }
         attempt = Attempt(site, command, grant, layout, found.unsearched, self.backend.refusal, route.refused)
+        will = Will(site, snapshot, self._newcomers if grant.workspace and not grant.git else None)
 
         async def put_right() -> list[str]:
             self._placeholders.clear(placeholders)
             repositories = (await self._shielded(bounds)).repositories if grant.workspace else found.repositories
-            return [*self._newcomers.after(repositories, expected=grant.git), *snapshot.restore()]
+            return [*self._newcomers.after(repositories, expected=grant.git), *snapshot.restore(), *will.revoke()]
 
         wrapped = await self.backend.wrap(_UNPACK, layout, mentions=command)
         texts = secrets.secret_texts([*standing.tracked, *unhidden], existing(grant.reads))
-        return Confined(wrapped, variables, texts, put_right, attempt.explain)
+        return Confined(wrapped, variables, texts, will.make, put_right, attempt.explain)
 
     async def exposed(self, bounds: Bounds) -> list[str]:
         """The workspace's secrets that a command which may write there could read."""
@@ -83,7 +85,7 @@ class Enclosure:
         self._proxy.close()
         await self.backend.close()
         self._placeholders.clear()
-        self._site.remove()
+        remove_store(self._site.store)
 
     async def _shielded(self, bounds: Bounds) -> Shielded:
         survey = next((each for each in self._surveys if each.bounds is bounds), None)

@@ -18,8 +18,8 @@ _PLAIN_LINE = re.compile(
 
 
 class Newcomers:
-    def __init__(self) -> None:
-        self._known: set[object] | None = None
+    def __init__(self, known: set[object] | None = None) -> None:
+        self.known = known
         self._unreported: list[str] = []
 
     def before(self, entries: list[str]) -> None:
@@ -37,14 +37,14 @@ class Newcomers:
 
     def _take(self, entries: list[str]) -> list[str]:
         """The risky ones among those that are new. At the first look, none is."""
-        known, self._known = self._known, set()
+        known, self.known = self.known, set()
         risky = []
         for entry in entries:
             with contextlib.suppress(OSError):
                 status = os.lstat(entry)
                 # The second mark recognises one whose folder was moved.
                 marks = {(status.st_ino, status.st_mode, entry), (status.st_ino, status.st_ctime_ns)}
-                self._known |= marks
+                self.known |= marks
                 if known is not None and known.isdisjoint(marks) and not _is_plain(Path(entry)):
                     risky.append(entry)
         return risky

@@ -43,15 +43,6 @@ class Site:
         os.mkdir(self.store, 0o700)
         os.mkdir(self.temp)
 
-    def remove(self) -> None:
-        """Commands leave read-only folders behind, as Go does with its modules."""
-        for folder, inner, _ in os.walk(self.store):
-            for path in (os.path.join(folder, name) for name in inner):
-                with contextlib.suppress(OSError):
-                    if not os.path.islink(path):
-                        os.chmod(path, 0o700)
-        shutil.rmtree(self.store, ignore_errors=True)
-
     def layout(self, *, network: bool = False) -> Layout:
         """The least that a command gets."""
         layout = Layout(network=network)
@@ -72,6 +63,16 @@ class Site:
             if not any(is_within(form, self.root) for form in (str(path), os.path.realpath(path))):
                 return str(path)
         raise FileNotFoundError(f"{name} is not installed")
+
+
+def remove_store(store: str) -> None:
+    """Commands leave read-only folders behind, as Go does with its modules."""
+    for folder, inner, _ in os.walk(store):
+        for path in (os.path.join(folder, name) for name in inner):
+            with contextlib.suppress(OSError):
+                if not os.path.islink(path):
+                    os.chmod(path, 0o700)
+    shutil.rmtree(store, ignore_errors=True)
 
 
 def _digest(data: bytes) -> str:

@@ -11,7 +11,7 @@ import stat
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lsp_agent.guard.sandbox.layout import files_in, is_within
 from lsp_agent.system.files import write_file
@@ -28,12 +28,30 @@ class _Copy(NamedTuple):
     mode: int
 
 
+_Taken = tuple[list[str], dict[str, tuple[str, bytes, int]]]
+
+
 class Snapshot:
-    def __init__(self, paths: Sequence[str], data: Collection[str], approved: Collection[str], state: str) -> None:
+    def __init__(
+        self,
+        paths: Sequence[str],
+        data: Collection[str],
+        approved: Collection[str],
+        state: str,
+        taken: _Taken | None = None,
+    ) -> None:
         """`data` are those of the paths that run nothing."""
         self._paths, self._data, self._approved, self._state = paths, data, approved, state
-        self._repositories = [path for path in paths if path.endswith(".git") and os.path.isdir(path)]
-        self._copies = dict(self._read())
+        self._repositories = (
+            taken[0] if taken else [path for path in paths if path.endswith(".git") and os.path.isdir(path)]
+        )
+        self._copies = {file: _Copy(*copy) for file, copy in (taken[1].items() if taken else self._read())}
+
+    @property
+    def saved(self) -> tuple[Any, ...]:
+        """Plain values, from which another process can make the same snapshot."""
+        copies = {file: (*copy,) for file, copy in self._copies.items()}
+        return self._paths, self._data, self._approved, self._state, (self._repositories, copies)
 
     def restore(self) -> list[str]:
         gone = tuple(f"{path}/" for path in self._repositories if not os.path.isdir(path))

@@ -15,10 +15,11 @@ from anyio.streams.memory import MemoryObjectReceiveStream
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
-from mcp.types import JSONRPCMessage, jsonrpc_message_adapter
+from mcp.types import ErrorData, JSONRPCError, JSONRPCMessage, jsonrpc_message_adapter
 
 from lsp_agent import __version__
 from lsp_agent.system.processes import Child
+from lsp_agent.system.wire import MAX_NESTING, PARSE_ERROR, address_of
 from lsp_agent.text.document import displayable
 from lsp_agent.tools.mcp.failures import ServerError
 from lsp_agent.tools.mcp.launch import Launch
@@ -32,6 +33,7 @@ _LAST_WORDS_BYTES = 1000
 _SECONDS_TO_EXIT = 1
 _SECONDS_TO_CONNECT = 15
 _UNTRUSTED = " It is run in an empty folder until the project is trusted, with /trust."
+_UNREADABLE = ErrorData(code=PARSE_ERROR, message=f"Its answer is malformed, or nests over {MAX_NESTING} levels deep.")
 _NO_SESSION = re.compile(rb"no valid session|server not initialized", re.IGNORECASE)
 
 
@@ -102,8 +104,11 @@ class Pipes:
             try:
                 message = _parsed(line.decode("utf-8-sig", "replace"))
             except (ValueError, RecursionError):
-                self._overhear(bytes(line) + b"\n")  # Many servers print a banner.
-                continue
+                its_id, has_method = address_of(bytes(line))
+                if its_id is None or has_method or b'"jsonrpc"' not in line or b'"result"' not in line:
+                    self._overhear(bytes(line) + b"\n")  # Many servers print a banner.
+                    continue
+                message = JSONRPCError(jsonrpc="2.0", id=its_id, error=_UNREADABLE)
             with contextlib.suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
                 self._deliver.send_nowait(SessionMessage(message))
         self._line += rest

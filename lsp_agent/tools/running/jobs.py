@@ -90,6 +90,8 @@ class Jobs:
 
     async def start(self, command: str, launch: Launch, *, on_terminal: bool = False) -> Job:
         job = Job(command, launch, self._launcher)
+        if not self._jobs:
+            self._launcher.processes.bequeath(["rm", "-rf", str(job.log.parent)])
         try:
             if on_terminal:
                 job.terminal = terminal = Terminal(job.capture)

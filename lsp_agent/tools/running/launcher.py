@@ -68,11 +68,15 @@ class Launcher:
             raise ToolError(f"{name} is not installed.")
         return str(program)
 
-    async def start(self, launch: Launch, capture: Capture, errors: Sink | None = None) -> Child:
+    async def start(
+        self, launch: Launch, capture: Capture, errors: Sink | None = None, *, awaited: bool = False
+    ) -> Child:
         command, variables = launch.command, {**_UNATTENDED, **launch.variables}
         if launch.grant:
             grant = replace(launch.grant, folder=launch.folder, kept=tuple(launch.variables))
             capture.confined = await self.guard.confine(command, grant)
+            if awaited:
+                capture.confined.insure()
             command, variables = capture.confined.command, {**variables, **capture.confined.variables}
         capture.child = await self.processes.spawn(
             command, launch.folder, capture, errors, variables=variables, descriptors=launch.descriptors
@@ -84,19 +88,22 @@ class Launcher:
         seconds = min(seconds, MAX_SECONDS)
         with tempfile.SpooledTemporaryFile(INLINE_BYTES) as file:
             capture = Capture(file)
-            child = await self.start(launch, capture, errors)
-            timer = asyncio.get_running_loop().call_later(seconds, capture.stop, f"it ran past {seconds:g} s")
             try:
-                code = await child.wait()
-            except asyncio.CancelledError:
-                child.kill()
-                if capture.confined:
-                    await capture.confined.put_right()
-                raise
+                code = await _wait(await self.start(launch, capture, errors, awaited=True), capture, seconds)
             finally:
-                timer.cancel()
+                undone = await capture.confined.put_right() if capture.confined else []
             capture.flush()
             output = self.spill.fit_file(file, room)
-        confined = capture.confined
-        notes = [*await confined.put_right(), *confined.explain(code, output)] if confined else []
-        return Ending(code, output, notes, capture.stopped)
+        blocked = capture.confined.explain(code, output) if capture.confined else []
+        return Ending(code, output, [*undone, *blocked], capture.stopped)
+
+
+async def _wait(child: Child, capture: Capture, seconds: float) -> int:
+    timer = asyncio.get_running_loop().call_later(seconds, capture.stop, f"it ran past {seconds:g} s")
+    try:
+        return await child.wait()
+    except asyncio.CancelledError:
+        child.kill()
+        raise
+    finally:
+        timer.cancel()
