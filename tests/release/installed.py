@@ -74,10 +74,18 @@ def test_a_turn_hears_of_the_caller_that_it_broke(project, model):
     assert "42" in model.requests[3].results[0]
 
 
-def test_fix_adds_an_import(project):
-    project.write({"counts.py": "COUNTS = defaultdict(int)\n"})
-    assert project.run("fix", "--max-cost", "0").returncode == 0
-    assert "from collections import defaultdict" in project.read("counts.py")
+def test_fix_mends_the_example_as_the_demo_does(project):
+    shutil.copytree(REPOSITORY / "examples/shop", project.root, dirs_exist_ok=True)
+    assert "Fixed 1 error" in project.run("fix", "--max-cost", "0").stderr
+    assert "from pathlib import Path" in project.read("shop/storage.py")
+
+
+def test_our_own_packages_are_not_taken_for_the_projects(project):
+    project.write({"a.py": "import lsp_agent\n"})
+    (shim := project.home / ".pyenv/shims/python3").parent.mkdir(parents=True)
+    shim.touch(mode=0o755)
+    project.environment["PATH"] = str(shim.parent)
+    assert "Cannot resolve imported module `lsp_agent`" in project.run("check").stdout
 
 
 async def test_the_server_edits_a_buffer_and_reports_its_errors(editor, model):
