@@ -13,6 +13,7 @@ import platformdirs
 from msgspec.structs import replace
 
 from lsp_agent.language.spec import Options, Site, Toolchain
+from lsp_agent.system.programs import find_program
 from lsp_agent.system.wire import Json, dig
 
 ENVIRONMENT_FOLDERS = (".venv", "venv", ".conda", "env")
@@ -26,7 +27,7 @@ def ty_toolchain(site: Site) -> Toolchain:
     sources = dig(_toml(site.root / "ty.toml"), "src") or dig(_toml(site.root / "pyproject.toml"), "tool.ty.src")
     included, excluded = (_globs(dig(sources, name)) for name in ("include", "exclude"))
     skipping = Toolchain(included=() if "." in included else included, excluded=(*_TY_SKIPS, *excluded))
-    if (prefix := _python_environment(site)) is None:
+    if (prefix := _python_environment(site) or _python_for_a_shim()) is None:
         return skipping
     variables = {"VIRTUAL_ENV": "", "CONDA_PREFIX": str(prefix), "CONDA_DEFAULT_ENV": prefix.name}
     if (prefix / "pyvenv.cfg").is_file():
@@ -77,6 +78,12 @@ def _python_environment(site: Site) -> Path | None:
         if os.path.isfile(prefix / "pyvenv.cfg") or os.path.isdir(prefix / "conda-meta"):
             return prefix
     return None
+
+
+def _python_for_a_shim() -> Path | None:
+    """ty takes the Python on PATH. If that is pyenv's or mise's shim, it would take our environment, and our packages."""
+    python = find_program("python3", os.environ) or find_program("python", os.environ)
+    return Path(sys.base_prefix) if python is None or python.parent.name == "shims" else None
 
 
 def _environments_of(folder: Path) -> Iterator[Path]:

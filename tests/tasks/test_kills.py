@@ -6,8 +6,8 @@ may have run, it looks.
 """
 
 import contextlib
+import ctypes
 import itertools
-import os
 import random
 import select
 import signal
@@ -64,7 +64,7 @@ class Events:
             self.folders[self.notify.add_watch(folder, mask)] = folder
 
     def of(self, runner):
-        with open(os.pidfd_open(runner.pid)) as exited:
+        with open(ctypes.CDLL(None).syscall(PIDFD_OPEN, runner.pid, 0)) as exited:
             while self.notify in select.select([self.notify, exited], [], [], 60)[0]:
                 yield from self.take()
         raise AssertionError(f"The runner was not killed: {runner.communicate(timeout=1)}")

@@ -20,7 +20,7 @@ import sys
 
 assert sys.platform == "linux"
 
-_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF, _PIDFD_GETFD = 444, 445, 446, 438
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF, _PIDFD_OPEN, _PIDFD_GETFD = 444, 445, 446, 434, 438
 _OLDEST_ABI = 6  # The first that holds signals.
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_FOLDER, _TRUNCATE, _IOCTL = 1, 2, 4, 8, 1 << 14, 1 << 15
 _ALL_RIGHTS, _MAKE_DEVICES, _ALL_SCOPES = 0xFFFF, 1 << 6 | 1 << 11, 3
@@ -184,7 +184,8 @@ def _record(store: str, inode: int) -> str:
 
 
 def _borrow(thread: int, descriptor: int) -> int:
-    handle = os.pidfd_open(thread, os.O_EXCL)  # The flag is PIDFD_THREAD.
+    """A Python that is built for old systems, as conda's is, has no `os.pidfd_open`."""
+    handle = _call("syscall", _PIDFD_OPEN, thread, os.O_EXCL)  # The flag is PIDFD_THREAD.
     try:
         return _call("syscall", _PIDFD_GETFD, handle, descriptor, 0)
     finally:
