@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo lint release-check test vsix
+.PHONY: demo faults lint release-check test vsix
 
 # One of the example's errors takes a model, so without a key `fix` exits with 1.
 demo: .venv/.product
@@ -9,6 +9,9 @@ demo: .venv/.product
 
 test: lint
 	$(BIN)/pytest -q -n auto
+
+faults: .venv/.dev
+	FAULTS=full $(BIN)/pytest -q -n auto -rP --show-capture=stdout tests/faults
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
