@@ -65,7 +65,7 @@ def prompt_commands(shelf: McpShelf) -> dict[str, SlashCommand]:
 
 def _overview(shelf: McpShelf, declarations: Declarations) -> Iterator[str]:
     yield from map(_line, shelf.servers.values())
-    yield from (f"{name!r} (from .mcp.json): waits for /trust" for name in declarations.waiting)
+    yield from (f"{name!r} (from {file}): waits for /trust" for name, file in declarations.waiting.items())
     yield from declarations.faults
     if not (shelf.servers or declarations.waiting):
         yield f"There is no MCP server. Name them in .mcp.json or {users_servers_file()}, or run `lsp-agent setup mcp`."

@@ -14,15 +14,17 @@ from msgspec.structs import replace
 
 from lsp_agent.config.files import (
     EDITOR_SETTINGS,
-    MCP_SERVERS,
     PROJECT_JSON,
     PROJECT_SETTINGS,
+    SERVER_TABLES,
     parse_settings,
     read_settings,
+    table,
     users_json,
 )
 from lsp_agent.config.hooks import Hook, hooks_in
 from lsp_agent.config.layers import Configuration
+from lsp_agent.config.opencode import OpencodeFile, opencode_files
 from lsp_agent.config.rules import RuleFile, claude_rules, remembered_rules
 from lsp_agent.config.settings import SettingsError
 from lsp_agent.config.skill_files import SkillFile, privileges_in, skill_folders, users_skills
@@ -39,6 +41,9 @@ class Guarding(Struct, frozen=True):
     """Strongest first."""
     skill_folders: list[Path]
     """They can be read without asking. Writing there always asks, as a skill can allow tools."""
+    skill_sources: list[str]
+    """The folders and URLs that the `skills` setting and opencode's name."""
+    opencode: list[OpencodeFile]
 
     @property
     def warnings(self) -> list[str]:
@@ -48,7 +53,9 @@ class Guarding(Struct, frozen=True):
             for source in dict.fromkeys(hook.source for hook in self.waiting_hooks)
         )
         allowing = (file for file in self.rules if any(rule.action == "allow" for rule in file.rules))
-        rules = (f"{file.source}: its allow rules are ignored" for file in allowing if not file.trusted)
+        never = {str(file.path) for file in self.opencode}
+        waiting = (file.source for file in allowing if not file.trusted and file.source not in never)
+        rules = (f"{source}: its allow rules are ignored" for source in waiting)
         return [f"{what} until you run `lsp-agent trust`." for what in (*hooks, *rules)]
 
     def describe_hooks(self) -> list[str]:
@@ -68,14 +75,17 @@ def load_guarding(configuration: Configuration, added: Sequence[Hook] = ()) -> G
     project = configuration.project
     files = [_File(path, parse_settings(path, read_settings(path)), True) for path in users_json()]
     files += [_File(project.root / name, project.values(name), configuration.trusted) for name in PROJECT_JSON]
-    rules = [file for file in (*_claudes_rules(files), *configuration.rules) if file.rules]
-    skills = [*project.skills, *users_skills(project.root, configuration.settings.skills)]
-    folders = skill_folders(project.root, skills, configuration.settings.skills)
-    guarding = Guarding([*rules, remembered_rules(project.root)], [*added], [], skills, folders)
+    opencode = opencode_files(project.root)
+    others = (*(file.limits for file in opencode), *_claudes_rules(files))
+    rules = [file for file in (*others, *configuration.rules) if file.rules]
+    sources = [*configuration.settings.skills, *(entry for file in reversed(opencode) for entry in file.skills)]
+    skills = [*project.skills, *users_skills(project.root, sources)]
+    folders = skill_folders(project.root, skills, sources)
+    guarding = Guarding([*rules, remembered_rules(project.root)], [*added], [], skills, folders, sources, opencode)
     # A user's hook may be a guard, so it takes trust to switch hooks off.
     disabled = any(file.values.get("disableAllHooks") is True for file in files if file.trusted)
     for file in files:
-        for hook in () if disabled and file.path.parent.name == ".claude" else hooks_in(file.path, file.values):
+        for hook in () if disabled and file.path.name.startswith("settings") else hooks_in(file.path, file.values):
             scripts = {path: project.scripts.get(path, b"") for path in project.scripts_of(hook)}
             if configuration.trusted or (file.trusted and not any(scripts.values())):
                 guarding.hooks.append(replace(hook, trusted_scripts=tuple(scripts.items())))
@@ -108,16 +118,16 @@ def wishes(project: ProjectFiles) -> Iterator[str]:
     for path, data in project.privileged.items():
         title = repr(Path(os.path.relpath(path, project.root)).as_posix())
         yield from _listed(f"While {title} is in use", privileges_in(data))
-    yield from _listed(MCP_SERVERS.name, _mcp_servers(project))
+    for name in SERVER_TABLES:
+        yield from _listed(name.as_posix(), _mcp_servers(project, name))
 
 
-def _mcp_servers(project: ProjectFiles) -> list[str]:
+def _mcp_servers(project: ProjectFiles, file: Path) -> list[str]:
     try:
-        servers = project.values(MCP_SERVERS).get("mcpServers")
+        servers = table(project.values(file), SERVER_TABLES[file])
     except SettingsError as error:
         return [f"nothing, as it cannot be read: {error}"]
-    entries = servers.items() if isinstance(servers, dict) else ()
-    return [f"start {name}: {json.dumps(entry, ensure_ascii=False)}" for name, entry in entries]
+    return [f"start {name}: {json.dumps(entry, ensure_ascii=False, default=str)}" for name, entry in servers.items()]
 
 
 def _listed(title: str, items: list[str]) -> list[str]:

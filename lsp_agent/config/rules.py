@@ -15,13 +15,18 @@ from lsp_agent.system.paths import project_record
 
 _TOOL = r"[\w*.-]+"
 _ENTRY = re.compile(rf"({_TOOL})(?:\((.*)\)|\s+(.+))?", re.DOTALL)
-_CLAUDE_TOOLS = {
-    "multiedit": "edit",
-    "notebookedit": "edit",
+_OTHER_NAMES = {
+    **dict.fromkeys(("multiedit", "notebookedit", "patch"), "edit"),
+    **dict.fromkeys(("agent", "subagent"), "task"),
+    "shell": "bash",
+    "todowrite": "todo",
+    "askuserquestion": "question",
     "ls": "read",
     "webfetch": "web_fetch",
     "websearch": "web_search",
 }
+"""Claude Code's and opencode's."""
+_CLAUDES_PROFILES = {"Explore": "explore", "Plan": "plan", "general-purpose": "general"}
 _ABOUT_ADDRESSES = ("network", "private_address", "web_fetch")
 
 
@@ -50,7 +55,11 @@ def parse_rule(text: str, action: Decision) -> Rule:
         raise SettingsError(f"{text!r} is not a rule. Write TOOL or TOOL(PATTERN), such as bash(git status*).")
     tool, pattern = match[1], match[2] or match[3] or "*"
     if not tool.startswith("mcp__"):
-        tool = _CLAUDE_TOOLS.get(tool.lower(), tool.lower())
+        tool = _OTHER_NAMES.get(tool.lower(), tool.lower())
+    if (match[1].lower(), pattern) == ("notebookedit", "*"):
+        pattern = "*.ipynb"
+    if tool == "task":
+        pattern = _CLAUDES_PROFILES.get(pattern, pattern)
     # WebFetch by itself is about that tool, and must not open the network to every command.
     if match[1].lower() == "webfetch" and pattern.startswith("domain:"):
         tool, pattern = "network", pattern.removeprefix("domain:")

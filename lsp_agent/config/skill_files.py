@@ -1,21 +1,25 @@
 """Where skills and custom commands are kept, by us and by other agents. Trust and the guard need to know that too."""
 
-import contextlib
 import hashlib
 import os
 import re
-import sys
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from lsp_agent.config.files import is_markdown_in, opencodes_folder, project_folders
+from lsp_agent.config.files import (
+    claudes_folder,
+    codexs_folder,
+    is_markdown_in,
+    is_url,
+    opencodes_folder,
+    project_folders,
+    real_path,
+    walk,
+)
 from lsp_agent.system.paths import canonical, settings_folder, state_folder
 
 SKILL_FILE = "SKILL.md"
-MAX_FOLDERS = 2000
-"""That are searched under one place."""
 
 _SKILL_FOLDERS = (
     *(".lsp-agent/skills", ".agents/skills", ".claude/skills", ".codex/skills"),
@@ -23,7 +27,6 @@ _SKILL_FOLDERS = (
 )
 _COMMAND_FOLDERS = {".lsp-agent/commands": 0, ".claude/commands": 0, ".opencode/commands": 1, ".opencode/command": 1}
 """With the N for which `$N` is the first argument."""
-_NOT_SEARCHED = ("node_modules", "__pycache__")
 _HEAD = r"(?ms)\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$"
 _PRIVILEGE = (
     r"""(?m)^( *)["']?(?:allowed-tools|model)["']? *:(?! *inherit *$).*"""
@@ -42,13 +45,13 @@ class Place(NamedTuple):
     downloaded: bool = False
 
     def files(self) -> Iterator["SkillFile"]:
-        for entry, real_folder in _walk(self.folder):
+        for entry, real_folder in walk(self.folder):
             if entry.name.endswith(".md") if self.holds_commands else entry.name.lower() == SKILL_FILE.lower():
                 path = Path(entry.path)
                 parts = (
                     path.relative_to(self.folder).with_suffix("").parts if self.holds_commands else path.parts[-2:-1]
                 )
-                yield SkillFile(path, Path(_real(entry, real_folder)), self.prefix + ":".join(parts), self)
+                yield SkillFile(path, Path(real_path(entry, real_folder)), self.prefix + ":".join(parts), self)
 
 
 class SkillFile(NamedTuple):
@@ -97,7 +100,7 @@ def downloads(configured: Sequence[str]) -> dict[str, Place]:
         url: Place(
             state_folder() / "downloaded-skills" / hashlib.sha256(url.encode()).hexdigest()[:16], downloaded=True
         )
-        for url in filter(_is_url, configured)
+        for url in filter(is_url, configured)
     }
 
 
@@ -116,10 +119,6 @@ def privileges_in(data: bytes) -> list[str]:
     return [field[0] for field in re.finditer(_PRIVILEGE, head[1])] if head else []
 
 
-def _is_url(entry: str) -> bool:
-    return entry.lower().startswith(("http://", "https://"))
-
-
 def _places_in(folder: Path, inside: Path | None) -> Iterator[Place]:
     yield from (Place(folder / name, inside) for name in _SKILL_FOLDERS)
     yield from (Place(folder / name, inside, first, holds_commands=True) for name, first in _COMMAND_FOLDERS.items())
@@ -127,41 +126,20 @@ def _places_in(folder: Path, inside: Path | None) -> Iterator[Place]:
 
 def _users_places(root: Path, configured: Sequence[str]) -> Iterator[Place]:
     home, ours, opencodes = canonical(Path.home()), settings_folder(), opencodes_folder()
-    for folder in (root / os.path.expanduser(entry) for entry in configured if not _is_url(entry)):
+    for folder in (root / os.path.expanduser(entry) for entry in configured if not is_url(entry)):
         top = project_folders(root)[root]
         yield Place(folder, top if Path(os.path.abspath(folder)).is_relative_to(top) else None)
     yield Place(ours / "skills")
     yield Place(ours / "commands", holds_commands=True)
     yield from _places_in(home, None)
+    yield Place(claudes_folder() / "skills")
+    yield Place(claudes_folder() / "commands", holds_commands=True)
+    yield Place(codexs_folder() / "skills")
     for ending in ("s", ""):
         yield Place(opencodes / f"skill{ending}")
         yield Place(opencodes / f"command{ending}", first_argument=1, holds_commands=True)
-    yield Place(home / ".codex/prompts", first_argument=1, holds_commands=True, prefix="prompts:")
+    yield Place(codexs_folder() / "prompts", first_argument=1, holds_commands=True, prefix="prompts:")
 
 
 def _files(places: Iterable[Place]) -> list[SkillFile]:
-    return [file for place in places for file in place.files()]
-
-
-def _walk(top: Path) -> Iterator[tuple[os.DirEntry[str], str]]:
-    """Each file with its canonical folder, the shallowest first. Skills are often linked in, so links are followed."""
-    waiting, seen = deque([(str(top), str(canonical(top)))] if os.path.isdir(top) else []), set[str]()
-    while waiting and len(seen) < MAX_FOLDERS:
-        folder, real = waiting.popleft()
-        if real in seen:
-            continue
-        seen.add(real)
-        with contextlib.suppress(OSError):
-            for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-                if entry.name.startswith(".") or entry.name in _NOT_SEARCHED:
-                    continue
-                if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
-                    waiting.append((entry.path, _real(entry, real)))
-                else:
-                    yield entry, real
-
-
-def _real(entry: os.DirEntry[str], real_folder: str) -> str:
-    """Resolving each path whole would take most of the time."""
-    is_link = entry.is_symlink() or sys.platform == "win32"  # There a junction does not count as one.
-    return str(canonical(entry.path)) if is_link else os.path.join(real_folder, entry.name)
+    return [file for place in dict.fromkeys(places) for file in place.files()]

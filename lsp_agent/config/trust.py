@@ -13,6 +13,8 @@ from lsp_agent.config.files import (
     MCP_SERVERS,
     PROJECT_JSON,
     PROJECT_SETTINGS,
+    SERVER_TABLES,
+    codexs_folder,
     parse_settings,
     read_settings,
     users_json,
@@ -35,6 +37,14 @@ class ProjectFiles:
         paths = [root / name for name in (PROJECT_SETTINGS, *PROJECT_JSON, MCP_SERVERS)]
         # In a home folder, some of these are the user's own.
         self.contents = {path: data for path in paths if path not in users_json() and (data := read_settings(path))}
+        for name, key in SERVER_TABLES.items():
+            # Most of what the others hold is nothing to us, and a change there should not ask again.
+            if (
+                name != MCP_SERVERS
+                and (root / name).parent != codexs_folder()
+                and _may_name(key, data := read_settings(root / name))
+            ):
+                self.contents[root / name] = data
         for path in (root / name for name in EDITOR_SETTINGS):
             # Zed passes its MCP servers on to an agent.
             if _may_name("lsp-agent", data := read_settings(path)) or _may_name("context_servers", data):

@@ -4,21 +4,33 @@ A project's files can only narrow what the user allows, and cannot choose anothe
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from lsp_agent.config.files import AGENT_FOLDERS, opencodes_folder, project_folders
+from lsp_agent.config.files import (
+    AGENT_FOLDERS,
+    claudes_folder,
+    codexs_folder,
+    opencodes_folder,
+    project_folders,
+    table,
+    walk,
+)
+from lsp_agent.config.opencode import OpencodeFile, opencode_files, permissions, switches
 from lsp_agent.config.rules import RuleFile, parse_rule
-from lsp_agent.config.settings import MODES, Decision, ProfileSettings, Rule, Settings
+from lsp_agent.config.settings import MODES, Decision, ProfileSettings, Rule, Settings, SettingsError
+from lsp_agent.extensions.foreign_agents import codexs_agent, opencodes_agent, opencodes_agents
 from lsp_agent.extensions.frontmatter import Frontmatter, FrontmatterError
 from lsp_agent.extensions.model_names import model_meant
 from lsp_agent.extensions.profiles import DEFAULT, Definition
 from lsp_agent.extensions.reader import Fault, Reader
+from lsp_agent.guard.rulebook import concerns
+from lsp_agent.models.providers import provider_names, provider_of
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.paths import canonical, settings_folder
 from lsp_agent.system.validation import InvalidError, validate
-from lsp_agent.workspace.files import FileError
 
 MAX_BYTES = 64 << 10
 _FIELDS = {
@@ -27,7 +39,10 @@ _FIELDS = {
 }
 _MODES: dict[str, str] = {"default": "agent", "acceptEdits": "auto", **{str(mode): mode for mode in MODES}}
 _EFFORTS = {"medium": "high", "xhigh": "max", **{effort: effort for effort in ("off", "low", "high", "max")}}
-_TOOLS = {"todowrite": "todo", "askuserquestion": "question", "list": "read", "patch": "edit"}
+
+
+_Found = tuple[Path, Path | None, Callable[[], str]]
+"""A file; the folder that it may not lead out of, if it is the project's; and what gives an agent file's text."""
 
 
 def own_agents_folder() -> Path:
@@ -36,21 +51,44 @@ def own_agents_folder() -> Path:
 
 def read_agent_files(reader: Reader, settings: Settings) -> tuple[list[Definition], list[Fault]]:
     """The definitions, weakest first, and what is wrong with the files that are left out."""
-    home = Path.home()
-    users = [opencodes_folder() / "agent", opencodes_folder() / "agents", home / ".claude/agents", own_agents_folder()]
-    folders: dict[Path, Path | None] = dict.fromkeys(users)
-    for above, top in reversed(project_folders(reader.workspace.root).items()):
-        folders |= {above / name: top for name in AGENT_FOLDERS if above / name not in users}
-    definitions, faults = [], []
-    for folder, inside in folders.items():
-        for path in sorted(folder.rglob("*.md")):
-            try:
-                found = read_agent_file(path, reader.read(canonical(path), inside), settings, trusted=not inside)
-            except FileError as error:
-                found = [], [Fault(path, 1, str(error), fatal=True, among_others=True)]
-            definitions += found[0]
-            faults += found[1]
+    definitions, faults = list[Definition](), list[Fault]()
+    for path, inside, text in _found(reader):
+        try:
+            found, wrong = read_agent_file(path, text(), settings, trusted=not inside)
+        except ExplainedError as error:
+            found, wrong = [], [Fault(path, 1, str(error), fatal=True, among_others=True)]
+        definitions += found
+        faults += wrong if path.suffix == ".md" else (fault._replace(line=1) for fault in wrong)
     return definitions, faults
+
+
+def _found(reader: Reader) -> Iterator[_Found]:
+    def text_of(path: Path, inside: Path | None) -> str:
+        text = reader.read(canonical(path), inside)
+        return codexs_agent(path, text) if path.suffix == ".toml" else text
+
+    def in_folders(folders: Iterable[Path], inside: Path | None) -> Iterator[_Found]:
+        for path in (Path(entry.path) for folder in folders for entry, _ in walk(folder)):
+            if path.suffix in (".md", ".toml"):
+                yield path, inside, partial(text_of, path, inside)
+
+    def in_json(files: Iterable[OpencodeFile]) -> Iterator[_Found]:
+        for file in files:
+            for name in opencodes_agents(file):
+                yield file.path, file.inside, partial(opencodes_agent, file, name, reader)
+
+    root = reader.workspace.root
+    opencode = opencode_files(root)
+    users = [
+        opencodes_folder() / "agent",
+        *(folder / "agents" for folder in (opencodes_folder(), codexs_folder(), claudes_folder())),
+        own_agents_folder(),
+    ]
+    yield from in_json(file for file in opencode if not file.inside)
+    yield from in_folders(users, None)
+    yield from in_json(file for file in opencode if file.inside)
+    for above, top in reversed(project_folders(root).items()):
+        yield from in_folders((above / name for name in AGENT_FOLDERS if above / name not in users), top)
 
 
 def read_agent_file(
@@ -66,31 +104,33 @@ def _read(path: Path, text: str, settings: Settings, *, trusted: bool) -> list[D
     """A file with no frontmatter, such as a README, is no profile."""
     if len(text.encode()) > MAX_BYTES:
         raise ExplainedError(f"An agent file can be at most {MAX_BYTES >> 10} KB.")
-    if not (file := Frontmatter(text)):
+    file = Frontmatter(text)
+    if not file or file.flag("disable", default=False) or file.flag("disabled", default=False):
         return []
     name = re.sub(r"[^\w.-]+", "-", file.text("name") or path.stem)
     if name == DEFAULT:
         raise ExplainedError("Only the settings can change the default profile, build. Give this one another name.")
     values: dict[str, Any] = {ours: file.text(theirs) for theirs, ours in _FIELDS.items() if file.text(theirs)}
-    values["model"] = model_meant(file.text("model"), settings, any_provider=trusted)
+    model = model_meant(file.text("model"), settings, any_provider=trusted)
+    values["model"] = model if provider_of(model or "") in provider_names(settings) else None
     values["mode"] = _MODES.get(file.text("permissionMode") or file.text("mode"))
     values["effort"] = _EFFORTS.get(file.text("effort"))
     skills = ", ".join(file.words("skills"))
     values["prompt"] = f"{file.body}\n\n{skills and f'Load these skills first: {skills}.'}".strip() or None
 
-    switches = file["tools"] if isinstance(file.get("tools"), dict) else None
-    allowed = _rules([] if switches else file.words("tools"), "allow")
-    off = [tool for tool, state in (switches or {}).items() if state == "false"]
-    denied = _rules([*file.words("disallowedTools"), *off], "deny")
-    values["tools"] = [rule.tool for rule in allowed] or None
+    allowed = _rules([] if table(file, "tools") else file.words("tools"), "allow")
+    values["tools"] = [*(rule.tool for rule in allowed), *["skill"] * bool(skills)] if allowed else None
     # `Bash(git:*)` among the tools means no other command. It grants nothing.
     whole = {rule.tool for rule in allowed if rule.pattern == "*"}
     closed = [Rule(tool=tool, action="deny") for tool in sorted({rule.tool for rule in allowed} - whole)]
-    rules = (
-        RuleFile(str(path), [*closed, *allowed, *denied] if closed or denied else (), trusted=False),
-        RuleFile(str(path), [*_permissions(file)], trusted),
-    )
-    without = tuple(rule.tool for rule in denied if rule.pattern == "*")
+    limits = [*closed, *(rule for rule in allowed if rule.tool not in whole), *switches(file)]
+    limits += _rules(file.words("disallowedTools"), "deny")
+    try:
+        granting = [*permissions(file)]
+    except SettingsError as error:
+        raise FrontmatterError(str(error), max(map(file.line, ("permission", "permissions")))) from None
+    rules = RuleFile(str(path), limits, trusted=False), RuleFile(str(path), granting, trusted)
+    without = *_shut_out(limits), *_shut_out(granting)
     try:
         own = validate(values, ProfileSettings)
     except InvalidError as error:
@@ -100,14 +140,13 @@ def _read(path: Path, text: str, settings: Settings, *, trusted: bool) -> list[D
 
 
 def _rules(entries: list[str], action: Decision) -> list[Rule]:
-    return [parse_rule(_TOOLS.get(entry.lower(), entry), action) for entry in entries]
+    return [parse_rule(entry, action) for entry in entries]
 
 
-def _permissions(file: Frontmatter) -> Iterator[Rule]:
-    """opencode's: by tool, an action, or an action for each pattern."""
-    permissions = file.get("permission") or {}
-    for tool, given in permissions.items() if isinstance(permissions, dict) else [("*", permissions)]:
-        for pattern, action in given.items() if isinstance(given, dict) else [("*", given)]:
-            if action not in get_args(Decision):
-                raise FrontmatterError(f"`permission.{tool}` must be allow, ask or deny.", file.line("permission"))
-            yield parse_rule(f"{_TOOLS.get(tool, tool)}({pattern})", action)
+def _shut_out(rules: Sequence[Rule]) -> Iterator[str]:
+    """The tools that are denied with no exception."""
+    for index, rule in enumerate(rules):
+        later = (each for each in rules[index:] if each.action != "deny")
+        excepted = any(concerns(rule, [each.tool]) or concerns(each, [rule.tool]) for each in later)
+        if (rule.action, rule.pattern) == ("deny", "*") and not excepted:
+            yield rule.tool

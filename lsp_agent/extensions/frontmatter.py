@@ -90,7 +90,11 @@ class Frontmatter(Mapping[str, Any]):
             value = self.get(name, "")
         except FrontmatterError:
             value = None
-        return value if isinstance(value, str) else self._fields[name].written
+        return value if isinstance(value, str) else self.written(name)
+
+    def written(self, name: str) -> str:
+        """Not read as YAML, and with its lines joined."""
+        return self._fields[name].written if name in self else ""
 
     def words(self, name: str) -> list[str]:
         """A list, or a string that is split as `split_words` does."""

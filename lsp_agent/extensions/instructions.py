@@ -2,11 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from lsp_agent.config.files import opencodes_folder, project_folders
+from lsp_agent.config.files import claudes_folder, codexs_folder, opencodes_folder, project_folders
+from lsp_agent.extensions.more_instructions import Source
 from lsp_agent.extensions.reader import Fault, Reader
 from lsp_agent.system.paths import canonical, settings_folder
 from lsp_agent.workspace.files import FileError
@@ -33,27 +34,30 @@ class Instructions:
     """One reading of them, in which no file or text is loaded twice."""
 
     def __init__(self, reader: Reader, room: int) -> None:
-        """`room` is in bytes, for the usual files together and again for those of subfolders."""
+        """`room` is in bytes, for the usual files together and again for the others."""
         self._reader, self._room, self._name = reader, room, reader.workspace.name
         self._folders = project_folders(reader.workspace.root)
         self._seen: set[Path | str] = set()
         self._imports = 0
         self.faults: list[Fault] = []
 
-    def usual(self) -> dict[Path, str]:
+    def usual(self, more: Sequence[Source]) -> dict[Path, str]:
         """The user's own, then the project's from the outermost in. Each text holds what it imports."""
-        home = Path.home()
-        own = [home / ".claude" / "CLAUDE.md"]
-        own += map(self._agents_file, (home / ".codex", opencodes_folder(), settings_folder()))
-        found = {path: self._load(path, None) for path in own}
+        own = [claudes_folder() / "CLAUDE.md"]
+        own += map(self._agents_file, (codexs_folder(), opencodes_folder(), settings_folder()))
+        own += (source.path for source in more if source.inside is None)
+        found = {path: self._load(path, None) for path in dict.fromkeys(own)}
         for folder, inside in reversed(self._folders.items()):
-            found |= {path: self._load(path, inside) for path in self._files_in(folder) if path not in found}
+            paths = dict.fromkeys([*self._files_in(folder), *(each.path for each in more if each.folder == folder)])
+            found |= {path: self._load(path, inside) for path in paths if path not in found}
         return self._fitted(found)
 
-    def of_subfolders(self, folders: Iterable[Path]) -> dict[Path, str]:
+    def of_some_files(self, folders: Iterable[Path], more: Iterable[Source]) -> dict[Path, str]:
+        """Those of these subfolders, and those that are about certain paths."""
         inside = self._folders[self._reader.workspace.root]
-        paths = dict.fromkeys(path for folder in sorted(folders) for path in self._files_in(folder))
-        return self._fitted({path: self._load(path, inside) for path in paths})
+        paths: dict[Path, Path | None] = {path: inside for folder in sorted(folders) for path in self._files_in(folder)}
+        paths |= {source.path: source.inside for source in more}
+        return self._fitted({path: self._load(path, inside) for path, inside in paths.items()})
 
     def _files_in(self, folder: Path) -> list[Path]:
         return [self._agents_file(folder), *(folder / name for name in _CLAUDES)]

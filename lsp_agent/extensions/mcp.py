@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -10,7 +11,15 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from lsp_agent.config.files import MCP_SERVERS, PROJECT_JSON, parse_settings, read_settings, users_json
+from lsp_agent.config.files import (
+    MCP_SERVERS,
+    PROJECT_JSON,
+    SERVER_TABLES,
+    parse_settings,
+    read_settings,
+    table,
+    users_json,
+)
 from lsp_agent.config.layers import Configuration
 from lsp_agent.config.settings import SettingsError
 from lsp_agent.config.trust import ProjectFiles
@@ -91,8 +100,8 @@ class Declared(Struct, frozen=True):
 class Declarations(Struct):
     servers: dict[str, Declared] = {}
     faults: list[str] = []
-    waiting: list[str] = []
-    """The names of the project's servers, until it is trusted."""
+    waiting: dict[str, Path] = {}
+    """The project's servers with their files, until it is trusted."""
 
     @property
     def enabled(self) -> list[Declared]:
@@ -111,33 +120,45 @@ def plain_name(name: str) -> str:
 def declared_servers(configuration: Configuration) -> Declarations:
     """The project's server outranks the user's of the same name, and the user's for this project outranks both."""
     project, own, found = configuration.project, users_servers_file(), Declarations()
-    shared = project.root / MCP_SERVERS
-
-    def read(path: Path) -> dict[str, Any]:
-        try:
-            values = project.values(MCP_SERVERS) if path == shared else parse_settings(path, read_settings(path))
-        except SettingsError as error:
-            found.faults.append(str(error))
-            return {}
-        if values and not (isinstance(values.get("mcpServers"), dict) or table(values, "projects")):
-            found.faults.append(f'{path}: servers go in an object named "mcpServers".')
-        return values
-
-    users, projects = read(own), table(read(shared), "mcpServers")
-    for name in _turned_down(project) if projects else ():
-        projects.pop(name, None)
-    if not configuration.trusted:
-        found.waiting, projects = list(projects), {}
+    users: dict[str, Any] = {}
+    with _noting_faults(found):
+        users = _checked(own, parse_settings(own, read_settings(own)))
+    _add(found, own, table(users, "mcpServers"), trusted=configuration.trusted)
+    for name in SERVER_TABLES:
+        with _noting_faults(found):
+            entries = _projects_entries(project, name)
+            if configuration.trusted:
+                _add(found, project.root / name, entries, trusted=True)
+            else:
+                found.waiting |= dict.fromkeys(entries, name)
     here = next((values for name, values in table(users, "projects").items() if _is_folder(name, project.root)), None)
-    for source, entries in ((own, table(users, "mcpServers")), (shared, projects), (own, table(here, "mcpServers"))):
-        _add(found, source, entries, trusted=configuration.trusted)
+    _add(found, own, table(here, "mcpServers"), trusted=configuration.trusted)
     return found
 
 
-def table(values: object, name: str) -> dict[str, Any]:
-    """Empty if it is missing, or is anything else."""
-    inner = values.get(name) if isinstance(values, dict) else None
-    return inner if isinstance(inner, dict) else {}
+@contextlib.contextmanager
+def _noting_faults(found: Declarations) -> Iterator[None]:
+    try:
+        yield
+    except SettingsError as error:
+        found.faults.append(str(error))
+
+
+def _checked(path: Path, values: dict[str, Any]) -> dict[str, Any]:
+    if values and not (isinstance(values.get("mcpServers"), dict) or table(values, "projects")):
+        raise SettingsError(f'{path}: servers go in an object named "mcpServers".')
+    return values
+
+
+def _projects_entries(project: ProjectFiles, name: Path) -> dict[str, Any]:
+    if not (values := project.values(name)):
+        return {}
+    if name != MCP_SERVERS:
+        from lsp_agent.extensions.mcp_imports import servers_in
+
+        return {server.name: server.entry for server in servers_in(project.root / name, values)}
+    entries, unwanted = table(_checked(project.root / name, values), "mcpServers"), set(_turned_down(project))
+    return {server: entry for server, entry in entries.items() if server not in unwanted}
 
 
 def _turned_down(project: ProjectFiles) -> Iterator[str]:

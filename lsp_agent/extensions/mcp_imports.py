@@ -3,14 +3,21 @@
 import json
 import os
 import re
-import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lsp_agent.extensions.mcp import table
+from lsp_agent.config.files import codexs_folder, opencodes_folder, parse_settings, table
+from lsp_agent.config.settings import SettingsError
 
 Values = dict[str, Any]
+
+_OAUTH_FIELDS = {
+    "client_id": "clientId",
+    "client_secret": "clientSecret",
+    "callback_port": "callbackPort",
+    "scope": "scopes",
+}
 
 
 class Foreign(NamedTuple):
@@ -22,37 +29,37 @@ class Foreign(NamedTuple):
 
 def foreign_servers() -> tuple[list[tuple[Path, Foreign]], list[str]]:
     """Each with its file; and what could not be read."""
+    claudes = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json")
+    opencodes = (opencodes_folder() / name for name in ("opencode.jsonc", "opencode.json"))
     servers, faults = [], []
-    for path, read in _files():
+    for path in filter(os.path.isfile, (claudes, codexs_folder() / "config.toml", *opencodes)):
         try:
-            if path.is_file():
-                servers += [(path, server) for server in read(path.read_text("utf-8-sig"))]
-        except (OSError, ValueError, TypeError, AttributeError) as error:
+            # Claude Code keeps its history there too, so it is over the limit for settings.
+            data = path.read_bytes()
+            values = json.loads(data) if path == claudes else parse_settings(path, data)
+            servers += [(path, server) for server in servers_in(path, values)]
+        except SettingsError as error:
+            faults.append(str(error))
+        except (OSError, ValueError) as error:
             faults.append(f"{path} cannot be read: {error}")
     return servers, faults
 
 
-def _files() -> list[tuple[Path, Callable[[str], Iterator[Foreign]]]]:
-    def folder(variable: str, default: str) -> Path:
-        return Path(os.environ.get(variable) or Path.home() / default)
-
-    opencode = folder("XDG_CONFIG_HOME", ".config") / "opencode"
-    return [
-        (folder("CLAUDE_CONFIG_DIR", "") / ".claude.json", _claude),
-        (folder("CODEX_HOME", ".codex") / "config.toml", _codex),
-        (opencode / "opencode.jsonc", _opencode),
-        (opencode / "opencode.json", _opencode),
-    ]
+def servers_in(path: Path, values: Values) -> list[Foreign]:
+    read = {"config": _codex, "opencode": _opencode}.get(path.stem, _claude)
+    try:
+        return list(read(values))
+    except (ValueError, TypeError, AttributeError) as error:
+        raise SettingsError(f"{path} cannot be read: {error}") from None
 
 
-def _claude(text: str) -> Iterator[Foreign]:
-    values = json.loads(text)
+def _claude(values: Values) -> Iterator[Foreign]:
     for folder, scope in ((None, values), *table(values, "projects").items()):
         yield from (Foreign(name, dict(entry), folder) for name, entry in table(scope, "mcpServers").items())
 
 
-def _codex(text: str) -> Iterator[Foreign]:
-    for name, server in table(tomllib.loads(text), "mcp_servers").items():
+def _codex(values: Values) -> Iterator[Foreign]:
+    for name, server in table(values, "mcp_servers").items():
         headers = {header: f"${{{variable}:-}}" for header, variable in table(server, "env_http_headers").items()}
         if variable := server.get("bearer_token_env_var"):
             headers["Authorization"] = f"Bearer ${{{variable}}}"
@@ -70,11 +77,9 @@ def _codex(text: str) -> Iterator[Foreign]:
         yield Foreign(name, _given(entry) | only)
 
 
-def _opencode(text: str) -> Iterator[Foreign]:
-    """Its files may have comments and trailing commas, and since version 2 the servers lie one level down."""
-    import json5
-
-    servers = table(json5.loads(re.sub(r"\{env:(\w+)\}", r"${\1:-}", text)), "mcp")
+def _opencode(values: Values) -> Iterator[Foreign]:
+    """Since version 2 the servers lie one level down, and the fields of `oauth` are in snake case."""
+    servers = json.loads(re.sub(r"\{env:(\w+)\}", r"${\1:-}", json.dumps(table(values, "mcp"))))
     for name, server in (table(servers, "servers") or servers).items():
         command, *args = server.get("command") or [None]
         oauth = table(server, "oauth")
@@ -83,9 +88,7 @@ def _opencode(text: str) -> Iterator[Foreign]:
             "args": args,
             "env": server.get("environment"),
             **{key: server.get(key) for key in ("cwd", "url", "headers")},
-            "oauth": _given(
-                {key: oauth.get(key) for key in ("clientId", "clientSecret")} | {"scopes": oauth.get("scope")}
-            ),
+            "oauth": _given({ours: oauth.get(theirs) or oauth.get(ours) for theirs, ours in _OAUTH_FIELDS.items()}),
             "disabled": server.get("disabled") is True or server.get("enabled") is False,
         }
         if command or "url" in server:

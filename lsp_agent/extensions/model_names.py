@@ -6,7 +6,7 @@ from lsp_agent.models.providers import models_on_offer, provider_of
 
 def model_meant(name: str, settings: Settings, *, any_provider: bool) -> str | None:
     """None to keep the model in use. A bare name such as `sonnet` means something only if the provider has it."""
-    provider = provider_of(settings.model)
+    provider, name = provider_of(settings.model), name.partition("#")[0]  # opencode names a variant after it.
     if "/" in name:
         return name if any_provider or provider_of(name) == provider else None
     if name in ("", "inherit") or name in settings.model:

@@ -13,7 +13,7 @@ _SECRET_NAMES = (
 _SECRET_NAME = re.compile("|".join(map(fnmatch.translate, _SECRET_NAMES)), re.IGNORECASE)
 _SECRET_FOLDERS = {".ssh", ".aws", ".gnupg"}
 _TEMPLATES = (".example", ".sample", ".template")
-_PROTECTED = {".git", ".lsp-agent", ".claude", ".codex", ".mcp.json"}
+_PROTECTED = {".git", ".lsp-agent", ".claude", ".codex", ".mcp.json", ".opencode", "opencode.json", "opencode.jsonc"}
 
 
 def is_secret(path: Path | str) -> bool:

@@ -9,6 +9,7 @@ from lsp_agent.agent.briefing import tell
 from lsp_agent.agent.events import Notice
 from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.extensions.instructions import MAX_BYTES, Instructions, has_instructions
+from lsp_agent.extensions.more_instructions import Source, more_instructions
 from lsp_agent.extensions.reader import Fault
 from lsp_agent.models.providers import choose_endpoint
 from lsp_agent.models.windows import context_window, known_window
@@ -22,6 +23,8 @@ _ROOMY_TOKENS = 64_000
 _OTHERS_CODE = {"node_modules", "site-packages"}
 _USUAL = "Instructions to follow, from "
 _OF_A_SUBFOLDER = "Instructions to follow in their own folder, from "
+_OF_SOME_PATHS = "Instructions to follow for the paths that they name, from "
+_LEADS = (_USUAL, _OF_A_SUBFOLDER, _OF_SOME_PATHS)
 
 
 class StandingInstructions(Addition):
@@ -39,13 +42,16 @@ class _Instructing(Observer):
         self._workspace = services.project.workspace
         self._looked_at: set[Path] = set()
         self._subfolders: set[Path] = set()
+        self._more: list[Source] = []
+        self._called_for: set[Path] = set()
+        """Those of them that are about a file which has been touched."""
         self._room = MAX_BYTES
 
     async def turn_started(self) -> Sequence[str]:
         self._room = await standing_room(self._services, MAX_BYTES)
-        # What the session was told is all that a resumed one remembers of where it has been.
-        told = (topic for topic in self._turn.session.told if topic.startswith(_OF_A_SUBFOLDER))
-        self._touch(self._workspace.root / topic.removeprefix(_OF_A_SUBFOLDER) for topic in told)
+        self._more = more_instructions(self._services.reader, self._services.guarding.opencode)
+        self._called_for = self._told_of(_OF_SOME_PATHS)
+        self._touch(self._told_of(_OF_A_SUBFOLDER))
         self._touch(self._touched())
         self._tell()
         return ()
@@ -55,26 +61,35 @@ class _Instructing(Observer):
             self._tell()
         return ()
 
+    def _told_of(self, lead: str) -> set[Path]:
+        """That is all that a resumed session remembers of where it has been."""
+        topics = (topic for topic in self._turn.session.told if topic.startswith(lead))
+        return {self._workspace.root / topic.removeprefix(lead) for topic in topics}
+
     def _touched(self) -> set[Path]:
         turn = self._turn
         return {*(path for path, _ in turn.session.reading.pages), *turn.changed, *turn.approved}
 
     def _touch(self, files: Iterable[Path]) -> bool:
         """Whether they lead to more instructions."""
-        root, known = self._workspace.root, len(self._subfolders)
+        root, known = self._workspace.root, len(self._subfolders | self._called_for)
         new = set(files) - self._looked_at
         inside = (file.relative_to(root) for file in new if file.is_relative_to(root))
         above = {folder for file in inside for folder in file.parents[:-1] if _OTHERS_CODE.isdisjoint(folder.parts)}
         folders = {root / folder for folder in above} - self._looked_at
         self._looked_at |= new | folders
         self._subfolders.update(filter(partial(has_instructions, self._services.reader), folders))
-        return len(self._subfolders) > known
+        self._called_for.update(source.path for source in self._more if any(map(source.covers, new)))
+        return len(self._subfolders | self._called_for) > known
 
     def _tell(self) -> None:
         instructions, name = Instructions(self._services.reader, self._room), self._workspace.name
-        groups = {_USUAL: instructions.usual(), _OF_A_SUBFOLDER: instructions.of_subfolders(self._subfolders)}
-        facts = {lead + name(path): f"\n{text}\n" for lead, texts in groups.items() for path, text in texts.items()}
-        gone = (topic for topic in self._turn.session.told if topic.startswith(tuple(groups)) and topic not in facts)
+        usual = instructions.usual([source for source in self._more if not source.patterns])
+        called_for = [source for source in self._more if source.patterns and source.path in self._called_for]
+        facts = {_USUAL + name(path): f"\n{text}\n" for path, text in usual.items()}
+        for path, text in instructions.of_some_files(self._subfolders, called_for).items():
+            facts[(_OF_SOME_PATHS if path in self._called_for else _OF_A_SUBFOLDER) + name(path)] = f"\n{text}\n"
+        gone = (topic for topic in self._turn.session.told if topic.startswith(_LEADS) and topic not in facts)
         tell(self._turn, dict.fromkeys(gone, "") | facts)
         for fault in instructions.faults:
             if fault not in self._reported:

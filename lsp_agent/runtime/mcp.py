@@ -9,7 +9,6 @@ from lsp_agent.agent.briefing import tell
 from lsp_agent.agent.events import Notice
 from lsp_agent.agent.tool import Tool
 from lsp_agent.agent.turn import Observer, Turn
-from lsp_agent.config.files import MCP_SERVERS
 from lsp_agent.extensions.mcp import Declared, add_editors_servers, declared_servers, plain_name
 from lsp_agent.runtime.addition import Addition
 from lsp_agent.tools.deferred import Stocked
@@ -40,10 +39,10 @@ class Mcp(Addition):
 
     @property
     def warnings(self) -> Sequence[str]:
-        if not self.declarations.waiting:
-            return ()
-        file = self._services.project.workspace.root / MCP_SERVERS
-        return [f"{file}: its servers are not started until you run `lsp-agent trust`."]
+        files = (
+            self._services.project.workspace.root / name for name in dict.fromkeys(self.declarations.waiting.values())
+        )
+        return [f"{file}: its servers are not started until you run `lsp-agent trust`." for file in files]
 
     def take_from_editor(self, entries: Mapping[str, Any]) -> None:
         self._from_editor = entries

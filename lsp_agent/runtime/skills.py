@@ -97,7 +97,7 @@ class Skills(Addition):
 
     def fetch(self, older_than: float = _FRESH_SECONDS) -> "asyncio.Future[Any]":
         """In the background. Each URL is tried once, until /reload."""
-        for url, place in downloads(self._services.settings.skills).items():
+        for url, place in downloads(self._services.guarding.skill_sources).items():
             copy = signature_of(place.folder)
             if url not in self._fetching and (copy is None or time.time() - copy[0] / 1e9 >= older_than):
                 self._fetching[url] = asyncio.create_task(self._download(url, place))
@@ -120,7 +120,7 @@ class Skills(Addition):
         """None if there are no such files, so that then nothing is imported."""
         services = self._services
         if self._library is None:
-            fetched = (file for place in downloads(services.settings.skills).values() for file in place.files())
+            fetched = (file for place in downloads(services.guarding.skill_sources).values() for file in place.files())
             if files := [*services.guarding.skills, *fetched]:
                 from lsp_agent.extensions.skills import Library
 
@@ -179,7 +179,7 @@ class _Offering(Observer):
         self._skills.fetch()
 
     async def after_step(self, *, ending: bool) -> Sequence[str]:
-        if not ending and self._services.settings.skills and self._skills.all != self._listed:
+        if not ending and self._services.guarding.skill_sources and self._skills.all != self._listed:
             await self._tell()
         return ()
 

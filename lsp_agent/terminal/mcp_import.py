@@ -4,8 +4,8 @@ import json
 import sys
 from typing import Any
 
-from lsp_agent.config.files import parse_settings, read_settings
-from lsp_agent.extensions.mcp import table, users_servers_file
+from lsp_agent.config.files import parse_settings, read_settings, table
+from lsp_agent.extensions.mcp import users_servers_file
 from lsp_agent.extensions.mcp_imports import Foreign, foreign_servers
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.files import write_file

@@ -14,7 +14,7 @@ from mcp.shared.message import SessionMessage
 
 from lsp_agent import __version__
 from lsp_agent.agent.tool import ToolError
-from lsp_agent.extensions.mcp import table
+from lsp_agent.config.files import table
 from lsp_agent.models.keys import without_keys
 from lsp_agent.models.messages import ToolSchema
 from lsp_agent.tools.mcp.catalogue import Catalogue, Prompt
