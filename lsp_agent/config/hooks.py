@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from lsp_agent.config.files import read_settings
+from lsp_agent.config.files import codexs_folder, read_settings
 from lsp_agent.config.rules import rule_from_claude
 from lsp_agent.config.settings import Rule, SettingsError
 from lsp_agent.system.paths import canonical
@@ -71,7 +71,7 @@ class Hook(Struct, frozen=True):
 
     @property
     def for_codex(self) -> bool:
-        return self.source.parent.name == ".codex"
+        return self.source.parent.name == ".codex" or self.source.parent == codexs_folder()
 
     def matches(self, names: Iterable[str]) -> bool:
         if self.matcher in ("", "*"):
