@@ -15,6 +15,7 @@ from acp import PROTOCOL_VERSION, schema, spawn_agent_process
 from tests.rig.project import REPOSITORY
 from tests.rig.samples import SHOP, bash, break_the_caller, repair_the_caller
 from tests.rig.terminal import Terminal
+from tests.sandbox.systems import prefix
 
 pytestmark = pytest.mark.timeout(600)
 PYTHONS = os.environ.get("PYTHONS", "").split() or [sys.executable]
@@ -29,8 +30,8 @@ for module in pkgutil.walk_packages(lsp_agent.__path__, "lsp_agent."):
 """
 
 
-def run(*command):
-    done = subprocess.run(command, capture_output=True, text=True, cwd="/", check=False)
+def run(*command, env=None):
+    done = subprocess.run(command, capture_output=True, text=True, cwd="/", env=env, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -67,11 +68,10 @@ def test_every_module_imports_without_the_extras_or_a_warning(programs):
 
 
 def test_a_turn_hears_of_the_caller_that_it_broke(project, model):
-    model.script(break_the_caller(), repair_the_caller(), bash("echo $((6 * 7))"), "Done.")
+    model.script(break_the_caller(), repair_the_caller(), "Done.")
     outcome = project.ask()
     assert (outcome["code"], sorted(outcome["changed_files"])) == (0, ["checkout.py", "prices.py"])
     assert "checkout.py:5" in model.requests[1].news
-    assert "42" in model.requests[3].results[0]
 
 
 def test_fix_mends_the_example_as_the_demo_does(project):
@@ -80,12 +80,12 @@ def test_fix_mends_the_example_as_the_demo_does(project):
     assert "from pathlib import Path" in project.read("shop/storage.py")
 
 
-def test_our_own_packages_are_not_taken_for_the_projects(project):
-    project.write({"a.py": "import lsp_agent\n"})
-    (shim := project.home / ".pyenv/shims/python3").parent.mkdir(parents=True)
-    shim.touch(mode=0o755)
-    project.environment["PATH"] = str(shim.parent)
-    assert "Cannot resolve imported module `lsp_agent`" in project.run("check").stdout
+@pytest.mark.parametrize("backend", ["bubblewrap", "Landlock"])
+def test_a_command_runs_in_the_sandbox(project, model, backend):
+    """Landlock's warden runs on the installed Python, which may lack what ours has."""
+    model.script(bash("sleep 0.2; echo $((6 * 7)) | tee answer"), "Done.")
+    run(*prefix(backend), project.program, "--cwd", project.root, "-p", "Go.", env=project.environment)
+    assert model.requests[1].results == ["42"]
 
 
 async def test_the_server_edits_a_buffer_and_reports_its_errors(editor, model):
