@@ -81,7 +81,7 @@ def _python_environment(site: Site) -> Path | None:
 
 
 def _python_for_a_shim() -> Path | None:
-    """ty takes the Python on PATH. If that is pyenv's or mise's shim, it would take our environment, and our packages."""
+    """ty takes the Python on PATH. If that is a shim, such as pyenv's, it would take ours, with our packages."""
     python = find_program("python3", os.environ) or find_program("python", os.environ)
     return Path(sys.base_prefix) if python is None or python.parent.name == "shims" else None
 

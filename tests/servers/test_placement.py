@@ -76,6 +76,14 @@ def test_an_environment_outside_the_project_is_found(project, manager):
     assert missing_imports(project) == [("a.py", "absent")]
 
 
+def test_our_own_packages_are_not_taken_for_the_projects(project):
+    project.write({"a.py": "import json\nimport lsp_agent\n"})
+    (shim := project.home / ".pyenv/shims/python3").parent.mkdir(parents=True)
+    shim.touch(mode=0o755)
+    project.environment["PATH"] = str(shim.parent)
+    assert missing_imports(project) == [("a.py", "lsp_agent")]
+
+
 def test_a_package_that_a_command_installs_is_seen(project, model):
     project.write({"a.py": "x = 1\n"})
     environment(project / ".venv", "old")

@@ -24,6 +24,7 @@ from tests.tasks.desk import kinds
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The points are found with inotify.")
 
+PIDFD_OPEN = 434  # Conda's Python has no `os.pidfd_open`.
 FILES = [f"part{number:02}.txt" for number in range(12)]
 GATE = "echo ran >> gate.log; test -e finished"
 
