@@ -1,4 +1,4 @@
-"""What `opencode.json` says of permissions, instructions and skills, in the shapes of its versions 1 and 2."""
+"""What `opencode.json` says, in the shapes of its versions 1 and 2."""
 
 import os
 import re
@@ -35,6 +35,10 @@ class OpencodeFile(NamedTuple):
     @property
     def agents(self) -> dict[str, Any]:
         return table(self.values, "agent") | table(self.values, "agents")
+
+    @property
+    def commands(self) -> dict[str, Any]:
+        return table(self.values, "command") | table(self.values, "commands")
 
     @property
     def instructions(self) -> list[str]:

@@ -26,7 +26,7 @@ _OTHER_NAMES = {
     "websearch": "web_search",
 }
 """Claude Code's and opencode's."""
-_CLAUDES_PROFILES = {"Explore": "explore", "Plan": "plan", "general-purpose": "general"}
+CLAUDES_PROFILES = {"Explore": "explore", "Plan": "plan", "general-purpose": "general"}
 _ABOUT_ADDRESSES = ("network", "private_address", "web_fetch")
 
 
@@ -59,7 +59,7 @@ def parse_rule(text: str, action: Decision) -> Rule:
     if (match[1].lower(), pattern) == ("notebookedit", "*"):
         pattern = "*.ipynb"
     if tool == "task":
-        pattern = _CLAUDES_PROFILES.get(pattern, pattern)
+        pattern = CLAUDES_PROFILES.get(pattern, pattern)
     # WebFetch by itself is about that tool, and must not open the network to every command.
     if match[1].lower() == "webfetch" and pattern.startswith("domain:"):
         tool, pattern = "network", pattern.removeprefix("domain:")

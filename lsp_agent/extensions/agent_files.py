@@ -21,7 +21,7 @@ from lsp_agent.config.files import (
 from lsp_agent.config.opencode import OpencodeFile, opencode_files, permissions, switches
 from lsp_agent.config.rules import RuleFile, parse_rule
 from lsp_agent.config.settings import MODES, Decision, ProfileSettings, Rule, Settings, SettingsError
-from lsp_agent.extensions.foreign_agents import codexs_agent, opencodes_agent, opencodes_agents
+from lsp_agent.extensions.as_markdown import codexs_agent, opencodes_agent, opencodes_agents
 from lsp_agent.extensions.frontmatter import Frontmatter, FrontmatterError
 from lsp_agent.extensions.model_names import model_meant
 from lsp_agent.extensions.profiles import DEFAULT, Definition

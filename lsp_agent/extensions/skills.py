@@ -2,13 +2,16 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from lsp_agent.config.opencode import OpencodeFile
 from lsp_agent.config.rules import rule_from_claude
 from lsp_agent.config.settings import Rule, SettingsError
-from lsp_agent.config.skill_files import SkillFile, privileges_in
+from lsp_agent.config.skill_files import Place, SkillFile, privileges_in
+from lsp_agent.extensions.as_markdown import opencodes_command
 from lsp_agent.extensions.frontmatter import Frontmatter, FrontmatterError
 from lsp_agent.extensions.reader import Fault, Reader
 from lsp_agent.system.paths import canonical
@@ -33,6 +36,8 @@ class Skill(NamedTuple):
     for_user: bool
     grants: Sequence[Rule]
     model: str
+    profile: str
+    """Whose prompt and limits hold when the user runs it."""
 
     @property
     def folder(self) -> Path:
@@ -88,7 +93,9 @@ def read_skill(file: SkillFile, text: str) -> tuple[Skill | None, list[Fault]]:
     grants, faults = _grants(file, page)
     description = _shortened(" ".join(f"{description} {page.text('when_to_use')}".split()), _DESCRIPTION_LENGTH)
     hint, model = " ".join(page.text("argument-hint").split()), page.text("model").removeprefix("inherit")
-    return Skill(file, name, description, hint, page.body, for_model, for_user, grants, model), faults
+    return Skill(
+        file, name, description, hint, page.body, for_model, for_user, grants, model, page.text("agent")
+    ), faults
 
 
 def skill_name(text: str) -> str:
@@ -110,12 +117,21 @@ class Library:
         for file in sorted(files, key=lambda file: file.place.holds_commands):
             if (key := (file.real, file.place.holds_commands and file.name)) not in seen:
                 seen.add(key)
-                self._add(file)
+                self._add(file, partial(self._text_of, file))
 
-    def _add(self, file: SkillFile) -> None:
+    def add_commands_of(self, settings: OpencodeFile) -> None:
+        place = Place(settings.path.parent, settings.inside, first_argument=1, holds_commands=True)
+        for name in settings.commands:
+            file = SkillFile(settings.path, settings.path, name, place)
+            self._add(file, partial(opencodes_command, settings, name, self._reader))
+
+    def _text_of(self, file: SkillFile) -> str:
+        # A command may have put a link in the place of a project's file since it was found.
+        return self._reader.read(canonical(file.path) if file.place.inside else file.real, file.place.inside)
+
+    def _add(self, file: SkillFile, read: Callable[[], str]) -> None:
         try:
-            # A command may have put a link in the place of a project's file since it was found.
-            text = self._reader.read(canonical(file.path) if file.place.inside else file.real, file.place.inside)
+            text = read()
         except FileError as error:
             self._fault(file, str(error), fatal=True)
             return

@@ -6,12 +6,15 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from lsp_agent.agent.briefing import tell
 from lsp_agent.agent.events import Notice
 from lsp_agent.agent.tool import Tool
 from lsp_agent.agent.toolbox import Shelf
-from lsp_agent.agent.turn import Observer, Trigger, Turn, inert
-from lsp_agent.config.rules import RuleFile
+from lsp_agent.agent.turn import Observer, Trigger, Turn, inert, note
+from lsp_agent.config.rules import CLAUDES_PROFILES, RuleFile
+from lsp_agent.config.settings import Rule, SettingsError, stricter
 from lsp_agent.config.skill_files import Place, downloads
 from lsp_agent.extensions.model_names import model_meant
 from lsp_agent.extensions.reader import Fault
@@ -32,6 +35,7 @@ _LISTING_CHARACTERS = 16_000
 _FRESH_SECONDS = 24 * 60 * 60
 _CLOSING_SECONDS = 3
 _FAULTS_NAMED = 5
+_ACTING = ("edit", "bash")
 _TOPIC = "Skills"
 _HOW = (
     "when one fits the task, load it before you start, by calling use_tool with name `skill` and arguments "
@@ -121,11 +125,14 @@ class Skills(Addition):
         services = self._services
         if self._library is None:
             fetched = (file for place in downloads(services.guarding.skill_sources).values() for file in place.files())
-            if files := [*services.guarding.skills, *fetched]:
+            files = [*services.guarding.skills, *fetched]
+            if files or any(file.commands for file in services.guarding.opencode):
                 from lsp_agent.extensions.skills import Library
 
                 configuration = services.configuration
                 self._library = Library(files, services.reader, configuration.project.privileged, configuration.trusted)
+                for file in reversed(services.guarding.opencode):
+                    self._library.add_commands_of(file)
             if services.show_faults:
                 services.show_faults("skills", self._library.faults if self._library else ())
         return self._library
@@ -154,6 +161,8 @@ class Skills(Addition):
         if (skill := self.all.get(name)) is None:
             return
         self._use(skill, arguments, turn)
+        if skill.profile:
+            self._adopt(skill, turn)
         settings = self._services.settings
         if model := model_meant(skill.model, settings, any_provider=True):
             try:
@@ -164,6 +173,21 @@ class Skills(Addition):
                 turn.emit(Notice(f"/{name} runs on the usual model. {problem}"))
             else:
                 turn.model = model
+
+    def _adopt(self, skill: "Skill", turn: Turn) -> None:
+        """Its profile's prompt and limits. The conversation keeps its tools, so those that it lacks are denied."""
+        try:
+            profile = self._services.profiles()[0].get(CLAUDES_PROFILES.get(skill.profile, skill.profile))
+        except SettingsError as error:
+            turn.emit(Notice(f"/{skill.name} runs under the usual profile. {error}"))
+            return
+        if profile.values.mode:
+            turn.remit.ceiling = stricter(profile.values.mode, turn.remit.ceiling)
+        denials = [Rule(tool=tool, action="deny") for tool in _ACTING if not profile.admits(tool)]
+        for file in (*profile.rules, RuleFile(f"profile {profile.name}", denials)):
+            turn.remit.add(replace(file, trusted=False))
+        if profile.values.prompt:
+            turn.add(note(f"<context>\nFor /{skill.name} only:\n{inert(profile.values.prompt)}\n</context>"))
 
 
 class _Offering(Observer):

@@ -102,6 +102,15 @@ def test_agents_in_json_and_toml(project, model):
     assert (scout.messages[0]["content"].endswith("Scout."), "Mode: plan" in scout.news) == (True, True)
 
 
+def test_a_command_keeps_to_the_profile_that_it_names(project, model):
+    command = {"audit": {"template": "Audit $1.", "agent": "Explore"}}
+    project.write({"opencode.json": json.dumps({"command": command})})
+    model.script([call("write", file_path="a.txt", content=""), call("bash", command="touch b.txt")], "Done.")
+    project.ask(prompt="/audit src")
+    assert all(text in model.requests[0].news for text in ("Audit src.", "You only look.", "(only reading is allowed)"))
+    assert not list(project.root.glob("*.txt"))
+
+
 @pytest.mark.parametrize(
     ("fields", "has", "lacks"),
     [

@@ -1,4 +1,4 @@
-"""The agents that opencode keeps in JSON and Codex in TOML, each as the text of the agent file that it stands for."""
+"""The agents and commands that opencode keeps in JSON and Codex in TOML, as the Markdown files that they stand for."""
 
 import json
 import os
@@ -11,7 +11,9 @@ from lsp_agent.config.files import parse_settings, table
 from lsp_agent.config.opencode import OpencodeFile
 from lsp_agent.extensions.reader import Reader
 from lsp_agent.system.paths import canonical
+from lsp_agent.workspace.files import FileError
 
+_MOST_INCLUDED = 10
 _OPENCODES_FIELDS = (
     *("description", "model", "temperature", "top_p", "steps", "maxSteps"),
     *("tools", "permission", "permissions", "disable", "disabled"),
@@ -25,12 +27,15 @@ def opencodes_agents(file: OpencodeFile) -> list[str]:
 
 
 def opencodes_agent(file: OpencodeFile, name: str, reader: Reader) -> str:
-    def included(match: re.Match[str]) -> str:
-        return reader.read(canonical(file.path.parent / os.path.expanduser(match[1])), file.inside)
-
     values = table(file.agents, name)
-    prompt = re.sub(r"\{file:([^{}\0]+)\}", included, str(values.get("prompt") or values.get("system") or ""), count=10)
-    return _agent_file({"name": name} | {field: values.get(field) for field in _OPENCODES_FIELDS}, prompt)
+    prompt = _with_files(values.get("prompt") or values.get("system"), file, reader)
+    return _markdown({"name": name} | {field: values.get(field) for field in _OPENCODES_FIELDS}, prompt)
+
+
+def opencodes_command(file: OpencodeFile, name: str, reader: Reader) -> str:
+    values = table(file.commands, name)
+    fields = {field: values.get(field) for field in ("description", "agent", *["model"] * (file.inside is None))}
+    return _markdown(fields, _with_files(values.get("template"), file, reader))
 
 
 def codexs_agent(path: Path, text: str) -> str:
@@ -38,11 +43,21 @@ def codexs_agent(path: Path, text: str) -> str:
     fields = {field: values.get(field) for field in ("name", "description", "model")}
     fields["effort"] = values.get("model_reasoning_effort")
     fields["mode"] = "plan" if values.get("sandbox_mode") == "read-only" else None
-    return _agent_file(fields, str(values.get("developer_instructions", "")))
+    return _markdown(fields, str(values.get("developer_instructions", "")))
 
 
-def _agent_file(fields: Mapping[str, Any], prompt: str) -> str:
+def _with_files(text: object, file: OpencodeFile, reader: Reader) -> str:
+    def included(match: re.Match[str]) -> str:
+        path = canonical(file.path.parent / os.path.expanduser(match[1]))
+        if not reader.exists(path):
+            raise FileError(f"{match[0]} names no file.")
+        return reader.read(path, file.inside)
+
+    return re.sub(r"\{file:([^{}\0]+)\}", included, str(text or ""), count=_MOST_INCLUDED)
+
+
+def _markdown(fields: Mapping[str, Any], body: str) -> str:
     """JSON is YAML."""
     given = {name: value for name, value in fields.items() if value is not None}
     lines = (f"{name}: {json.dumps(value, ensure_ascii=False, default=str)}" for name, value in given.items())
-    return "\n".join(["---", *lines, "---", prompt])
+    return "\n".join(["---", *lines, "---", body])
