@@ -52,7 +52,7 @@ class Briefing(Observer):
     def _news(self, facts: dict[str, str]) -> Sequence[str]:
         guard, turn = self._guard, self._turn
         meaning = _MODES[turn.mode].format(plan_file=plan_file(turn.session.id))
-        if turn.mode == "plan" and not turn.has_tool("exit_plan_mode"):
+        if turn.mode == "plan" and not (guard.mode == "plan" and turn.has_tool("exit_plan_mode")):
             meaning = meaning.partition(".")[0]
         facts["Mode"] = f"{turn.mode} ({meaning})"
         facts["Sandbox"] = _SANDBOXES[guard.policy.settings.sandbox if guard.sandbox_works else "off"]
