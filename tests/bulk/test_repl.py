@@ -1,7 +1,10 @@
 """`repl`, on the real Monty."""
 
+import asyncio
+import json
+
 from tests.rig.casts import Cast
-from tests.rig.scripted_model import Raw, call
+from tests.rig.scripted_model import Raw, Reply, call
 
 
 def repl(code):
@@ -67,3 +70,48 @@ def test_queries_recurse_within_one_budget(project, model):
     assert max(len(request.raw) for request in model.requests) < 20_000
     failed = cast.requests["Part two"][0]
     assert outcome["usage"]["input"] == sum(each.prompt_tokens for each in model.requests if each is not failed)
+
+
+def test_code_is_never_given_part_of_the_truth(project, calls):
+    project.write({"wide.log": "café\r\n".encode("utf-16"), "long.log": ("x" * 399 + "\n") * 45_000})
+    wide, searched, crowded, kept = calls(
+        [
+            repl("kept = await read('wide.log'); kept"),
+            repl("len(await grep('x'))"),
+            repl("kept = 'x' * 2**28; 'made'"),
+            repl("len(kept)"),
+        ]
+    )
+    assert (wide, kept) == (r"'café\r\n'", "6")
+    assert "The search stopped at 16 MB" in searched
+    assert crowded.startswith("Error: 'made'\nWhat it left could not be kept")
+
+
+async def test_queries_end_with_their_call(model, editor):
+    held = [Reply("Half done.", hold_at="Half") for _ in range(8)]
+    model.script(repl("await llm_query_batched(['a'] * 30)"), *held)
+    turn = await editor.request("agent/chat", {"text": "Go."})
+    for reply in held:
+        assert await asyncio.to_thread(reply.held.wait, 30)
+    await editor.request("agent/cancel", {"sessionId": turn["sessionId"]})
+    model.script(*["Done."] * 23)
+    for reply in held:
+        reply.release.set()
+    await editor.chat("Again.")
+    await editor.chat("And again.")
+    assert len(model.requests) == 11
+
+
+def test_hooks_hear_of_what_a_script_or_a_command_does_and_are_heard(project, model):
+    hook = {"type": "command", "command": 'cat >>"$HOME/heard"; echo Mind the gap. >&2; exit 2'}
+    project.write({"a.csv": "id\n1\n"})
+    (project.home / "state" / "hooks.json").write_text(
+        json.dumps({"hooks": {"PostToolUse": [{"matcher": "Read|Write", "hooks": [hook]}]}})
+    )
+    model.script(repl("len(await read('a.csv'))"), "Done.", "Found it.", "Done.")
+    project.ask()
+    assert "After `read a.csv`: Mind the gap." in model.requests[1].news
+    session = project.ask(prompt="/batch a.csv Look.")["session_id"]
+    assert "Found it." in (project.home / "heard").read_text()
+    project.ask("--resume", session)
+    assert b"After `write a.results.csv`: Mind the gap." in model.requests[-1].raw

@@ -16,7 +16,7 @@ from lsp_agent.models.providers import with_model
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.http import Http
 from lsp_agent.text.document import displayable
-from lsp_agent.tools.searching import NO_FILES, NO_MATCHES, GlobArguments, GrepArguments
+from lsp_agent.tools.searching import NO_FILES, NO_MATCHES, TOO_MANY, GlobArguments, GrepArguments
 from lsp_agent.tools.whole_files import WholeFiles
 
 MAX_DEPTH = 2
@@ -68,7 +68,7 @@ class Functions:
         return {name: getattr(self, name) for name in (*looking, "llm_query", "llm_query_batched", "rlm_query")}
 
     async def read(self, path: str) -> str:
-        return without_keys((await WholeFiles(self._effects).read(str(path))).decode("utf-8-sig", "replace"))
+        return without_keys(await WholeFiles(self._effects).read_text(str(path), "replace"))
 
     async def grep(self, pattern: str, path: str = ".", glob: str | None = None) -> list[str]:
         return await self._search("grep", GrepArguments(str(pattern), str(path), glob), NO_MATCHES)
@@ -109,7 +109,10 @@ class Functions:
         return job.ended.text
 
     async def _search(self, tool: str, arguments: GlobArguments, nothing: str) -> list[str]:
+        """Never only part of the results, which code would count as if they were all."""
         found = await self._effects.perform_aside(self._host.role.tools[tool], arguments)
+        if found.startswith(TOO_MANY):
+            raise ToolError(TOO_MANY.strip("[]"))
         return [] if found == nothing else without_keys(displayable(found)).split("\n")
 
     async def _ask(self, prompt: str) -> str:

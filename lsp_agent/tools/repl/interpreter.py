@@ -1,14 +1,18 @@
 """Run Python in Monty, which has no files, network or environment.
 
-No worker outlives a call. The variables are kept as a dump, so a run that is stopped leaves them as they were.
+No worker outlives a call, and nor does a function that its code has called. The variables are kept as a dump, so a
+run that is stopped leaves them as they were.
 """
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 import pydantic_monty as monty
 
 from lsp_agent.agent.tool import ToolError
+
+Function = Callable[..., Awaitable[Any]]
 
 _LIMITS: monty.ResourceLimits = {
     "max_feed_duration_secs": 60,
@@ -16,6 +20,31 @@ _LIMITS: monty.ResourceLimits = {
     "max_suspensions": 100_000,
     "max_total_sleep_secs": 60,
 }
+_AS_BEFORE = "The variables are as before this call."
+
+
+class _Calls:
+    """Monty lets a function run on when its caller has failed or is cancelled, and a query would go on spending."""
+
+    def __init__(self) -> None:
+        self._running: set[asyncio.Future[Any]] = set()
+        self._over = False
+
+    def bound(self, function: Function) -> Function:
+        async def call(*given: Any, **named: Any) -> Any:
+            if self._over:
+                return None
+            self._running.add(running := asyncio.ensure_future(function(*given, **named)))
+            running.add_done_callback(self._running.discard)
+            return await running
+
+        return call
+
+    async def end(self) -> None:
+        self._over = True
+        for running in self._running:
+            running.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)
 
 
 class Interpreter:
@@ -23,22 +52,32 @@ class Interpreter:
         self._inputs = variables
         self._state: bytes | None = None
 
-    async def run(self, code: str, functions: Mapping[str, Any]) -> str:
+    async def run(self, code: str, functions: Mapping[str, Function]) -> str:
         """What it prints, and the value of its last expression."""
-        printed = monty.CollectString()
+        printed, calls = monty.CollectString(), _Calls()
+        lookup = {name: calls.bound(function) for name, function in functions.items()}
         async with monty.AsyncMonty(max_processes=1) as pool, pool.checkout(limits=_LIMITS) as session:
             if self._state:
                 await session.load_session(self._state)
             try:
                 value = await session.feed_run(
-                    code, inputs=self._inputs or None, external_lookup=dict(functions), print_callback=printed
+                    code, inputs=self._inputs or None, external_lookup=lookup, print_callback=printed
                 )
             except monty.MontyRuntimeError as error:
                 if isinstance(error.exception(), TimeoutError | MemoryError):
-                    raise ToolError(f"{printed.output}{error}\nThe variables are as before this call.") from None
-                self._state, self._inputs = await session.dump(), {}
-                raise ToolError(f"{printed.output}{error.display()}") from None
+                    raise ToolError(f"{printed.output}{error}\n{_AS_BEFORE}") from None
+                await self._keep(session, output := f"{printed.output}{error.display()}")
+                raise ToolError(output) from None
             except monty.MontyError as error:
                 raise ToolError(error.display() if isinstance(error, monty.MontySyntaxError) else str(error)) from None
+            finally:
+                await calls.end()
+            output = f"{printed.output}{'' if value is None else repr(value)}".rstrip() or "(no output)"
+            await self._keep(session, output)
+        return output
+
+    async def _keep(self, session: monty.AsyncMontySession, output: str) -> None:
+        try:
             self._state, self._inputs = await session.dump(), {}
-        return f"{printed.output}{'' if value is None else repr(value)}".rstrip() or "(no output)"
+        except monty.MontyError as error:
+            raise ToolError(f"{output}\nWhat it left could not be kept ({error}). {_AS_BEFORE}") from None
