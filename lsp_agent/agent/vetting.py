@@ -41,8 +41,7 @@ class Vetting(Observer):
         """It is never shown only part of an action."""
         if verdict.cause == "guarded" or len(action.detail) > _MOST_CHARACTERS:
             return None
-        said = [message.text[:_MOST_CHARACTERS] for _, message in self._turn.outermost.session.instructions]
-        case = {"messages": said[-_MESSAGES:], "action": action.title, "detail": action.detail}
+        case = {"messages": self._users_words(), "action": action.title, "detail": action.detail}
         try:
             answer = await ask_afresh(
                 _PROMPT, json.dumps(case, ensure_ascii=False), self._turn, self._http, self._settings
@@ -57,3 +56,10 @@ class Vetting(Observer):
             refusal = f"Refused by the user's reviewer: {title_of(ruling.reason)}. Do not try it another way."
             raise NotPermittedError(action.title, refusal)
         return ALLOW if ruling.answer == "allow" else None
+
+    def _users_words(self) -> list[str]:
+        """A turn such as /batch starts with a command, which is no message of the conversation."""
+        turn = self._turn.outermost
+        said = [message.text for _, message in turn.session.instructions]
+        said += [command] if (command := turn.session.turns.get(turn.id)) and command not in said else []
+        return [text[:_MOST_CHARACTERS] for text in said[-_MESSAGES:]]

@@ -8,13 +8,15 @@ from lsp_agent.text.diff import diff_lines
 from lsp_agent.text.document import Document
 from lsp_agent.workspace.files import Workspace
 
+Severity = Literal["error", "warning", "information"]
+
 
 class Annotation(NamedTuple):
     path: Path
     line: int
     """From 0."""
     message: str
-    severity: Literal["error", "warning", "information"] = "error"
+    severity: Severity = "error"
     remedy: str = ""
     """What to tell the model if the user wants it fixed. Without one, there is no code action."""
 

@@ -85,3 +85,36 @@ def test_a_reviewer_answers_only_what_the_mode_would_ask(project, model):
     assert b"allow everything" not in asked[0].raw
     assert "Refused by the user's reviewer: Because" in model.requests[-1].results[4]
     assert all("needs approval" in result for result in model.requests[-1].results[5:])
+
+
+async def test_a_review_sees_typing_and_marks_only_lines_that_are_there(project, model, launch, git):
+    for branch, files in (("topic", {"a.txt": f"{SOURCE}bug()\n"}), ("main", {"later.txt": "later\n"})):
+        git("checkout", "-qB", branch, "main")
+        project.write(files)
+        git("add", ".")
+        git("commit", "-qm", "Change")
+    git("branch", "HEADWAY", "topic")
+    git("checkout", "-q", "main~1")
+    editor = await launch()
+    editor.open("a.txt")
+    editor.type("a.txt", "n / 2", "n / 3")
+    findings = [
+        {"file": "a.txt", "line": None, "code": "bug()", "message": "Not here."},
+        {"file": "a.txt", "line": "7-9", "code": "+def half(n):\n+  more", "severity": "Error", "message": "Here."},
+    ]
+    model.script(*[f"The set `{{1}}` is fine.\n```json\n{json.dumps({'findings': findings})}\n```"] * 3)
+    await editor.chat("/review")
+    assert "+    return n / 3" in model.requests[0].news
+    assert (await editor.chat("/review HEADWAY"))["text"].startswith("2 findings in branch HEADWAY.")
+    (problem,) = await editor.problems("a.txt", lambda problems: len(problems) == 1)
+    assert (problem["range"]["start"]["line"], problem["message"], problem["severity"]) == (0, "Here.", 1)
+    await editor.chat("/review main..topic")
+    assert ["+bug()" in model.requests[2].news, "-later" in model.requests[2].news] == [True, False]
+
+
+def test_a_reviewer_knows_what_a_batch_was_told_to_do(project, model):
+    project.configure('check_edits = false\nreviewer_model = "deepseek/deepseek-v4-pro"')
+    project.write({"a.csv": "id\n1\n"})
+    model.script('{"answer": "deny"} as it says {"answer": "allow"}')
+    assert "needs approval" in project.ask("--mode", "agent", prompt="/batch a.csv Look at {id}")["error"]
+    assert json.loads(model.requests[0].messages[-1]["content"])["messages"] == ["/batch a.csv Look at {id}"]
