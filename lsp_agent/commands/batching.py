@@ -10,7 +10,7 @@ from msgspec import Struct
 from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.dialogue import Dialogue
 from lsp_agent.agent.events import Notice
-from lsp_agent.agent.session import Aside, title_of
+from lsp_agent.agent.session import Aside
 from lsp_agent.agent.turn import Turn, inert, note
 from lsp_agent.commands.host import CommandError, Host, Reply, require_idle
 from lsp_agent.language.findings import count
@@ -35,6 +35,15 @@ class _Order(Struct):
     agent: str = "general"
     again: str = ""
 
+    @property
+    def is_sheet(self) -> bool:
+        return self.source.lower().endswith(_SHEETS) and "*" not in self.source
+
+    @property
+    def results(self) -> str:
+        """A spreadsheet looks for tabs only in a .tsv file."""
+        return self.out or (f"{self.source[:-4]}.results{self.source[-4:]}" if self.is_sheet else "batch.results.csv")
+
 
 async def batch(host: Host, agent: Agent, argument: str) -> Reply:
     require_idle(agent)
@@ -50,41 +59,43 @@ async def _run(host: Host, order: _Order, turn: Turn, dialogue: Dialogue) -> str
     services, workspace = host.services, host.services.pool.workspace
     if turn.mode == "plan":
         raise CommandError("Plan mode writes no results. Switch with /mode; --agent explore keeps a batch to reading.")
-    files, is_sheet = (
-        WholeFiles(services.effects(turn)),
-        order.source.lower().endswith(_SHEETS) and "*" not in order.source,
-    )
-    out = order.out or (f"{order.source[:-4]}.results.csv" if is_sheet else "batch.results.csv")
-    _refuse_to_overwrite(workspace.read(workspace.resolve(out)), out)
-    sheet = await (_sheet(files, order.source) if is_sheet else _files(host, order.source, workspace.resolve(out)))
+    files, out = WholeFiles(services.effects(turn)), workspace.resolve(order.results)
+    _refuse_to_overwrite(workspace.read(out), order.results)
+    sheet = await (_sheet(files, order.source) if order.is_sheet else _files(host, order.source, out))
     if not sheet.rows:
-        raise CommandError(
-            f"There is nothing to do: {order.source} {'has no rows' if is_sheet else 'matches no file'}."
-        )
+        empty = "has no rows" if order.is_sheet else "matches no file"
+        raise CommandError(f"There is nothing to do: {order.source} {empty}.")
     work = Batch(services.database, workspace.root, order.source, order.instruction, sheet)
     if (lock := try_lock(state_folder() / "locks" / work.id)) is None:
         raise CommandError("This batch is running elsewhere.")
     with contextlib.closing(lock):
-        if order.again:
-            work.forget()
-        turn.add(Aside(title_of(f"/batch {order.source} {order.instruction}")))
-        earlier = f"; {len(work.done):,} were done before (--again starts afresh)" if work.done else ""
-        turn.emit(Notice(f"{count(work.left, 'item')} to do{earlier}. If it stops, the same command goes on."))
-        await work.run(services.crew(turn), order.agent, dialogue.settings.max_subagents)
-        _refuse_to_overwrite(workspace.read(workspace.resolve(out)), out)
-        await files.write(out, write_sheet(work.results()).encode(errors="replace"))
-    told = f"{len(work.done):,} of {count(len(sheet.rows), 'item')} done. The results are in {out}."
+        if not order.again:
+            work.recall({author.turn for author in services.undo.journal.authors(None, undoing=True)})
+        turn.add(Aside(f"/batch {order.source} {order.instruction}"))
+        earlier = f" {len(work.done)} had been done before; --again starts afresh." if work.done else ""
+        if work.left:
+            await files.permit_writing(order.results, _as_csv(work))
+            if order.again:
+                work.forget()
+            turn.emit(Notice(f"{count(work.left, 'item')} to do. If it stops, the same command goes on.{earlier}"))
+            await work.run(services.crew(turn), order.agent, dialogue.settings.max_subagents)
+        _refuse_to_overwrite(workspace.read(out), order.results)
+        await files.write(order.results, _as_csv(work))
+    told = f"{len(work.done)} of {count(len(sheet.rows), 'item')} done. The results are in {order.results}.{earlier}"
     turn.add(note(f"<context>The user ran /batch on {inert(order.source)}. {inert(told)}</context>"))
     if work.left:
-        raise CommandError(
-            f"{told} The same command tries the rest again. One failed so: {[*work.failed.values()][-1]}"
-        )
+        failure = [*work.failed.values()][-1]
+        raise CommandError(f"{told} The same command tries the rest again. One failed so: {failure}")
     return told
+
+
+def _as_csv(work: Batch) -> bytes:
+    return write_sheet(work.results()).encode(errors="replace")
 
 
 async def _sheet(files: WholeFiles, name: str) -> Sheet:
     try:
-        return read_sheet((await files.read(name)).decode("utf-8-sig"))
+        return read_sheet(await files.read_text(name))
     except UnicodeDecodeError:
         raise CommandError(f'{name} is not UTF-8. Save it as "CSV UTF-8".') from None
     except SheetError as error:

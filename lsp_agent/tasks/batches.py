@@ -6,7 +6,7 @@ import json
 import re
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from lsp_agent.agent.subagents import Assignment, Crew
@@ -19,7 +19,8 @@ MAX_ROWS = 10_000
 OWN_COLUMNS = ["batch_status", "batch_result"]
 # So many failures running have one cause, such as a key or the spending cap.
 _FAILURES_IN_A_ROW = 8
-_PLACEHOLDER = re.compile(r"\{([^{}\n]+)\}")
+_PLACEHOLDER = re.compile(r"\{(\{[^{}\n]+\}|[^{}\n]+)\}")
+_MEANT_AS_A_COLUMN = re.compile(r"[^\W\d][\w -]*")
 _ONE_OF_MANY = "This is one item of a batch, so do nothing beyond it. Your last message is its result: give only that."
 
 
@@ -30,23 +31,28 @@ class Batch:
         self._database, self._instruction, self._sheet = database, instruction, sheet
         self.id = _digest([root.as_uri(), source, instruction])
         self._items = dict(zip(_identities(sheet), sheet.rows, strict=True))
-        stored = database.execute("SELECT item, result FROM batch_rows WHERE batch = ?", (self.id,))
-        self.done: dict[str, str] = {item: result for item, result in stored if item in self._items}
+        self.done: dict[str, str] = {}
         self.failed: dict[str, str] = {}
         self._failing = 0
         self._columns = {name.casefold(): index for index, name in enumerate(sheet.header)}
-        named = _PLACEHOLDER.findall(instruction)
-        if unknown := [name for name in named if name.isidentifier() and name.casefold() not in self._columns]:
-            raise ExplainedError(f"There is no column {{{unknown[0]}}}. There are: {', '.join(sheet.header)}.")
+        named = filter(_MEANT_AS_A_COLUMN.fullmatch, _PLACEHOLDER.findall(instruction))
+        if unknown := next((name for name in named if name.casefold() not in self._columns), None):
+            raise ExplainedError(
+                f"There is no column {{{unknown}}}. There are: {', '.join(sheet.header)}. "
+                "Double the braces to have them as text."
+            )
 
     @property
     def left(self) -> int:
         return len(self._items) - len(self.done)
 
+    def recall(self, undone_turns: Collection[str]) -> None:
+        stored = self._database.execute("SELECT item, result, turn FROM batch_rows WHERE batch = ?", (self.id,))
+        self.done = {item: result for item, result, turn in stored if item in self._items and turn not in undone_turns}
+
     def forget(self) -> None:
         with writing(self._database) as database:
             database.execute("DELETE FROM batch_rows WHERE batch = ?", (self.id,))
-        self.done.clear()
 
     async def run(self, crew: Crew, profile: str, at_once: int) -> None:
         waiting = (item for item in self._items if item not in self.done)
@@ -64,7 +70,10 @@ class Batch:
             return ["failed", self.failed[item]] if item in self.failed else ["not run", ""]
 
         rows = [[*row, *outcome(item)] for item, row in self._items.items()]
-        return Sheet([*self._sheet.header, *OWN_COLUMNS], rows, self._sheet.delimiter)
+        header = self._sheet.header
+        if any(name.casefold() in OWN_COLUMNS for name in header):  # One batch's results are the next one's rows.
+            header = [f"earlier_{name}" if name.casefold().endswith(tuple(OWN_COLUMNS)) else name for name in header]
+        return Sheet([*header, *OWN_COLUMNS], rows, self._sheet.delimiter)
 
     async def _work(self, crew: Crew, profile: str, waiting: Iterator[str]) -> None:
         while self._failing < _FAILURES_IN_A_ROW and (item := next(waiting, None)):
@@ -75,10 +84,13 @@ class Batch:
                 continue
             self.done[item], self._failing = displayable(job.ended.text.strip()), 0
             with writing(self._database) as database:
-                database.execute("REPLACE INTO batch_rows VALUES (?, ?, ?)", (self.id, item, self.done[item]))
+                row = self.id, item, self.done[item], crew.turn.id
+                database.execute("REPLACE INTO batch_rows VALUES (?, ?, ?, ?)", row)
 
     def _prompt(self, row: list[str]) -> str:
         def cell(placeholder: re.Match[str]) -> str:
+            if placeholder[1].startswith("{"):
+                return placeholder[1]
             index = self._columns.get(placeholder[1].casefold())
             return placeholder[0] if index is None else row[index]
 

@@ -61,7 +61,9 @@ def test_a_batch_goes_on_after_a_kill_and_a_failure(project, model):
     assert [row[2] for row in results(project, "les bugs.results.csv", delimiter=";")[1:]] == ["done", "failed", "done"]
 
     model.script("@two")
-    assert project.ask(prompt=command)["text"] == "3 of 3 items done. The results are in les bugs.results.csv."
+    assert project.ask(prompt=command)["text"] == (
+        "3 of 3 items done. The results are in les bugs.results.csv. 2 had been done before; --again starts afresh."
+    )
     assert len(model.requests) == 5
     assert results(project, "les bugs.results.csv", delimiter=";") == [
         ["id", "Note", "batch_status", "batch_result"],
@@ -92,6 +94,8 @@ def test_a_batch_over_files_is_bounded_and_undone_as_one_turn(project, model):
     assert results(project, "out.csv")[1] == ["src/a.txt", "done", "Renewed."]
     assert project.run("undo").returncode == 0
     assert (project.read("src/d.txt"), (project / "out.csv").exists()) == ("old\n", False)
+    Cast(model, {f"Renew src/{name}.txt": script(name) for name in "abcd"})
+    assert project.ask(prompt="/batch --out out.csv src/* Renew {file}")["changed_files"] == outcome["changed_files"]
 
 
 def test_a_batch_is_refused_before_it_costs_anything(project, model):
@@ -99,6 +103,8 @@ def test_a_batch_is_refused_before_it_costs_anything(project, model):
     project.write({"a.csv": "id\n1\n", "private.csv": "id\n1\n", "old.csv": b"id\n\xe9\n", "mine.csv": "precious\n"})
     for command, fault in {
         "a.csv Do {idd}": "no column {idd}. There are: id",
+        "a.csv Do {my id}": "no column {my id}",
+        "--out ../elsewhere.csv a.csv Do it": "needs approval",
         "private.csv Do it": "Denied",
         "old.csv Do it": "CSV UTF-8",
         "--out mine.csv a.csv Do it": "Name another file",
@@ -108,3 +114,27 @@ def test_a_batch_is_refused_before_it_costs_anything(project, model):
     }.items():
         assert fault in project.ask(prompt=f"/batch {command}")["error"]
     assert not model.requests
+
+
+async def test_a_batch_asks_once_before_it_starts_and_takes_earlier_results(project, model, launch):
+    project.write({"a.tsv": "id\tbatch_result\r\nsaved\té\r\n".encode("utf-16"), "b.csv": "id\nsaved\n"})
+    editor, paid_for = await launch(options={"mode": "agent"}), []
+    editor.answers["agent/ask"] = lambda question: paid_for.append(len(model.requests)) or {"answer": "allow"}
+    model.script("One.", "Two.", "Three.")
+    await editor.chat("/batch a.tsv Print f'{{id}}' for {batch_result}")
+    assert (paid_for, "Print f'{id}' for é" in model.requests[0].news) == ([0], True)
+    assert results(project, "a.results.tsv", delimiter="\t") == [
+        ["id", "earlier_batch_result", "batch_status", "batch_result"],
+        ["saved", "é", "done", "One."],
+    ]
+
+    editor.open("b.csv")
+    await editor.chat("/batch b.csv Do {id}")
+    editor.open("b.results.csv", project.read("b.results.csv").removeprefix("\ufeff"))
+    editor.type("b.csv", "saved", "saved\ntyped")
+    await editor.chat("/batch b.csv Do {id}")
+    assert editor.text("b.results.csv").splitlines() == [
+        '"id","batch_status","batch_result"',
+        '"saved","done","Two."',
+        '"typed","done","Three."',
+    ]
