@@ -28,8 +28,8 @@ _FRAME = """\
 <meta http-equiv="x-dns-prefetch-control" content="off">
 <iframe sandbox style="position: fixed; inset: 0; width: 100%; height: 100%; border: 0" srcdoc="{page}"></iframe>
 """
-# Hints to connect early are not held by that policy.
-_LINK_ELEMENT = re.compile(r"<(?=link\b)", re.IGNORECASE)
+# Hints to connect early are not held by that policy, and a frame can carry one in disguise.
+_CONNECTING_ELEMENT = re.compile(r"<(?=(link|i?frame)\b)", re.IGNORECASE)
 
 
 class ArtifactArguments(Arguments, frozen=True):
@@ -45,19 +45,19 @@ class ArtifactArguments(Arguments, frozen=True):
 
 def artifact_tools(effects: Callable[[Turn], Effects], show: Callable[[Path], Awaitable[bool]]) -> list[Tool[Any]]:
     async def artifact(arguments: ArtifactArguments, turn: Turn) -> str:
-        files, source = WholeFiles(its := effects(turn)), Path(arguments.file_path)
+        # A link's own name must not choose the program that opens what it leads to.
+        files, source = WholeFiles(its := effects(turn)), its.workspace.resolve(arguments.file_path)
         if bool(arguments.file_path) == bool(arguments.content):
             raise ToolError("Give either content or file_path.")
         if arguments.content:
             suffix, data = _page(arguments.content, arguments.format, arguments.title)
-        elif is_image(its.workspace.resolve(arguments.file_path)):
+        elif is_image(source):
             suffix, data = source.suffix, await files.read(arguments.file_path)
         elif kind := _KINDS.get(source.suffix.lower()):
-            text = (await files.read(arguments.file_path)).decode("utf-8-sig", "replace")
-            suffix, data = _page(text, kind, source.name)
+            suffix, data = _page(await files.read_text(arguments.file_path, "replace"), kind, source.name)
         else:
-            raise ToolError("Only Markdown, HTML, SVG and images can be shown.")
-        name = "-".join(re.findall(r"\w+", source.stem or arguments.title))[:40]
+            raise ToolError(f"{arguments.file_path} is not there, or is no Markdown, HTML, SVG or image file.")
+        name = "-".join(re.findall(r"\w+", source.stem if arguments.file_path else arguments.title))[:40]
         write_file(path := artifacts_folder(turn.outermost.session.id) / f"{name}-{new_id()[:6]}{suffix}", data)
         turn.emit(Notice(f"{name} is in {path}"))
         return (
@@ -74,5 +74,5 @@ def _page(text: str, kind: str, title: str) -> tuple[str, bytes]:
     text = without_keys(text)
     if kind == "markdown":
         return ".md", text.encode(errors="replace")
-    framed = _FRAME.format(title=html.escape(title), page=html.escape(_LINK_ELEMENT.sub("<no-", text)))
+    framed = _FRAME.format(title=html.escape(title), page=html.escape(_CONNECTING_ELEMENT.sub("<no-", text)))
     return ".html", framed.encode(errors="replace")

@@ -42,6 +42,8 @@ def validating_tools(processes: Processes, effects: Callable[[Turn], Effects]) -
 
         if bool(arguments.file_path) == (arguments.content is not None):
             raise ToolError("Give either file_path or content.")
+        if arguments.schema is not None and arguments.schema_path:
+            raise ToolError("Give either schema or schema_path.")
         if not (form := arguments.format or _form_of(arguments.file_path)):
             raise ToolError("Give the format: json, toml or yaml.")
         text = await read(arguments.file_path) if arguments.file_path else arguments.content
@@ -56,9 +58,8 @@ def validating_tools(processes: Processes, effects: Callable[[Turn], Effects]) -
         except TimeoutError:
             raise ToolError(f"Could not tell within {_SECONDS} s.") from None
         if finished.code:
-            raise ToolError(
-                f"Could not tell: {finished.stderr.decode(errors='replace').strip().rpartition(chr(10))[2]}"
-            )
+            *_, why = finished.stderr.decode(errors="replace").strip().split("\n")
+            raise ToolError(f"Could not tell: {why}")
         return str(json.loads(finished.stdout))
 
     description = "Check that a JSON, TOML or YAML file is well formed, and that it fits a JSON Schema if you give one."

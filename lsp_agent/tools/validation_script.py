@@ -4,11 +4,11 @@ A schema's pattern can take for ever, and a few lines of YAML aliases can stand 
 """
 
 import json
+import re
 import sys
 import tomllib
 from collections import Counter
 from collections.abc import Hashable, Iterator
-from datetime import date, time
 from itertools import islice
 from typing import Any
 
@@ -18,20 +18,36 @@ import referencing.exceptions
 import yaml
 
 _FAULTS_SHOWN = 30
+# YAML 1.2's. PyYAML's own are those of 1.1, in which `no` is false, `22:22` a number and `1e3` a word.
+_PLAIN_SCALARS = {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?[0-9]+|0o[0-7]+|0x[0-9a-fA-F]+",
+    "float": r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)",
+    "merge": r"<<",
+}
 
 
 class _Yaml(yaml.SafeLoader):
-    """As most programs now read it: `on` and `no` are words, a date is text, and a key stands once."""
+    """It gives what JSON could hold, and shares what an alias repeats. A key is its text, and stands once."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        keys = Counter(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode) and key.value != "<<")
-        for key, _ in reversed(node.value):
-            if isinstance(key, yaml.ScalarNode) and keys[key.value] > 1:
-                raise yaml.MarkedYAMLError(problem=f"the key {key.value!r} stands twice", problem_mark=key.start_mark)
-        return super().construct_mapping(node, deep)
+        self.flatten_mapping(node)
+        if odd := next((key for key, _ in node.value if not isinstance(key, yaml.ScalarNode)), None):
+            raise yaml.MarkedYAMLError(problem="a key is a list or a mapping", problem_mark=odd.start_mark)
+        return {key.value: self.construct_object(value, deep) for key, value in node.value}
 
-    def _truth(self, node: yaml.ScalarNode) -> bool | str:
-        return {"true": True, "false": False}.get(node.value.lower(), str(node.value))
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        """Before merges are put in, as a mapping may override those."""
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode) and key.value != "<<"):
+            if key.value in seen:
+                raise yaml.MarkedYAMLError(problem=f"the key {key.value!r} stands twice", problem_mark=key.start_mark)
+            seen.add(key.value)
+        return node
+
+    def _integer(self, node: yaml.ScalarNode) -> int:
+        return int(node.value, 0 if node.value.startswith(("0o", "0x")) else 10)
 
     def _tagged(self, tag: str, node: yaml.Node) -> object:
         """Such as CloudFormation's `!Ref`, whose meaning is the program's own."""
@@ -40,7 +56,10 @@ class _Yaml(yaml.SafeLoader):
         return self.construct_sequence(node, deep=True) if isinstance(node, yaml.SequenceNode) else node.value
 
 
-_Yaml.add_constructor("tag:yaml.org,2002:bool", _Yaml._truth)
+_Yaml.yaml_implicit_resolvers = {
+    None: [(f"tag:yaml.org,2002:{tag}", re.compile(rf"({pattern})\Z")) for tag, pattern in _PLAIN_SCALARS.items()]
+}
+_Yaml.add_constructor("tag:yaml.org,2002:int", _Yaml._integer)
 _Yaml.add_multi_constructor("", _Yaml._tagged)
 
 
@@ -57,16 +76,9 @@ def _no_constant(name: str) -> None:
 def _documents(text: str, form: str) -> list[Any]:
     if form == "json":
         return [json.loads(text, object_pairs_hook=_once_each, parse_constant=_no_constant)]
-    documents = [tomllib.loads(text)] if form == "toml" else [*yaml.load_all(text, _Yaml)] or [None]
-    return list(map(_as_json, documents))
-
-
-def _as_json(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {str(key): _as_json(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return list(map(_as_json, value))
-    return value.isoformat() if isinstance(value, date | time) else value
+    if form == "toml":
+        return [json.loads(json.dumps(tomllib.loads(text), default=lambda moment: moment.isoformat()))]
+    return [*yaml.load_all(text, _Yaml)] or [None]
 
 
 def _faults(documents: list[Any], schema: Any) -> Iterator[str]:

@@ -30,6 +30,8 @@ def test_validate(project, calls):
             ".env": "{hunter2",
         }
     )
+    aliases = "".join(f"a{number + 1}: &a{number + 1} [*a{number}, *a{number}]\n" for number in range(40))
+    merged = {"x": 2, "true": 0}
     cases = {
         "Valid YAML, and it fits the schema.": {"file_path": "good.yml", "schema_path": "schema.json"},
         "document 2, $.port: 'x' is not of type 'integer'": {"file_path": "many.yaml", "schema": schema},
@@ -42,6 +44,12 @@ def test_validate(project, calls):
             "schema": {"$ref": (project / "schema.json").as_uri()},
         },
         "the schema is not valid: $.type": {"content": "1", "format": "json", "schema": {"type": "thing"}},
+        "Valid YAML.": {"content": f"a0: &a0 [x]\n{aliases}", "format": "yaml"},
+        "Valid YAML, and it fits": {
+            "content": "a: &a {x: 1}\nb: [22:22, 1e3, 010, 2027-13-45, no, ~, {<<: *a, x: 2, true: 0}]",
+            "format": "yaml",
+            "schema": {"properties": {"b": {"const": ["22:22", 1000, 10, "2027-13-45", "no", None, merged]}}},
+        },
         "nested too deeply": {"content": "[" * 100_000, "format": "json"},
         "needs approval": {"file_path": ".env", "format": "json"},
     }
@@ -71,6 +79,11 @@ def test_an_image_is_drawn_only_if_that_is_switched_on_and_allowed(project, mode
             providers.paint.base_url = "{server.origin}/v1"
         """)
         assert "needs approval" in calls(draw("a.png"), mode="auto")[0]
+        project.write({"file": ""})
+        assert [each[:13] for each in calls([draw(".git/hooks/a.png"), draw("file/a.png")])] == [
+            "Error: write ",
+            "Error: There ",
+        ]
         assert not seen
         png, _, again = calls([draw("a.png"), draw("b.jpg"), draw("a.png")])
     assert (png.startswith("Wrote a.png, 8x4"), "exists" in again) == (True, True)
@@ -84,6 +97,7 @@ def test_an_image_is_drawn_only_if_that_is_switched_on_and_allowed(project, mode
 
 async def test_artifacts_are_shown_and_a_page_reaches_nothing(project, model, launch):
     Image.new("RGB", (2, 2)).save(project / "dot.png")
+    (project / "dot.html").symlink_to("dot.png")
     editor, reached = await launch(), []
     editor.answers["window/showDocument"] = lambda params: {"success": True}
     with LoopbackServer(
@@ -91,11 +105,12 @@ async def test_artifacts_are_shown_and_a_page_reaches_nothing(project, model, la
     ) as server:
         page = f"""<h1>Sales "up"</h1><img src="{server.origin}/img"><link rel="stylesheet" href="{server.origin}/css">
             <script>fetch("{server.origin}/script")</script><a href="{server.origin}/link">more</a>"""
-        shown = [{"content": "# Hi", "title": "../a b"}, {"file_path": "dot.png"}, {"content": page, "format": "html"}]
+        shown = [{"content": "# Hi", "title": "../a b"}, {"file_path": "dot.html"}, {"content": page, "format": "html"}]
         model.script(*(call("artifact", **given) for given in shown), "Done.")
         await editor.chat()
         text, image, html = editor.all("window/showDocument")
         assert [each["external"] for each in (text, image, html)] == [False, True, True]
+        assert image["uri"].endswith(".png")
         assert (path_of(text["uri"]).read_text(), path_of(text["uri"]).name[:4]) == ("# Hi", "a-b-")
         async with async_playwright() as playwright:
             browser = await playwright.chromium.launch(executable_path=real_program("chromium"))
