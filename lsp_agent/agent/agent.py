@@ -138,6 +138,7 @@ class Agent:
             if not chore:
                 await turn.hear()
             elif (said := await chore(turn, dialogue)) is not None:
+                turn.add(*map(note, await hooking.after_step(ending=True)))
                 turn.text = said
                 turn.emit(Text(said))
                 if not turn.inbox:

@@ -1,8 +1,9 @@
 """Carry out one call: take its proposal, pass the hooks and the guard, and do it."""
 
+import contextlib
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -42,13 +43,10 @@ class Effects:
     def __init__(self, turn: Turn, guard: Guard, disk: OnDisk, hooking: Hooking) -> None:
         self._turn, self._guard, self._disk, self.hooking = turn, guard, disk, hooking
         self.workspace, self.journal, self.writer = disk.workspace, disk.journal, disk.writer
+        self._permitted_ahead: set[tuple[Path, ...]] = set()
 
     async def perform(self, call: Call) -> str:
-        use, proposal = await self._propose(call.id, call.invocation)
-        advice, amended = await self.hooking.before_call(use, self._guard.screen(use.action, use.origin))
-        if amended:
-            use, proposal = await self._propose(call.id, amended)
-        verdict = await self._permit(use, advice)
+        use, proposal, verdict = await self._pass(call.id, call.invocation)
         started = time.monotonic()
         try:
             output = await self._carry_out(call, use, proposal, verdict)
@@ -60,16 +58,34 @@ class Effects:
 
     async def perform_aside(self, tool: Tool[Any], arguments: Arguments) -> str:
         """For a slash command or a script, under the rules and hooks that a call by the model would meet."""
-        invocation = Invocation(tool, arguments)
+        with self._aside():
+            return await self.perform(Call(new_id(), Invocation(tool, arguments), lambda change, summary: None))
+
+    async def permit_ahead(self, tool: Tool[Any], arguments: Arguments) -> None:
+        """Pass a draft of a change without making it. The user's answer then holds for those files."""
+        with self._aside():
+            use, _, _ = await self._pass(new_id(), Invocation(tool, arguments))
+        self._permitted_ahead.add(use.action.paths)
+
+    @contextlib.contextmanager
+    def _aside(self) -> Iterator[None]:
         try:
-            return await self.perform(Call(new_id(), invocation, lambda change, summary: None))
+            yield
         except NotPermittedError as error:
             self._turn.denied.append(error.title)
             raise RefusedError(f"{error.title}: {str(error).partition('. ')[0]}.") from None
 
+    async def _pass(self, call_id: str, invocation: Invocation) -> tuple[Use, Proposal | None, Verdict]:
+        use, proposal = await self._propose(call_id, invocation)
+        advice, amended = await self.hooking.before_call(use, self._guard.screen(use.action, use.origin))
+        if amended:
+            use, proposal = await self._propose(call_id, amended)
+        return use, proposal, await self._permit(use, advice)
+
     async def _permit(self, use: Use, advice: Verdict | None) -> Verdict:
         verdict = self._guard.screen(use.action, use.origin, advice)
-        if verdict.answer != "ask" or await self.hooking.approves(use, verdict):
+        answered = use.change and not advice and use.action.paths in self._permitted_ahead
+        if verdict.answer != "ask" or answered or await self.hooking.approves(use, verdict):
             return verdict
         for observer in self._turn.observers:
             advice = advice or await observer.before_asking(use.action, verdict)

@@ -1,5 +1,9 @@
 """Requests on the side, which a turn pays for: a form for its model to fill in, or a question for another."""
 
+import contextlib
+import json
+import re
+from collections.abc import Iterator
 from typing import TypeVar
 
 import msgspec
@@ -28,11 +32,25 @@ class FormError(ExplainedError):
 
 
 def read_form(answer: str, form: type[T]) -> T:
-    """The JSON object in it, whatever is said around that."""
-    try:
-        return msgspec.json.decode(answer[answer.find("{") : answer.rfind("}") + 1], type=form, strict=False)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise FormError(f"The answer is not the JSON that was asked for: {error}.") from None
+    """The one JSON object in it that fits, whatever is said around that. Talk of code has braces too."""
+    fitting, fault = [], "it must hold one object"
+    for text in dict.fromkeys(_objects(answer)):
+        try:
+            fitting.append(msgspec.json.decode(text, type=form, strict=False))
+        except msgspec.DecodeError as error:
+            fault = str(error)
+    if len(fitting) != 1:
+        raise FormError(f"The answer is not the JSON that was asked for: {fault}.")
+    return fitting[0]
+
+
+def _objects(text: str) -> Iterator[str]:
+    end = 0
+    for opening in re.finditer(r'\{\s*"', text):
+        if opening.start() >= end:
+            with contextlib.suppress(ValueError, RecursionError):
+                _, end = json.JSONDecoder().raw_decode(text, opening.start())
+                yield text[opening.start() : end]
 
 
 async def fill_in(form: type[T], request: str, turn: Turn, dialogue: Dialogue) -> T:

@@ -241,7 +241,10 @@ class Services:
             tell(turn, {"Profiles for the task tool": "".join(f"\n- {name}: {text}" for name, text in profiles)})
 
     def effects(self, turn: Turn) -> Effects:
-        return Effects(turn, self.guard, self.disk, Hooking(turn, self.guard, self._hook_runner, self.disk, self.spill))
+        """All of one turn share its hooking, which holds what hooks have to tell the model."""
+        hooking = next((observer for observer in turn.observers if isinstance(observer, Hooking)), None)
+        hooking = hooking or Hooking(turn, self.guard, self._hook_runner, self.disk, self.spill)
+        return Effects(turn, self.guard, self.disk, hooking)
 
     def observers(self, turn: Turn, dialogue: Dialogue) -> list[Observer]:
         project = self.project

@@ -82,6 +82,9 @@ _MIGRATIONS = (
         batch TEXT NOT NULL, item TEXT NOT NULL, result TEXT NOT NULL, PRIMARY KEY (batch, item)
     )
     """,
+    """
+    ALTER TABLE batch_rows ADD COLUMN turn TEXT NOT NULL DEFAULT ''
+    """,
 )
 
 

@@ -12,7 +12,7 @@ from lsp_agent.workspace.files import Workspace
 from lsp_agent.workspace.search import MAX_OUTPUT_BYTES, Search
 
 NO_MATCHES, NO_FILES = "No matches.", "No files match."
-_TOO_MANY = f"[The search stopped at {MAX_OUTPUT_BYTES >> 20} MB of results. Narrow it.]"
+TOO_MANY = f"[The search stopped at {MAX_OUTPUT_BYTES >> 20} MB of results. Narrow it.]"
 
 
 class GlobArguments(Arguments, frozen=True):
@@ -52,12 +52,12 @@ def searching_tools(workspace: Workspace, search: Search) -> list[Tool[Any]]:
         # Even whether a secret matches is withheld. The guard has judged the target itself.
         files = [file for file in matches.lines if not workspace.withholds(file, target)]
         lines = [f"{name(file)}:{line}" for file in files for line in matches.lines[file]]
-        return "\n".join(lines if matches.complete else [_TOO_MANY, *lines]) or NO_MATCHES
+        return "\n".join(lines if matches.complete else [TOO_MANY, *lines]) or NO_MATCHES
 
     async def glob(arguments: GlobArguments, turn: Turn) -> str:
         listing = await search.glob(existing(arguments.path), arguments.pattern)
         names = list(map(name, listing.files))
-        return "\n".join(names if listing.complete else [_TOO_MANY, *names]) or NO_FILES
+        return "\n".join(names if listing.complete else [TOO_MANY, *names]) or NO_FILES
 
     return [
         Tool(
