@@ -101,7 +101,10 @@ class Policy:
 
     @cached_property
     def read_only(self) -> Sequence[Path]:
-        return [*self.files.protected, *self.files.restricted_outside("edit")]
+        """The sandbox shields files that exist. A rule against all edits must stop new ones too."""
+        rules = list(self.files.rulebook.rules("edit"))
+        closed = all(rule.action != "allow" for rule in rules) and any(map(_denies_all, rules))
+        return [*self.files.protected, *self.files.restricted_outside("edit"), *[self.files.root] * closed]
 
     @property
     def readable(self) -> Sequence[Path]:
@@ -121,3 +124,7 @@ class Policy:
 
     def _named(self, names: Sequence[str]) -> list[Path]:
         return [fixed_part(name, self.files.root)[0] for name in names]
+
+
+def _denies_all(rule: Rule) -> bool:
+    return rule.action == "deny" and rule.pattern in ("*", "**")
