@@ -144,7 +144,8 @@ def parse_settings(path: Path, data: bytes) -> dict[str, Any]:
     except UnicodeDecodeError as error:
         raise SettingsError(f"{path}: not UTF-8. Save it as UTF-8.") from error
     except json.JSONDecodeError as error:
-        raise SettingsError(f"{path}: {error}. JSON has no comments, and no comma after a last item.") from error
+        hint = "" if path.stem == "opencode" else " JSON has no comments, and no comma after a last item."
+        raise SettingsError(f"{path}: {error}.{hint}") from error
     except (ValueError, RecursionError) as error:
         raise SettingsError(f"{path}: {error}") from error
     if not isinstance(values, dict):

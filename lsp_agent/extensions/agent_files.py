@@ -40,7 +40,6 @@ _FIELDS = {
 _MODES: dict[str, str] = {"default": "agent", "acceptEdits": "auto", **{str(mode): mode for mode in MODES}}
 _EFFORTS = {"medium": "high", "xhigh": "max", **{effort: effort for effort in ("off", "low", "high", "max")}}
 
-
 _Found = tuple[Path, Path | None, Callable[[], str]]
 """A file; the folder that it may not lead out of, if it is the project's; and what gives an agent file's text."""
 
