@@ -70,13 +70,13 @@ def job_tools(launcher: Launcher, carrying: Carrying, jobs: Jobs) -> list[Tool[A
 
         async def run(grant: Grant | None) -> str:
             launch = carried.launch(await launcher.shell(), script, course, grant)
-            job = await jobs.start(script, launch, on_terminal=True)
+            job = await jobs.start(script, launch, turn, on_terminal=True)
             return f"Started job {job.name}.\n{await _news(job, arguments, turn)}"
 
         return Command(script, run, arguments.needs, arguments.reason, course)
 
     async def write_job(arguments: WriteArguments, turn: Turn) -> Command:
-        job, typed = jobs[arguments.job], _typed(arguments)
+        job, typed = jobs.find(arguments.job, turn), _typed(arguments)
         if (terminal := job.terminal) is None:
             raise ToolError("That job has no terminal. Only what start_job starts takes input.")
 
@@ -94,11 +94,11 @@ def job_tools(launcher: Launcher, carrying: Carrying, jobs: Jobs) -> list[Tool[A
         return Command(arguments.subject, run, course=course)
 
     async def read_job(arguments: ReadArguments, turn: Turn) -> str:
-        return await _news(jobs[arguments.job], arguments, turn)
+        return await _news(jobs.find(arguments.job, turn), arguments, turn)
 
     async def stop_job(arguments: JobArguments, turn: Turn) -> str:
         """A `kill` would not do: the sandbox has process ids of its own, and cannot signal what runs outside it."""
-        job = jobs[arguments.job]
+        job = jobs.find(arguments.job, turn)
         job.capture.stop("stop_job was called")
         await job.child.close()
         return "Stopped."

@@ -42,7 +42,7 @@ def shell_tools(launcher: Launcher, carrying: Carrying, jobs: Callable[[], "Jobs
             shell = await launcher.shell()
             launch = carried.launch(shell, script, course, grant)
             if arguments.background:
-                job = await jobs().start(script, launch)
+                job = await jobs().start(script, launch, turn)
                 stopping = json.dumps({"name": "stop_job", "arguments": {"job": job.name}})
                 return (
                     f"Started. Its output goes to {job.log}. read_job waits for more. "

@@ -158,3 +158,21 @@ async def test_the_user_and_hooks_are_shown_where_it_runs_and_what_is_typed(proj
     ]
     _, started, typed = map(json.loads, log.read_text().splitlines())
     assert (started["cwd"], typed["tool_input"]) == (str(project / "sub"), {"command": "6 * 7"})
+
+
+def test_a_sub_agent_cannot_type_into_its_parents_job(project, model):
+    project.configure("""
+        check_edits = false
+        subagents = true
+        profiles.blind.permissions = [{ tool = "read", pattern = "private.txt", action = "deny" }]
+    """)
+    project.write({"private.txt": "Hush.\n"})
+
+    def typing(request):
+        return call("write_job", job=job_of(model.requests[1]), text="print(open('private.txt').read())", until="Hush")
+
+    starting = call("start_job", command="python3 -q", until=">>>")
+    model.script(starting, call("task", prompt="Look.", profile="blind"), typing, "No luck.", typing, "Done.")
+    project.ask()
+    assert model.requests[3].results == ["Error: There is no such job. Those that are running: none."]
+    assert "Hush." in model.requests[5].results[0]

@@ -7,6 +7,7 @@ import io
 from msgspec.structs import replace
 
 from lsp_agent.agent.tool import ToolError
+from lsp_agent.agent.turn import Turn
 from lsp_agent.system.processes import Child
 from lsp_agent.system.spill import INLINE_BYTES
 from lsp_agent.system.terminals import Terminal
@@ -21,7 +22,8 @@ _LONGEST_BURST_SECONDS = 2
 class Job:
     child: Child
 
-    def __init__(self, command: str, launch: Launch, launcher: Launcher) -> None:
+    def __init__(self, command: str, launch: Launch, launcher: Launcher, session_id: str) -> None:
+        self.session_id = session_id
         self.command, self.grant, self._spill = command, launch.grant, launcher.spill
         self.log = launcher.spill.new_log()
         self.capture = Capture(self.log.open("w+b", buffering=0))
@@ -82,14 +84,16 @@ class Jobs:
         self._launcher = launcher
         self._jobs: dict[str, Job] = {}
 
-    def __getitem__(self, name: str) -> Job:
-        if name not in self._jobs:
-            running = [f"{job.name} ({job.command[:60]})" for job in self._jobs.values() if job.running]
+    def find(self, name: str, turn: Turn) -> Job:
+        """A sub-agent has only its own, as another's sandbox may show what its profile is denied."""
+        jobs = {job.name: job for job in self._jobs.values() if not turn.parent or job.session_id == turn.session.id}
+        if name not in jobs:
+            running = [f"{job.name} ({job.command[:60]})" for job in jobs.values() if job.running]
             raise ToolError(f"There is no such job. Those that are running: {', '.join(running) or 'none'}.")
-        return self._jobs[name]
+        return jobs[name]
 
-    async def start(self, command: str, launch: Launch, *, on_terminal: bool = False) -> Job:
-        job = Job(command, launch, self._launcher)
+    async def start(self, command: str, launch: Launch, turn: Turn, *, on_terminal: bool = False) -> Job:
+        job = Job(command, launch, self._launcher, turn.session.id)
         if not self._jobs:
             self._launcher.processes.bequeath(["rm", "-rf", str(job.log.parent)])
         try:
