@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 from collections.abc import AsyncIterator, Callable, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,8 +14,13 @@ from lsp_agent.agent.effects import Call
 from lsp_agent.agent.events import Emitted, Sink, TurnEnded
 from lsp_agent.agent.session import Aside, Session
 from lsp_agent.agent.turn import Turn
-from lsp_agent.config.layers import Configuration, load_configuration
-from lsp_agent.models.messages import ToolCall
+from lsp_agent.config.layers import FLAGS, Configuration, load_configuration
+from lsp_agent.config.settings import SettingsError
+from lsp_agent.guard.rulebook import refuse_unknown_tools
+from lsp_agent.models.messages import ToolCall, Usage
+from lsp_agent.models.prices import cost_of
+from lsp_agent.models.providers import choose_endpoint, with_model
+from lsp_agent.runtime.services import Services
 from lsp_agent.runtime.sessions import Sessions
 from lsp_agent.tasks.grafting import grafted
 from lsp_agent.tasks.task import Task
@@ -62,9 +68,6 @@ async def open_agent(
     open_sessions: OpenSessions, sink: Sink, task: Task, folder: Path, max_cost: float | None
 ) -> AsyncIterator[_Worker]:
     configuration = load_configuration(task.root, defaults={"mode": "auto"}, flags=task.brief.settings)
-    caps = (cap for cap in (max_cost, configuration.settings.max_cost) if cap is not None)
-    settings = replace(configuration.settings, max_cost=min(caps, default=None))
-    configuration = replace(configuration, settings=settings)
     if folder != task.root:
         configuration = await grafted(configuration, folder)
     endings: asyncio.Queue[TurnEnded] = asyncio.Queue()
@@ -75,4 +78,29 @@ async def open_agent(
             endings.put_nowait(emitted.event)
 
     async with open_sessions(folder, lambda: configuration, hear) as sessions:
+        services, settings = sessions.services, configuration.settings
+        if max_cost is not None and (task.brief.max_cost or _knows_every_price(services)):
+            cap = max_cost if settings.max_cost is None else min(max_cost, settings.max_cost)
+            configuration = replace(configuration, settings=replace(settings, max_cost=cap))
+            services.reload()
         yield _Worker(sessions, task, endings)
+
+
+async def refuse_mistaken_flags(open_sessions: OpenSessions, root: Path, configuration: Configuration) -> None:
+    """Which profiles and tools there are is known only to the services, which refuse an unknown profile."""
+    async with open_sessions(root, lambda: configuration, lambda emitted: None) as sessions:
+        for file in (file for file in configuration.rules if file.source == FLAGS):
+            refuse_unknown_tools(file, list(sessions.services.tooling.toolbox()))
+
+
+def _knows_every_price(services: Services) -> bool:
+    """Under a cap, a turn stops at the first cost that is unknown."""
+    settings, (profiles, _) = services.settings, services.profiles()
+    try:
+        own = (profiles.get(name).values.model for name in profiles.descriptions)
+        models = filter(None, {settings.model, settings.small_model, settings.reviewer_model, *own})
+        endpoints = [choose_endpoint(with_model(settings, model)) for model in models]
+    except SettingsError:
+        return False
+    now = datetime.now(UTC)
+    return not settings.image_model and all(cost_of(each, Usage(input=1), now) is not None for each in endpoints)

@@ -1,13 +1,13 @@
 """One attempt at a task: a turn of its session, or several if crashes cut it up."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
 
 from lsp_agent.agent.events import TurnEnded
-from lsp_agent.agent.session import History, Spent, is_from_user
+from lsp_agent.agent.session import History, Session, Spent, is_from_user
 from lsp_agent.agent.turn import inert
 from lsp_agent.models.messages import AssistantMessage, Message, Usage
 from lsp_agent.tasks import evidence
@@ -46,7 +46,7 @@ class Attempt(Struct):
         journal, entries = self.worker.journal, [entry for _, entry in history]
         known = {each.url for each in timeline.all(PullRequest)}
         return [
-            *(PullRequest(url) for url in dict.fromkeys(evidence.pull_requests(entries)) if url not in known),
+            *(PullRequest(url) for url in dict.fromkeys(self._pull_requests()) if url not in known),
             AttemptEnded(
                 number=started.number,
                 status=ended.status,
@@ -73,6 +73,14 @@ class Attempt(Struct):
         first = f"{brief.goal}\n\n{_TERMS.format(gate=brief.gate)}"
         outcome = f"<context>\nThe gate {'passes' if gate.passed else 'fails'} now:\n{inert(gate.output)}\n</context>"
         return await self.worker.answer(_AGAIN if self.worker.session.instructions else first, [outcome], stop)
+
+    def _pull_requests(self) -> Iterator[str]:
+        """Also those of its sub-agents, each of which has a session of its own."""
+        database = self.tasks.database
+        family = database.execute("SELECT id FROM sessions WHERE ?1 IN (id, parent) ORDER BY rowid", (self.task.id,))
+        for (session_id,) in family.fetchall():
+            history = Session.load(database, self.folder, session_id).history
+            yield from evidence.pull_requests(entry for _, entry in history)
 
     async def _gate_files(self) -> dict[str, str]:
         files = await self.worker.files()

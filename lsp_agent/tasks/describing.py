@@ -76,14 +76,14 @@ def details(tasks: Tasks, task: Task) -> dict[str, Any]:
 
 def page(tasks: Tasks, task: Task) -> str:
     brief, timeline = task.brief, tasks.timeline(task)
-    worktree, cost = timeline.worktree, f", ${brief.max_cost:g}" if brief.max_cost else ""
+    worktree, cost = timeline.worktree, f"${brief.cost_limit:g}{'' if brief.max_cost else ' if prices are known'}"
     facts = {
         "Goal": brief.goal,
         "Gate": brief.gate,
         "Project": task.root,
         "Worktree": worktree and worktree.path + ("" if os.path.exists(worktree.path) else " (removed)"),
         "Schedule": task.recurrence,
-        "Limits": f"{count(brief.max_attempts, 'attempt')}, {brief.timeout:g} s{cost}",
+        "Limits": f"{count(brief.max_attempts, 'attempt')}, {brief.timeout:g} s, {cost}",
         "Used": timeline.entries and f"{task.seconds:.0f} s, {describe_usage(timeline.usage)}",
     }
     heading = [line(tasks, task), *(f"{name}: {_hanging(str(value))}" for name, value in facts.items() if value)]

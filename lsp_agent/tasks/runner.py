@@ -149,13 +149,13 @@ class _Run(Struct):
         return [GateRan(passed, without_keys(displayable(output)), round(time.monotonic() - began, 1))]
 
     def _cost_left(self, folder: Path, timeline: Timeline) -> float | None:
-        if (limit := self.task.brief.max_cost) is None:
-            return None
-        usage = timeline.since_reopened.usage
+        brief, usage = self.task.brief, timeline.since_reopened.usage
         if isinstance(started := timeline.stage, AttemptStarted):
             (session := Session(self.runner.tasks.database, folder, self.task.id)).catch_up()
             usage += usage_of(session.history[started.place :])
-        return 0 if usage.cost_usd is None else max(limit - usage.cost_usd, 0)
+        if usage.cost_usd is None:
+            return None if brief.max_cost is None else 0
+        return max(brief.cost_limit - usage.cost_usd, 0)
 
     async def _watch(self) -> None:
         while True:
@@ -197,8 +197,8 @@ def _ending(task: Task, timeline: Timeline) -> Ended | None:
     cost, last = timeline.since_reopened.usage.cost_usd, attempts[-1]
     if brief.max_cost is not None and cost is None:
         return Ended("failed", "It has a limit on its cost, and the model has no `price` in the settings.")
-    if brief.max_cost is not None and cost is not None and cost >= brief.max_cost:
-        return Ended("failed", f"It spent ${cost:.4f}, and its limit is ${brief.max_cost:g}.")
+    if cost is not None and cost >= brief.cost_limit:
+        return Ended("failed", f"It spent ${cost:.4f}, and its limit is ${brief.cost_limit:g}.")
     if last.error and not last.steps:
         return Ended("failed", last.error)
     if len(attempts) >= brief.max_attempts:

@@ -11,6 +11,8 @@ from lsp_agent.tasks.recurrence import Recurrence
 Ending = Literal["done", "failed", "cancelled"]
 State = Literal["open", "cancelling", "scheduled", "expired"] | Ending
 
+USUAL_MAX_COST = 10.0
+
 
 class TaskError(ExplainedError):
     pass
@@ -26,6 +28,11 @@ class Brief(Struct, frozen=True, forbid_unknown_fields=True):
     max_cost: Annotated[float, Meta(gt=0, le=1e9)] | None = None
     settings: dict[str, Any] = {}
     """They count as if given on the command line."""
+
+    @property
+    def cost_limit(self) -> float:
+        """The usual one holds only where costs are known. One that was asked for demands that they are."""
+        return self.max_cost or USUAL_MAX_COST
 
 
 class Task(Struct, frozen=True):

@@ -16,7 +16,7 @@ from lsp_agent.agent.events import Emitted, Notice, ToolStarted
 from lsp_agent.config.layers import load_configuration
 from lsp_agent.models.keys import SECRET_VARIABLES
 from lsp_agent.models.providers import choose_endpoint
-from lsp_agent.runtime.tasks import open_agent
+from lsp_agent.runtime.tasks import open_agent, refuse_mistaken_flags
 from lsp_agent.system.database import StorageError, open_database
 from lsp_agent.system.processes import Processes
 from lsp_agent.system.signals import on_termination
@@ -91,6 +91,8 @@ class _Desk:
         goal = sys.stdin.read().removeprefix("\ufeff") if options.goal == "-" else options.goal
         brief = adding.read_brief(given | {"goal": goal, "settings": msgspec.to_builtins(carried | flags)})
         recurrence, due = adding.read_schedule(options.schedule, options.zone, options.start)
+        if flags.keys() & {"agent", "permissions"}:
+            await refuse_mistaken_flags(unattended, self._root, configuration)
         if brief.worktree:
             await self._runner.worktrees.head(self._root)
         return self._tasks.add(self._root, brief, recurrence, due)

@@ -100,6 +100,22 @@ def test_limits(model, desk, limit, gate, steps, reason):
     assert reason in outcome["reason"]
 
 
+def test_the_usual_limit_on_cost_holds_where_there_is_a_price(project, model, desk):
+    project.configure("""
+        check_edits = false
+        subagents = true
+        providers.compatible.models.dear.price = { input = 1e6, output = 1e6 }
+    """)
+    model.script(write("a.txt"))
+    outcome = desk("add", "Do it.", "--gate", "false", "--run", "--model", "compatible/dear", code=1)
+    assert (outcome["reason"].endswith("its limit is $10."), len(model.requests)) == (True, 1)
+
+    project.write({"gh": GH})
+    model.script(call("task", prompt="Open it."), call("bash", command="sh gh pr create 9"), "Opened.", "Done.")
+    outcome = desk("add", "Do it.", "--gate", "true", "--run", "--model", "compatible/unpriced")
+    assert outcome["pull_requests"] == ["https://forge.example/shop/shop/pull/9"]
+
+
 def test_one_runner_at_a_time_then_interrupted_then_cancelled(project, model, desk):
     model.script(write("a.txt"), first := held(), second := held())
     task, other = desk.add("false"), desk.add("false")
@@ -142,6 +158,8 @@ def test_a_runner_without_the_environment_still_uses_the_chosen_endpoint(project
         (("add", "x", "--gate", "true", "--mode", "fast"), "`mode` must be one of"),
         (("add", "x", "--gate", "true", "--worktree"), "needs a git repository"),
         (("add", "x", "--gate", "true", "--schedule", "FREQ=DAILY"), "both a schedule and a time zone"),
+        (("add", "x", "--gate", "true", "--agent", "genral"), "no profile"),
+        (("add", "x", "--gate", "true", "--allow", "bsh(make *)"), "names no tool"),
         (("show", ""), "There is no task"),
     ],
 )
