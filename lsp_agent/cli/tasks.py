@@ -57,7 +57,7 @@ def _describe_adding(add: argparse.ArgumentParser) -> None:
     limits.add_argument("--max-attempts", metavar="N", help="5 by default")
     limits.add_argument("--timeout", metavar="SECONDS", help="for the whole task; 3600 by default")
     limits.add_argument("--gate-timeout", metavar="SECONDS", help="for one run of the gate; 1800 by default")
-    limits.add_argument("--max-cost", metavar="USD", help="for the whole task")
+    limits.add_argument("--max-cost", metavar="USD", help="for the whole task; 10 by default")
     schedule = add.add_argument_group("an automation")
     schedule.add_argument("--schedule", metavar="RRULE", help="such as 'FREQ=WEEKLY;BYDAY=MO;BYHOUR=9'")
     schedule.add_argument("--zone", metavar="NAME", help="such as Europe/Berlin")
