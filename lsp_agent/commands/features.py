@@ -14,7 +14,7 @@ async def experimental(host: Host, agent: Agent, argument: str) -> Reply:
             raise CommandError(
                 f"/experimental takes a feature, and on or off. The features are: {', '.join(FEATURES)}."
             )
-        host.services.switch_feature(*_SWITCHES[words])
+        host.services.switch.feature(*_SWITCHES[words])
     switches = host.services.configuration.settings.features
     lines = (
         f"- {name} ({flag.stage}) is {'on' if is_on(name, switches) else 'off'}: {flag.summary}"

@@ -41,7 +41,7 @@ async def agents(host: Host, agent: Agent, argument: str) -> Reply:
     services = host.services
     if argument:
         require_idle(agent)
-        services.choose_profile(argument)
+        services.switch.profile(argument)
         return Reply(f"Profile: {argument}, with {services.configuration.settings.model} in {services.guard.mode} mode")
     (profiles, faults), current = services.profiles(), services.configuration.settings.agent
     lines = [

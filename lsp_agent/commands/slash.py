@@ -81,7 +81,7 @@ async def _mode(host: Host, agent: Agent, argument: str) -> Reply:
 
 async def _model(host: Host, agent: Agent, argument: str) -> Reply:
     if argument:
-        host.services.choose_model(argument)
+        host.services.switch.model(argument)
     return Reply(f"Model: {host.services.configuration.settings.model}")
 
 

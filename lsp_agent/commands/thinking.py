@@ -20,6 +20,6 @@ async def thinking(host: Host, agent: Agent, argument: str) -> Reply:
         if word in ("show", "hide"):
             services.reasoning.shown = word == "show"
         else:
-            services.choose_effort(word if word in EFFORTS else None)
+            services.switch.effort(word if word in EFFORTS else None)
     effort = services.configuration.settings.effort or "the model's own"
     return Reply(f"Reasoning: {'shown' if services.reasoning.shown else 'hidden'}\nEffort: {effort}")

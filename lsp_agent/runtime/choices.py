@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from lsp_agent.config.features import Feature
 from lsp_agent.config.layers import FLAGS, Configuration
-from lsp_agent.config.settings import Effort, Mode, Settings, SettingsError
+from lsp_agent.config.settings import Effort, Settings, SettingsError
 from lsp_agent.extensions.profiles import DEFAULT, Profile
 from lsp_agent.extensions.reader import Reader
 from lsp_agent.models.providers import provider_of, with_key_kept_for, with_model
@@ -17,8 +17,6 @@ class Choices(Struct):
     effort: Effort | None = None
     features: dict[Feature, bool] = {}
     profile: str | None = None
-    mode: Mode | None = None
-    """The one to go back to from a profile that has its own."""
     _first_provider: str | None = None
 
     def keep_provider(self, settings: Settings) -> None:

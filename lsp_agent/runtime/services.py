@@ -24,10 +24,9 @@ from lsp_agent.agent.rejections import Rejections
 from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.agent.undo import Undo
 from lsp_agent.agent.waking import Waking
-from lsp_agent.config.features import Feature
 from lsp_agent.config.guarding import Guarding, load_guarding
 from lsp_agent.config.layers import Configuration
-from lsp_agent.config.settings import Effort, Settings, stricter
+from lsp_agent.config.settings import Settings
 from lsp_agent.extensions.reader import Fault, Reader
 from lsp_agent.guard.file_policy import FilePolicy
 from lsp_agent.guard.gate import Guard
@@ -37,7 +36,7 @@ from lsp_agent.guard.questions import Approver, Origin
 from lsp_agent.guard.rulebook import Rulebook, refuse_unknown_tools
 from lsp_agent.guard.sandbox.sandbox import Sandbox
 from lsp_agent.language.check import Checker
-from lsp_agent.models.providers import choose_endpoint, with_model
+from lsp_agent.models.providers import with_model
 from lsp_agent.runtime.addition import Addition
 from lsp_agent.runtime.casting import find_profiles, role_of
 from lsp_agent.runtime.choices import Choices
@@ -46,6 +45,7 @@ from lsp_agent.runtime.mcp import Mcp
 from lsp_agent.runtime.plugins import Plugins
 from lsp_agent.runtime.project import Project
 from lsp_agent.runtime.skills import Skills
+from lsp_agent.runtime.switching import Switches
 from lsp_agent.runtime.tooling import Tooling
 from lsp_agent.system.database import open_database
 from lsp_agent.system.http import Http
@@ -85,7 +85,7 @@ class Services:
         self.show_faults: Callable[[str, Sequence[Fault]], None] | None = None
         """An editor shows on their files what is wrong with all of one kind, such as skills."""
         unruled = Reader(workspace, FilePolicy(workspace.root, Rulebook(())))
-        self.configuration, self._profile = self._choices.over(self._load_with_plugins(), unruled)
+        self.configuration, self.profile = self._choices.over(self._load_with_plugins(), unruled)
         self.guarding = load_guarding(self.configuration, self._plugins.hooks)
         self.http, self.spill, self.database = Http(), Spill(state_folder() / "output"), open_database()
         self._shell = find_shell(os.environ).name
@@ -108,7 +108,8 @@ class Services:
         self.mcp = Mcp(self)
         self._additions: list[Addition] = [StandingInstructions(self), self.mcp, self.skills, self._plugins]
         self.tooling = Tooling(self, [addition.tools for addition in self._additions])
-        self.role = role_of(self._profile, self.settings, self.tooling)
+        self.role = role_of(self.profile, self.settings, self.tooling)
+        self.switch = Switches(self, self._choices, load)
         self._hook_runner = HookRunner(workspace.root, project.processes)
         self._asked_to_trust: set[bytes] = set()
 
@@ -152,8 +153,8 @@ class Services:
         configuration, profile = self._choices.over(self._load_with_plugins(), self.reader)
         guarding = load_guarding(configuration, self._plugins.hooks)
         changed = (configuration.settings, guarding) != (self.settings, self.guarding)
-        recast = (configuration.settings, profile) != (self.settings, self._profile)
-        self.configuration, self.guarding, self._profile = configuration, guarding, profile
+        recast = (configuration.settings, profile) != (self.settings, self.profile)
+        self.configuration, self.guarding, self.profile = configuration, guarding, profile
         self.project.keep_keys(self.settings)
         if changed or guarding.rules != self.guard.policy.files.rulebook.files:
             self.guard.policy, self.guard.hooks = self._policy(self.guard.sandbox), guarding.hooks
@@ -174,16 +175,6 @@ class Services:
             self.show_faults("profiles", faults)
         return profiles, [fault.describe(self.project.workspace) for fault in faults]
 
-    def choose_profile(self, name: str) -> None:
-        """A profile's mode lasts until the user switches the one or the other."""
-        limit = self.profiles()[0].get(name).values.mode
-        left = self._profile.values.mode == self.guard.mode
-        mode = (self._choices.mode or self._load().settings.mode) if left else self.guard.mode
-        self._choices.profile, self._choices.mode = name, mode
-        self._choices.keep_provider(self.settings)
-        self.reload()
-        self.guard.mode = stricter(mode, limit)
-
     def crew(self, turn: Turn) -> "Crew":
         from lsp_agent.runtime.delegating import crew_of
 
@@ -199,20 +190,6 @@ class Services:
         from lsp_agent.runtime.repairs import Repairs
 
         return Repairs(self)
-
-    def choose_model(self, name: str) -> None:
-        choose_endpoint(with_model(self.settings, name))
-        self._choices.keep_provider(self.settings)
-        self._choices.model = name
-        self.reload()
-
-    def choose_effort(self, effort: Effort | None) -> None:
-        self._choices.effort = effort
-        self.reload()
-
-    def switch_feature(self, feature: Feature, on: bool) -> None:
-        self._choices.features[feature] = on
-        self.reload()
 
     async def ask_to_trust(self, origin: Origin) -> bool:
         files = self.configuration.project

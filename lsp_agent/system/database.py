@@ -79,11 +79,8 @@ _MIGRATIONS = (
     """,
     """
     CREATE TABLE batch_rows (
-        batch TEXT NOT NULL, item TEXT NOT NULL, result TEXT NOT NULL, PRIMARY KEY (batch, item)
+        batch TEXT NOT NULL, item TEXT NOT NULL, result TEXT NOT NULL, turn TEXT NOT NULL, PRIMARY KEY (batch, item)
     )
-    """,
-    """
-    ALTER TABLE batch_rows ADD COLUMN turn TEXT NOT NULL DEFAULT ''
     """,
 )
 
