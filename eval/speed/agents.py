@@ -6,17 +6,37 @@ import shlex
 import shutil
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Protocol
 
 from eval.speed.workload import Reach, Tools
+from lsp_agent.config.settings import WireFormat
 from tests.rig.scripted_model import Call, ScriptedModel, call
 
-_PROVIDER = "scripted"
-_MODEL = "benchmark"
-# As ours has, so that a long session is not compacted.
-_WINDOW = 1_000_000
+_PI_APIS = {"chat": "openai-completions", "responses": "openai-responses", "messages": "anthropic-messages"}
+_OPENCODE_PACKAGES = {"chat": "openai-compatible", "responses": "openai", "messages": "anthropic"}
+_OUTPUT_TOKENS = 16_000
+
+
+class Served(Protocol):
+    """Where an agent sends its requests."""
+
+    base_url: str
+    key: str
+
+
+class Choice(NamedTuple):
+    """The model that an agent asks for."""
+
+    provider: str
+    model: str
+    format: WireFormat
+    window: int
+
+
+# The window is as ours has, so that a long session is not compacted.
+_STAND_IN = Choice("scripted", "benchmark", "chat", 1_000_000)
 
 
 class Setup(NamedTuple):
@@ -40,10 +60,16 @@ class Setting:
 
     home: Path
     workspace: Path
-    model: ScriptedModel
+    model: Served
     prompt: str
     setup: Setup
     steps: int
+    choice: Choice | None = None
+    """Without one, ours asks for its default, and the peers for a generic model."""
+    room: int | None = None
+    """About how many tokens of conversation, beyond the agent's own prompt, call for a compaction."""
+    servers: Mapping[str, list[str]] = field(default_factory=dict)
+    """Language servers' commands by extension, for a peer's checks in languages other than Python."""
 
 
 class Agent(Tools, Protocol):
@@ -51,6 +77,10 @@ class Agent(Tools, Protocol):
     reach: ClassVar[Reach | None]
     """None for an agent that has no checks."""
     setups: ClassVar[tuple[Setup, ...]]
+    format: ClassVar[WireFormat | None]
+    """Set if it speaks no other."""
+    compaction_words: ClassVar[str]
+    """Its request for a summary holds these, and no other request does."""
 
     @property
     def command(self) -> list[str]: ...
@@ -63,12 +93,16 @@ class Agent(Tools, Protocol):
     def configure(self, setting: Setting) -> tuple[list[str], dict[str, str]]:
         """Write the agent's settings. Returns its arguments and its own environment variables."""
 
+    def write(self, path: str, text: str) -> Call: ...
+
 
 @dataclass(frozen=True)
 class LspAgent:
     name: ClassVar[str] = "lsp-agent"
     reach: ClassVar[Reach | None] = Reach.DEPENDENTS
     setups: ClassVar[tuple[Setup, ...]] = (PLAIN, CHECKED, SANDBOXED, LONG)
+    format: ClassVar[WireFormat | None] = None
+    compaction_words: ClassVar[str] = "The conversation is about to be compacted."
     executable: Path
 
     @property
@@ -84,9 +118,17 @@ class LspAgent:
     def configure(self, setting: Setting) -> tuple[list[str], dict[str, str]]:
         place, limit = str(setting.workspace), str(setting.steps)
         arguments = ["-p", setting.prompt, "--mode", "yolo", "--cwd", place, "--max-steps", limit]
-        return arguments, self.settle(setting.home, setting.model, setting.setup.checks, setting.setup.sandbox)
+        variables = self.settle(setting.home, setting.model, setting.setup.checks, setting.setup.sandbox)
+        if choice := setting.choice:
+            arguments += ["--model", f"{choice.provider}/{choice.model}"]
+            with (Path(variables["LSP_AGENT_HOME"]) / "config.toml").open("a") as settings:
+                settings.write(_toml({"context_window": choice.window}))
+        if setting.room:
+            # It compacts at four fifths of its budget.
+            arguments += ["--context-budget", str((setting.room + 1500) * 5 // 4)]
+        return arguments, variables
 
-    def settle(self, home: Path, model: ScriptedModel, checks: bool, sandbox: bool = False) -> dict[str, str]:
+    def settle(self, home: Path, model: Served, checks: bool, sandbox: bool = False) -> dict[str, str]:
         """Write the settings that a terminal and an editor share. Returns the environment variables."""
         state = home / "lsp-agent"
         _write(state / "config.toml", _toml({"check_edits": checks, "sandbox": "workspace" if sandbox else "off"}))
@@ -101,6 +143,9 @@ class LspAgent:
     def edit(self, path: str, old: str, new: str) -> Call:
         return call("edit", file_path=path, old_string=old, new_string=new)
 
+    def write(self, path: str, text: str) -> Call:
+        return call("write", file_path=path, content=text)
+
     def bash(self, command: str) -> Call:
         return call("bash", command=command)
 
@@ -110,6 +155,8 @@ class Pi:
     name: ClassVar[str] = "pi"
     reach: ClassVar[Reach | None] = None
     setups: ClassVar[tuple[Setup, ...]] = (PLAIN, LONG)
+    format: ClassVar[WireFormat | None] = None
+    compaction_words: ClassVar[str] = "You are a context summarization assistant."
     node_modules: Path
 
     @property
@@ -123,15 +170,20 @@ class Pi:
         return _generic_model()
 
     def configure(self, setting: Setting) -> tuple[list[str], dict[str, str]]:
+        choice, base_url = setting.choice or _STAND_IN, setting.model.base_url
         provider = {
-            "baseUrl": setting.model.base_url,
-            "api": "openai-completions",
+            # Anthropic's client adds the version itself.
+            "baseUrl": base_url.removesuffix("/v1") if choice.format == "messages" else base_url,
+            "api": _PI_APIS[choice.format],
             "apiKey": setting.model.key,
-            "models": [{"id": _MODEL, "contextWindow": _WINDOW}],
+            "models": [{"id": choice.model, "contextWindow": choice.window}],
         }
-        _write(setting.home / ".pi/agent/models.json", json.dumps({"providers": {_PROVIDER: provider}}))
+        _write(setting.home / ".pi/agent/models.json", json.dumps({"providers": {choice.provider: provider}}))
+        if room := setting.room:
+            compaction = {"reserveTokens": choice.window - room - 1400, "keepRecentTokens": room // 4}
+            _write(setting.home / ".pi/agent/settings.json", json.dumps({"compaction": compaction}))
         variables = {"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1", "PI_TELEMETRY": "0"}
-        return ["--provider", _PROVIDER, "--model", _MODEL, "--print", setting.prompt], variables
+        return ["--provider", choice.provider, "--model", choice.model, "--print", setting.prompt], variables
 
     def read(self, path: str) -> Call:
         return call("read", path=path)
@@ -143,6 +195,9 @@ class Pi:
     def edit(self, path: str, old: str, new: str) -> Call:
         return call("edit", path=path, edits=[{"oldText": old, "newText": new}])
 
+    def write(self, path: str, text: str) -> Call:
+        return call("write", path=path, content=text)
+
     def bash(self, command: str) -> Call:
         return call("bash", command=command)
 
@@ -152,6 +207,8 @@ class Opencode:
     name: ClassVar[str] = "opencode"
     reach: ClassVar[Reach | None] = Reach.EDITED_FILE
     setups: ClassVar[tuple[Setup, ...]] = (PLAIN, CHECKED, LONG)
+    format: ClassVar[WireFormat | None] = None
+    compaction_words: ClassVar[str] = "You are a context summarization agent."
     node_modules: Path
 
     @property
@@ -173,15 +230,21 @@ class Opencode:
         return _generic_model()
 
     def configure(self, setting: Setting) -> tuple[list[str], dict[str, str]]:
+        choice = setting.choice or _STAND_IN
+        # It compacts when less than one response's worth of the window is left.
+        window = setting.room + 7700 + _OUTPUT_TOKENS if setting.room else choice.window
+        limit = {"limit": {"context": window, "output": min(_OUTPUT_TOKENS, window * 2 // 3)}} if setting.choice else {}
         provider = {
-            "npm": "@ai-sdk/openai-compatible",
+            "npm": f"@ai-sdk/{_OPENCODE_PACKAGES[choice.format]}",
             "options": {"baseURL": setting.model.base_url, "apiKey": setting.model.key},
-            "models": {_MODEL: {}},
+            "models": {choice.model: limit},
         }
         servers = {"pyright": {"command": [str(self._pyright), "--stdio"], "extensions": [".py"]}}
+        servers |= {line[0]: {"command": line, "extensions": [end]} for end, line in setting.servers.items()}
         settings = {
-            "model": f"{_PROVIDER}/{_MODEL}",
-            "provider": {_PROVIDER: provider},
+            "model": f"{choice.provider}/{choice.model}",
+            "small_model": f"{choice.provider}/{choice.model}",
+            "provider": {choice.provider: provider},
             "autoupdate": False,
             "lsp": servers if setting.setup.checks else False,
         }
@@ -198,6 +261,9 @@ class Opencode:
     def edit(self, path: str, old: str, new: str) -> Call:
         return call("edit", filePath=path, oldString=old, newString=new)
 
+    def write(self, path: str, text: str) -> Call:
+        return call("write", filePath=path, content=text)
+
     def bash(self, command: str) -> Call:
         return call("bash", command=command, description="Run a command")
 
@@ -209,6 +275,8 @@ class Codex:
     name: ClassVar[str] = "codex"
     reach: ClassVar[Reach | None] = None
     setups: ClassVar[tuple[Setup, ...]] = (SANDBOXED, LONG)
+    format: ClassVar[WireFormat | None] = "responses"
+    compaction_words: ClassVar[str] = "CONTEXT CHECKPOINT COMPACTION"
     node_modules: Path
 
     @property
@@ -222,18 +290,22 @@ class Codex:
         return _generic_model()
 
     def configure(self, setting: Setting) -> tuple[list[str], dict[str, str]]:
-        provider = {"name": _PROVIDER, "base_url": setting.model.base_url, "env_key": "KEY", "wire_api": "responses"}
+        # The names of its own providers are reserved.
+        choice, served = setting.choice or _STAND_IN, "loopback"
+        provider = {"name": served, "base_url": setting.model.base_url, "env_key": "KEY", "wire_api": "responses"}
         features = "apps plugins remote_plugin daemon_auto_start daemon_updates model_catalog_lookup"
         settings = {
-            "model": _MODEL,
-            "model_provider": _PROVIDER,
+            "model": choice.model,
+            "model_provider": served,
+            **({"model_context_window": choice.window} if setting.choice else {}),
+            **({"model_auto_compact_token_limit": setting.room + 7500} if setting.room else {}),
             "sandbox_mode": "workspace-write" if setting.setup.sandbox else "danger-full-access",
             "check_for_update_on_startup": False,
             "web_search": "disabled",
             "analytics.enabled": False,
             **{f"otel.{kind}exporter": "none" for kind in ("", "trace_", "metrics_")},
             **{f"features.{name}": False for name in [*features.split(), "api_key_model_discovery"]},
-            **{f"model_providers.{_PROVIDER}.{name}": value for name, value in provider.items()},
+            **{f"model_providers.{served}.{name}": value for name, value in provider.items()},
         }
         _write(setting.home / ".codex/config.toml", _toml(settings))
         return ["exec", "--json", setting.prompt], {"KEY": setting.model.key}
@@ -249,9 +321,15 @@ class Codex:
         replace = r"s/\Q$ENV{old}/$ENV{new}/"
         return self.bash(shlex.join(["env", f"old={old}", f"new={new}", "perl", "-0pi", "-e", replace, path]))
 
+    def write(self, path: str, text: str) -> Call:
+        return self.bash(f"{shlex.join(['printf', '%s', text])} > {shlex.quote(path)}")
+
     def bash(self, command: str) -> Call:
         # A login shell would add the time of this machine's profile, which ours does not read.
         return call("exec_command", cmd=command, login=False)
+
+
+PEERS = (Pi, Codex, Opencode)
 
 
 def _generic_model() -> ScriptedModel:

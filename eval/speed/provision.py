@@ -8,14 +8,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 PADDING = "padding"
-_CHECKOUT = Path(__file__).resolve().parents[2]
+CHECKOUT = Path(__file__).resolve().parents[2]
 _PROGRAMS = ("node", "rg", "fd", "git")
 
 
 def install_checkout(venv: Path) -> Path:
     """Build and install our wheel as a user gets it. Development dependencies would slow httpx's import."""
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-    _pip_install(venv / "bin" / "python", _CHECKOUT)
+    _pip_install(venv / "bin" / "python", CHECKOUT)
     return venv / "bin" / "lsp-agent"
 
 
@@ -28,12 +28,21 @@ def fetch_sources(folder: Path, requirement: str, padding: int) -> Path:
         file = folder / PADDING / f"{number // 1000}" / f"{number // 10}" / f"{number}.txt"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text("padding\n")
+    commit_all(folder, requirement)
+    return folder
+
+
+def commit_all(folder: Path, message: str) -> None:
     # Left to itself, git would pack a large tree in the background, while it is being copied.
     git = ["git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid", "-c", "gc.auto=0"]
     environment = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull}
-    for arguments in (["init", "-q"], ["add", "."], ["commit", "-q", "-m", requirement]):
+    for arguments in (["init", "-q"], ["add", "."], ["commit", "-q", "-m", message]):
         subprocess.run([*git, *arguments], cwd=folder, env=environment, check=True)
-    return folder
+
+
+def node_modules_of(peers: Path) -> Path:
+    """`peers` is that folder, or its parent."""
+    return peers.absolute() if peers.name == "node_modules" else peers.absolute() / "node_modules"
 
 
 def count_lines(sources: Path) -> int:
