@@ -55,5 +55,7 @@ def regressions(row: Row, baseline: Mapping[str, Pinned]) -> Iterator[str]:
             yield f"input tokens rose from {pinned.input:,} to {now.input:,}"
         if now.restarts > pinned.restarts:
             yield f"requests that break the prefix rose from {pinned.restarts} to {now.restarts}"
-        if now.cached / now.input < pinned.cached / pinned.input - _SPARE_CACHED_SHARE:
-            yield f"the cached share fell from {pinned.cached / pinned.input:.0%} to {now.cached / now.input:.0%}"
+        before, after = pinned.cached / pinned.input, now.cached / now.input
+        # Sub-agents race each other for the cache.
+        if after < before - _SPARE_CACHED_SHARE and not ARMS[row.arm].fan_out:
+            yield f"the cached share fell from {before:.0%} to {after:.0%}"
