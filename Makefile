@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo faults lint release-check test vsix
+.PHONY: demo faults lint suite release-check test vsix
 
 # One of the example's errors takes a model, so without a key `fix` exits with 1.
 demo: .venv/.product
@@ -24,6 +24,10 @@ lint: .venv/.dev
 release-check: .venv/.dev
 	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
 	$(BIN)/pytest -q tests/release/installed.py
+
+# With MODEL=PROVIDER/MODEL and its key, that model tries the tasks. Without, their solutions are replayed.
+suite: .venv/.dev
+	$(BIN)/python -m eval.suite $(if $(MODEL),run --model $(MODEL),replay)
 
 vsix: dist/lsp-agent.vsix
 

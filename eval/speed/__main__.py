@@ -16,7 +16,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from eval.speed import provision
-from eval.speed.agents import Agent, Codex, LspAgent, Opencode, Pi
+from eval.speed.agents import PEERS, Agent, LspAgent
 from eval.speed.arguments import shared_parser
 from eval.speed.report import Series, describe_machine, markdown, summarise
 from eval.speed.rounds import interleaved
@@ -24,7 +24,7 @@ from eval.speed.rows import ROWS
 from eval.speed.trial import Bench, TrialFailed
 from eval.speed.workload import WORKLOADS
 
-_AGENTS = [LspAgent.name, Pi.name, Codex.name, Opencode.name]
+_AGENTS = [agent.name for agent in (LspAgent, *PEERS)]
 _ROW_KEYS = list(dict.fromkeys(row.key for row in ROWS))
 _FAILED = "failed"
 
@@ -69,9 +69,8 @@ def _parse_arguments() -> argparse.Namespace:
 
 
 def _agents(options: argparse.Namespace, scratch: Path) -> list[Agent]:
-    peers = options.peers.absolute()
-    node_modules = peers if peers.name == "node_modules" else peers / "node_modules"
-    agents: list[Agent] = [peer(node_modules) for peer in (Pi, Codex, Opencode) if peer.name in options.agents]
+    node_modules = provision.node_modules_of(options.peers)
+    agents: list[Agent] = [peer(node_modules) for peer in PEERS if peer.name in options.agents]
     if LspAgent.name in options.agents:
         executable = options.executable or provision.install_checkout(scratch / "venv")
         agents.insert(0, LspAgent(executable.absolute()))
