@@ -6,6 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.rig.casts import Cast
 from tests.rig.loopback_http import LoopbackServer
 from tests.rig.samples import bash, edit, patch
 from tests.rig.scripted_model import Reply, call
@@ -195,6 +196,28 @@ def test_a_question_and_a_plan_are_answered_in_the_panel(window, model):
     window.button("Approve, and go on in agent mode").click()
     window.expect_turns(1)
     assert "The user answers: Blue" in model.requests[-2].news
+    expect(window.button("Mode: agent")).to_be_visible()
+
+
+def test_a_sub_agent_splits_no_sentence_and_the_diff_is_drawn(window, model, code_server):
+    answer = Reply("One sentence, and no more.", chunk=4, hold_at="One sent")
+
+    def meanwhile(request):
+        assert answer.held.wait(30)
+        return call("write", file_path="note.txt", content="noted\n")
+
+    parent = [call("task", prompt="Write it.", background=True), answer, "Done."]
+    Cast(model, {"Write it.": [meanwhile, "Written."], "Have a note": parent})
+    code_server.configure("Machine", {"lspAgent.subagents": True, "lspAgent.mode": "auto"})
+    expect(window.button("Mode: auto")).to_be_visible()
+    window.say("Have a note made.")
+    expect(window.log.locator(".call.done", has_text="[1] Write")).to_contain_text("note.txt")
+    answer.release.set()
+    window.expect_turns(1)
+    expect(window.log.get_by_text("One sentence, and no more.")).to_be_visible()
+    window.say("/diff ")
+    expect(window.log.locator(".reply .row.added")).to_contain_text("noted")
+    code_server.configure("Machine", {"lspAgent.subagents": False, "lspAgent.mode": ""})
     expect(window.button("Mode: agent")).to_be_visible()
 
 

@@ -1,6 +1,6 @@
 import { Counts, Fold, Icon, Spinner } from "./controls";
 import { Diff } from "./diff";
-import type { Call } from "./items";
+import { SUB_AGENT, type Call } from "./items";
 import { parseDiff, tally } from "./unified";
 
 const ROWS_SHOWN_UNASKED = 16;
@@ -17,19 +17,28 @@ const LOOKS = new Map<string, readonly [icon: string, verb: string]>([
   ["enter_plan_mode", ["checklist", "Ask to plan"]],
   ["exit_plan_mode", ["checklist", "Propose the plan"]],
   ["question", ["question", "Ask"]],
+  ["task", ["organization", "Delegate"]],
+  ["run_tests", ["beaker", "Test"]],
+  ["web_fetch", ["globe", "Fetch"]],
+  ["web_search", ["globe", "Search the web"]],
+  ["artifact", ["preview", "Show"]],
 ]);
 
 export function CallCard({ call }: { call: Call }) {
   const [icon, verb] = LOOKS.get(call.tool) ?? ["tools", call.tool];
   const files = parseDiff(call.diff);
   const names = files.length ? files.map(({ name }) => name) : Object.keys(call.patches);
-  const subject = names.join(", ") || call.title.slice(call.tool.length).trim();
+  const [subAgent, title] = [SUB_AGENT.exec(call.title)?.[0], call.title.replace(SUB_AGENT, "")];
+  const subject = names.join(", ") || (title.startsWith(call.tool) ? title.slice(call.tool.length).trim() : title);
   const sum = (side: "added" | "removed") => Object.values(call.patches).reduce((all, patch) => all + patch[side], 0);
   const counts = files.length ? tally(files) : { added: sum("added"), removed: sum("removed") };
   const heading = (
     <>
       {call.state === "failed" ? <Icon name="error" /> : call.state === "done" ? <Icon name={icon} /> : <Spinner />}
-      <span class="verb">{verb}</span>
+      <span class="verb">
+        {subAgent}
+        {verb}
+      </span>
       <span class="subject" title={subject}>
         {subject}
       </span>

@@ -20,6 +20,11 @@ export type Item =
   | { kind: "check"; status: CheckStatus; text: string }
   | { kind: "ending"; turnId: string; ending: Ending };
 
+type Words = { kind: "text" | "reasoning"; text: string };
+
+/** What the title of a call starts with if a sub-agent makes it. */
+export const SUB_AGENT = /^\[\d+\] /;
+
 export class Transcript {
   items: Item[] = [];
   /** Messages sent during the turn that have yet to reach the model. */
@@ -29,7 +34,8 @@ export class Transcript {
   /** A slash command such as /compact starts a turn, which would show it a second time. */
   private echoed?: string;
   private heardEarly?: string;
-  private stepStart = 0;
+  /** Of the response that is arriving. The calls of sub-agents come in between, and a retry makes it void. */
+  private arriving: Words[] = [];
   private readonly halves = new Map<string, Item>();
 
   add(entry: Entry): void {
@@ -37,7 +43,7 @@ export class Transcript {
       case "turnStarted":
         this.turnId = entry.turnId;
         if (this.todos.every(({ status }) => status === "completed")) this.todos = [];
-        return this.echoed === entry.turnId ? this.settle() : this.settle({ kind: "user", text: entry.text });
+        return this.echoed === entry.turnId ? undefined : this.show({ kind: "user", text: entry.text });
       case "queued":
         // The model can have heard it before the server's receipt arrives.
         if (entry.turnId === this.turnId && entry.text !== this.heardEarly) this.queued.push(entry.text);
@@ -45,20 +51,23 @@ export class Transcript {
         return;
       case "steered":
         if (this.queued.shift() === undefined) this.heardEarly = entry.text;
-        return this.settle({ kind: "user", text: entry.text });
+        this.arriving = [];
+        return this.show({ kind: "user", text: entry.text });
       case "answered":
-        return this.settle({ kind: "user", text: entry.text });
+        return this.show({ kind: "user", text: entry.text });
       case "text":
       case "reasoning":
         return this.stream(entry.type, entry.text);
       case "responded":
-        return this.settle();
-      case "retrying":
-        this.items.length = this.stepStart;
-        return this.settle({
+        return void (this.arriving = []);
+      case "retrying": {
+        const isVoid = new Set<Item>(this.arriving.splice(0));
+        this.items = this.items.filter((item) => (item.kind === "call" ? item.title : !isVoid.has(item)));
+        return this.show({
           kind: "notice",
           text: `Trying again in ${Math.ceil(entry.delay)} s, after: ${entry.reason}`,
         });
+      }
       case "patch": {
         const { name, added, removed } = entry;
         return this.amend(entry.callId, (call) => ({
@@ -67,26 +76,26 @@ export class Transcript {
         }));
       }
       case "toolStarted":
+        if (!SUB_AGENT.test(entry.title)) this.arriving = [];
         return this.amend(entry.callId, () => ({ tool: entry.tool, title: entry.title, state: "running" }));
       case "toolEnded":
-        this.amend(entry.callId, () => ({
+        return this.amend(entry.callId, () => ({
           state: entry.failed ? "failed" : "done",
           output: entry.output,
           diff: entry.diff,
         }));
-        return this.settle();
       case "checked":
-        return this.settle({ kind: "check", status: entry.status, text: entry.text });
+        return this.show({ kind: "check", status: entry.status, text: entry.text });
       case "todosChanged":
         this.todos = entry.todos;
         return;
       case "compacting":
-        return this.settle({ kind: "notice", text: "Summarising the conversation to make room." });
+        return this.show({ kind: "notice", text: "Summarising the conversation to make room." });
       case "hookStarted":
-        return this.settle({ kind: "hook", text: entry.text });
+        return this.show({ kind: "hook", text: entry.text });
       case "notice":
       case "reply":
-        return this.settle({ kind: entry.type, text: entry.text });
+        return this.show({ kind: entry.type, text: entry.text });
       case "command":
         if (entry.turnId === this.turnId) return;
         this.echoed = entry.turnId;
@@ -95,20 +104,19 @@ export class Transcript {
         return this.end(entry.turnId, entry);
       case "interrupted":
         this.stop();
-        return this.settle({ kind: "error", text: "The server stopped during this turn." });
+        return this.show({ kind: "error", text: "The server stopped during this turn." });
     }
   }
 
-  /** What stands now outlasts a retry. */
-  private settle(...items: Item[]): void {
-    this.stepStart = this.items.push(...items);
+  private show(...items: Item[]): void {
+    this.items.push(...items);
   }
 
   private stream(kind: "text" | "reasoning", text: string): void {
-    const last = this.items.at(-1);
-    if (last?.kind === kind && this.items.length > this.stepStart)
-      this.items.splice(-1, 1, { kind, text: last.text + text });
-    else this.items.push({ kind, text });
+    const earlier = this.arriving.at(-1)?.kind === kind ? this.arriving.pop() : undefined;
+    const words = { kind, text: (earlier?.text ?? "") + text };
+    this.arriving.push(words);
+    this.items[earlier ? this.items.lastIndexOf(earlier) : this.items.length] = words;
   }
 
   /** Some providers use a call's id again in a later step, so a call that has its result is left alone. */
@@ -135,16 +143,16 @@ export class Transcript {
   /** A typed command and its reply can arrive in either order. A lone reply is shown only if it has news. */
   private pair(turnId: string, half: Item, hasNews = false): void {
     const other = this.halves.get(turnId);
-    if (other) this.settle(...(half.kind === "command" ? [half, other] : [other, half]));
-    else if (hasNews) this.settle(half);
+    if (other) this.show(...(half.kind === "command" ? [half, other] : [other, half]));
+    else if (hasNews) this.show(half);
     else this.halves.set(turnId, half);
   }
 
   private end(turnId: string, ending: Ending): void {
     const ran = turnId === this.turnId;
     if (ran) this.stop();
-    if (ending.error) this.settle({ kind: "error", text: ending.error });
-    if (ran) this.settle({ kind: "ending", turnId, ending });
+    if (ending.error) this.show({ kind: "error", text: ending.error });
+    if (ran) this.show({ kind: "ending", turnId, ending });
     else if (!ending.error) this.pair(turnId, { kind: "reply", text: ending.text }, ending.changedFiles.length > 0);
   }
 
@@ -154,5 +162,6 @@ export class Transcript {
     this.items = this.items.map((item) => (unfinished(item) ? { ...item, state: "failed" } : item));
     this.items.push(...this.queued.splice(0).map((text): Item => ({ kind: "user", text })));
     this.turnId = undefined;
+    this.arriving = [];
   }
 }

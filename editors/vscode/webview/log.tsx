@@ -4,12 +4,15 @@ import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { PanelState } from "../src/chat/bridge";
 import { CallCard } from "./call-card";
 import { Fold, Icon, IconButton, Spinner } from "./controls";
+import { Diff } from "./diff";
 import type { Item, Transcript } from "./items";
 import { Markdown } from "./markdown";
 import { TurnFooter } from "./turn-footer";
+import { parseDiff } from "./unified";
 
 const NEAR_END_PIXELS = 24;
 const ERRORS_SHOWN_UNASKED = 4;
+const FENCED_DIFF = /^(`{3,})diff\n(.*?)\n\1(?:\n|$)(.*)/s;
 const CHECK_ICONS = { clean: "pass", errors: "error", pending: "watch", unavailable: "circle-slash" };
 
 export function Log({ transcript: { items, queued }, state }: { transcript: Transcript; state: PanelState }) {
@@ -99,7 +102,7 @@ function draw(item: Item, live: boolean, inReview: boolean) {
     case "check":
       return <Check {...item} />;
     case "reply":
-      return <div class="reply">{item.text}</div>;
+      return <Reply text={item.text} />;
     case "ending":
       return <TurnFooter {...item} inReview={inReview} />;
     default:
@@ -110,6 +113,17 @@ function draw(item: Item, live: boolean, inReview: boolean) {
         </div>
       );
   }
+}
+
+/** A command's answer is plain text, which may start with a diff. */
+function Reply({ text }: { text: string }) {
+  const [, , diff, rest = text] = FENCED_DIFF.exec(text) ?? [];
+  return (
+    <div class="reply">
+      {diff && <Diff files={parseDiff(diff)} named />}
+      {rest}
+    </div>
+  );
 }
 
 function Reasoning({ text, live }: { text: string; live: boolean }) {

@@ -11,21 +11,20 @@ import { Composer } from "./composer";
 import { post, useMessage } from "./host";
 import { Transcript } from "./items";
 import { Log } from "./log";
+import { usePacedRedraw } from "./pacing";
 import { QuestionCard } from "./question-card";
 import { Setup } from "./setup";
 import { Changes, Todos } from "./trays";
 import { Welcome } from "./welcome";
 
-/** Entries are taken in as they come, but drawn once a frame, so that a slow machine cannot fall behind. */
+/** Entries are taken in as they come, and drawn when there is time. */
 function useTranscript() {
   const latest = useRef({ transcript: new Transcript(), generation: 0 });
-  const frame = useRef(0);
-  const [, drawnAt] = useState(0);
+  const redraw = usePacedRedraw();
   useMessage("entries", ({ entries, replace }) => {
     if (replace) latest.current = { transcript: new Transcript(), generation: latest.current.generation + 1 };
     for (const entry of entries) latest.current.transcript.add(entry);
-    cancelAnimationFrame(frame.current);
-    frame.current = requestAnimationFrame(drawnAt);
+    redraw();
   });
   return latest.current;
 }

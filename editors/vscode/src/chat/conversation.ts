@@ -16,7 +16,7 @@ import type { Server } from "../server/server";
 import type { Entry } from "./bridge";
 
 const LAST_SESSION = "session";
-const SLASH_COMMAND = /^\/[a-z][\w-]*(\s|$)/;
+const SLASH_COMMAND = /^\/(?![A-Z])[\p{L}\p{N}][\p{L}\p{N}_:-]*(\s|$)/u;
 
 export class Conversation {
   readonly changed = new vscode.EventEmitter<void>();
@@ -115,10 +115,13 @@ export class Conversation {
   private hear(event: AgentEvent): void {
     const { sessionId, turnId, type } = event;
     if (type === "turnStarted") this.turns.set(sessionId, turnId);
-    if (type === "turnEnded" && this.turns.get(sessionId) === turnId) this.turns.delete(sessionId);
+    const inTurn = this.turns.get(sessionId) === turnId;
+    if (type === "turnEnded" && inTurn) this.turns.delete(sessionId);
     this.append(sessionId, event);
     // A code action or a fix on save can begin a session.
     if (type === "turnStarted" || !this.sessionId) this.show(sessionId);
+    // A command from an attached terminal comes as a notice, in the session that it leads to.
+    if (type === "notice" && !inTurn && sessionId !== this.sessionId) this.open(sessionId).catch(showFailure);
     if (type === "rewound") this.forget(sessionId);
     if (type === "turnStarted" || type === "turnEnded") this.changed.fire();
     if (type === "responded" || type === "turnEnded") void this.refresh();

@@ -9,8 +9,10 @@ const SERVER_KEYS = {
   mode: "mode",
   fixOnSave: "fix_on_save",
   inlineCompletion: "inline_completion",
+  subagents: "subagents",
+  listen: "listen",
 };
-const READ_AT_START = ["path", "inlineCompletion", "settings"];
+const READ_AT_START = ["path", "inlineCompletion", "listen", "settings"];
 
 /** Undefined unless the user set it, as a default would override their config.toml. */
 export function userSetting<T>(name: string): T | undefined {
