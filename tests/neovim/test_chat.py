@@ -2,6 +2,7 @@
 
 import re
 
+from tests.rig.casts import Cast
 from tests.rig.samples import SHOP, bash, break_the_caller, repair_the_caller
 from tests.rig.scripted_model import Reply, call
 
@@ -200,3 +201,24 @@ def test_a_missing_key_is_explained_in_the_chat(project, neovim):
     editor = neovim()
     editor.command("LspAgent")
     editor.wait_for("DEEPSEEK_API_KEY")
+
+
+def test_a_skill_its_sub_agent_an_artifact_and_the_diff(project, model, neovim):
+    project.write({".claude/commands/team/note.md": "Have a note made.", "a.txt": "a\n"})
+    answer = Reply("One sentence, and no more.", chunk=4, hold_at="One sent")
+
+    def meanwhile(request):
+        assert answer.held.wait(30)
+        return call("write", file_path="note.txt", content="noted\n")
+
+    parent = [call("task", prompt="Write it.", background=True), answer, call("artifact", content="# Report"), "Done."]
+    Cast(model, {"Write it.": [meanwhile, "Written."], "Have a note": parent})
+    editor = neovim("a.txt", settings="subagents = true\ncheck_edits = false", rows=50)
+    editor.say("/team:note now")
+    editor.wait_for("✓ [1] edit note.txt")
+    answer.release.set()
+    screen = editor.wait_for("Changed note.txt")
+    assert (screen.count("/team:note now"), screen.count("One sentence, and no more.")) == (1, 1)
+    assert re.search(r"^# Report", screen, re.MULTILINE)
+    editor.type("/diff\n")
+    assert "```" not in editor.wait_until(lambda screen: "+ noted" in screen.partition("❯ /diff")[2])

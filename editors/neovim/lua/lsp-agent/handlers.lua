@@ -4,6 +4,7 @@ local conversation = require('lsp-agent.chat.conversation')
 local message = require('lsp-agent.message')
 local questions = require('lsp-agent.chat.questions')
 local review = require('lsp-agent.review.hunks')
+local windows = require('lsp-agent.chat.windows')
 
 local M = {}
 
@@ -29,6 +30,14 @@ M.by_method = {
 
   ['workspace/applyEdit'] = function(project, params)
     return buffers.apply(params.edit, project.client.offset_encoding)
+  end,
+
+  -- Neovim's own handler would split the window that the user is in, which may be the chat's draft.
+  ['window/showDocument'] = function(project, params)
+    if params.external or params.takeFocus or params.selection then
+      return vim.lsp.handlers['window/showDocument'](nil, params, { client_id = project.client.id })
+    end
+    return { success = (pcall(windows.display, vim.uri_to_fname(params.uri))) }
   end,
 
   ['window/showMessage'] = function(project, params)

@@ -11,7 +11,7 @@ local M = {}
 ---@param text string
 ---@return boolean
 function M.is_command(text)
-  return (text .. ' '):match('^/%l[%w_-]*%s') ~= nil
+  return (text .. ' '):match('^/[%l%d\128-\255][%w_:\128-\255-]*%s') ~= nil
 end
 
 ---@param project LspAgent.Project
@@ -68,12 +68,18 @@ end
 ---@param event table
 function M.hear(project, event)
   -- A code action, a comment or a slash command can lead into another session.
-  if event.type == 'turnStarted' or not project.transcript.turn then
+  -- The report of memories that were taken from one that has been left must not lead back to it.
+  local is_unasked = event.type == 'turnEnded' and project.session and project.unanswered_commands == 0
+  if event.type == 'turnStarted' or not (project.transcript.turn or is_unasked) then
     follow(project, event.sessionId)
   elseif event.sessionId ~= project.session then
     return
   end
   local is_command = event.turnId ~= project.transcript.turn
+  -- A command such as /seek is answered by a turn.
+  if project.transcript.echo and (event.type == 'turnStarted' or event.type == 'steered') then
+    project.unanswered_commands = math.max(project.unanswered_commands - 1, 0)
+  end
   project.transcript:apply(event)
   if event.type == 'turnEnded' then
     -- A fix on save ends like a slash command, but nobody waits for it: its hunk is all that shows.
@@ -115,7 +121,7 @@ function M.start_turn(project, method, params, words, on_failure)
     local running, is_command = project.transcript.turn, method == 'agent/chat' and M.is_command(words)
     if is_command then
       project.unanswered_commands = project.unanswered_commands + 1
-      project.transcript:note('user', words)
+      project.transcript.echo = project.transcript:note('user', words)
     end
     -- A comment goes to the session that made the hunk.
     params.sessionId = method ~= 'agent/review/comment' and project.session or nil

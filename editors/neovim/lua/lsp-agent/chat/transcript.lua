@@ -7,6 +7,7 @@
 ---@field page? LspAgent.Page As last drawn. Whoever changes the block clears it.
 ---@field state? string Of a tool: `running`, `done` or `failed`. Of a check: its status.
 ---@field tool? string
+---@field sub_agent? string The mark of the one that calls it, such as `[2] `.
 ---@field output? string
 ---@field diff? string
 ---@field files? table<string, LspAgent.Progress> By URI.
@@ -20,7 +21,9 @@
 ---@field turns string[] All that have started, in order.
 ---@field activity? string What it is doing, in one word of ours.
 ---@field queued string[] Messages that the model has yet to hear.
+---@field echo? LspAgent.Block A slash command that has been sent, and not yet answered.
 ---@field calls table<string, LspAgent.Block> The unfinished tool calls, by id.
+---@field arriving? LspAgent.Block The words that are streaming, which the calls of sub-agents do not end.
 ---@field todos? LspAgent.Block The running turn's list, which is drawn last.
 ---@field unsettled table<LspAgent.Block, true> What a retry of this step would void.
 ---@field spoke boolean This turn has streamed text, so its last event only repeats it.
@@ -48,9 +51,10 @@ end
 ---@param kind 'text'|'reasoning'
 ---@param piece string
 function Transcript:stream(kind, piece)
-  local block = self.blocks[#self.blocks]
+  local block = self.arriving
   if not (block and block.kind == kind and self.unsettled[block]) then
     block = self:note(kind, '')
+    self.arriving = block
   end
   block.text, block.page, self.unsettled[block] = block.text .. piece, nil, true
 end
@@ -89,6 +93,13 @@ end
 local on = {}
 
 function on.steered(self, event)
+  local echo = self.echo
+  self.echo, self.arriving = nil, nil
+  if echo and vim.trim(echo.text) == vim.trim(event.text) then
+    self:drop(function(block)
+      return block == echo
+    end)
+  end
   -- What the user pointed at follows their words, quoted for the model.
   self:note('user', (event.text:gsub('\n\n<context>.*', '')))
   self.queued = vim.list_slice(self.queued, 2)
@@ -114,7 +125,10 @@ function on.retrying(self, event)
   self:drop(function(block)
     return self.unsettled[block]
   end)
-  self.activity, self.calls = 'retrying', {}
+  for id, block in pairs(self.calls) do
+    self.calls[id] = not self.unsettled[block] and block or nil
+  end
+  self.activity, self.unsettled = 'retrying', {}
   self:note('warning', ('%s Trying again in %.0f s.'):format(event.reason:gsub('%.?$', '.', 1), event.delay))
 end
 
@@ -125,7 +139,9 @@ end
 function on.toolStarted(self, event)
   self.activity = event.tool == 'bash' and 'running' or 'working'
   local block = self:call(event.callId)
-  block.tool, block.text = event.tool, event.title
+  block.tool, block.sub_agent = event.tool, event.title:match('^%[%d+%] ')
+  block.text, self.unsettled[block] = event.title:sub(#(block.sub_agent or '') + 1), nil
+  self.arriving = block.sub_agent and self.arriving
 end
 
 function on.toolEnded(self, event)
@@ -158,7 +174,9 @@ end
 
 function on.turnEnded(self, event)
   local is_command = event.turnId ~= self.turn
-  if not is_command then
+  if is_command then
+    self.echo = nil
+  else
     for _, block in pairs(self.calls) do
       block.state, block.page = 'failed', nil
     end

@@ -47,13 +47,33 @@ function M.others()
   end, vim.api.nvim_tabpage_list_wins(0))
 end
 
---- Enters the window in which the user last had a file, or a new one.
-function M.enter_code()
+---@return integer? window The one in which the user last had a file.
+local function code_window()
   local recent = { vim.api.nvim_get_current_win(), vim.fn.win_getid(vim.fn.winnr('#')) }
   local others = M.others()
-  local window = vim.iter(vim.list_extend(recent, others)):find(function(each)
+  return vim.iter(vim.list_extend(recent, others)):find(function(each)
     return vim.list_contains(others, each) and vim.bo[vim.api.nvim_win_get_buf(each)].buftype == ''
   end) or others[1]
+end
+
+--- Shows a file under the code, in place of the last that was shown so. The cursor stays where it is.
+---@param path string
+function M.display(path)
+  local buffer = vim.fn.bufadd(path)
+  local earlier = vim.iter(M.others()):find(function(each)
+    local shown = vim.bo[vim.api.nvim_win_get_buf(each)]
+    local is_ours = vim.w[each].lsp_agent_displayed == vim.api.nvim_win_get_buf(each)
+    return is_ours and not shown.modified and each ~= vim.api.nvim_get_current_win()
+  end)
+  vim.bo[buffer].buflisted = true
+  local window = earlier or vim.api.nvim_open_win(buffer, false, { split = 'below', win = code_window() or -1 })
+  vim.api.nvim_win_set_buf(window, buffer)
+  vim.w[window].lsp_agent_displayed = buffer
+end
+
+--- Enters the window in which the user last had a file, or a new one.
+function M.enter_code()
+  local window = code_window()
   vim.cmd.stopinsert()
   if window then
     vim.api.nvim_set_current_win(window)

@@ -54,12 +54,13 @@ local function tool_heading(block, root)
     table.insert(names, vim.fs.relpath(root, vim.uri_to_fname(uri)) or vim.uri_to_fname(uri))
     added, removed = added + file.added, removed + file.removed
   end
+  local sub_agent = { block.sub_agent or '', 'LspAgentDim' }
   local verb, subject = block.text:match('^(%S*)%s*(.*)')
   if #names == 0 then
-    return { { verb, 'LspAgentStrong' }, { ' ' .. subject } }
+    return { sub_agent, { verb, 'LspAgentStrong' }, { ' ' .. subject } }
   end
   local counts = { { ' +' .. added, 'Added' }, { ' -' .. removed, 'Removed' } }
-  return vim.list_extend({ { 'edit', 'LspAgentStrong' }, { ' ' .. table.concat(names, ', ') } }, counts)
+  return vim.list_extend({ sub_agent, { 'edit', 'LspAgentStrong' }, { ' ' .. table.concat(names, ', ') } }, counts)
 end
 
 ---@type table<string, fun(page: LspAgent.Page, block: LspAgent.Block, root: string)>
@@ -118,8 +119,15 @@ function draw.summary(page, block)
   page:text(keys.hint({ 'next', 'hunks', 'undo' }), 'LspAgentDim')
 end
 
+--- A command's answer is plain text, which may start with a diff.
 function draw.info(page, block)
-  page:text(block.text, 'LspAgentDim')
+  local _, changes, rest = (block.text .. '\n'):match('^(```+)diff\n(.-)\n%1\n(.*)')
+  if changes then
+    diff.add(page, changes)
+  end
+  if rest ~= '' then
+    page:text(rest or block.text, 'LspAgentDim')
+  end
 end
 
 function draw.warning(page, block)
