@@ -36,6 +36,8 @@ class Chat:
         """The session that was last used."""
         self.listeners: list[Callable[[], None]] = []
         """Told when that becomes another."""
+        self.command_listeners: list[Callable[[TurnReference, str], None]] = []
+        """Told of a slash command that starts no turn, whose words are therefore in no event."""
 
     @property
     def current_id(self) -> str:
@@ -57,7 +59,12 @@ class Chat:
                     for problem in self._read(path, file.diagnostics)
                 ]
                 context += await self._mentions.quote(params.text, reported)
-        return self.answering(*await self._sessions.send(agent, params.text, context))
+        agent, turn_id = await self._sessions.send(agent, params.text, context)
+        reference = self.answering(agent, turn_id)
+        if not (agent.turn and agent.turn.id == turn_id):
+            for listener in self.command_listeners:
+                listener(reference, params.text)
+        return reference
 
     async def code_action(self, params: messages.CodeActionParams) -> TurnReference:
         async with self._in_order:

@@ -14,17 +14,19 @@ from lsp_agent.agent import events
 from lsp_agent.agent.events import Event
 from lsp_agent.guard.questions import Question
 from lsp_agent.lsp.asking import asked
+from lsp_agent.protocol.events import sub_agents_mark
 from lsp_agent.text.markdown import closed, code, fenced, one_line, quoted
 
 _TURNS_KEPT = 30
 _CALLS_SHOWN = 6
+_RUNNING = "…"
 _BOXES = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
 
 
 @dataclass
 class _Call:
     title: str = ""
-    sign: str = "…"
+    sign: str = _RUNNING
     sizes: dict[str, str] = field(default_factory=dict)
     failure: str = ""
 
@@ -40,8 +42,8 @@ class _Turn:
     parts: list[str | _Call] = field(default_factory=list)
     calls: dict[str, _Call] = field(default_factory=dict)
     todos: str = ""
-    step_start: int = 0
-    """Where the response that is arriving began, as a retry makes it void."""
+    arriving: int | None = None
+    """Which part the words that are streaming go to. The calls of sub-agents come in between."""
 
     def call(self, call_id: str) -> _Call:
         if call_id not in self.calls:
@@ -49,23 +51,29 @@ class _Turn:
         return self.calls[call_id]
 
     def write(self, text: str) -> None:
-        if self.parts[self.step_start :] and isinstance(last := self.parts[-1], str):
-            self.parts[-1] = last + text
-        else:
-            self.parts.append(text)
+        if self.arriving is None:
+            self.arriving = len(self.parts)
+            self.parts.append("")
+        self.parts[self.arriving] = f"{self.parts[self.arriving]}{text}"
+
+    def void(self) -> None:
+        """Takes back the response that is arriving: its words, and the edits that it was writing."""
+        if self.arriving is not None:
+            del self.parts[self.arriving]
+        self.parts = [part for part in self.parts if isinstance(part, str) or part.title]
+        self.calls, self.arriving = {name: call for name, call in self.calls.items() if call.title}, None
 
     def add(self, block: str) -> None:
         self.parts.append(block)
-        self.step_start = len(self.parts)
 
     def blocks(self) -> Iterator[str]:
         yield from ["## You", closed(self.said)] if self.said else ()
         yield from ("## Agent", self.todos)
         for are_calls, run in groupby(self.parts, key=lambda part: isinstance(part, _Call)):
-            lines = list(map(str, run))
-            if are_calls and len(lines) > _CALLS_SHOWN + 1:
-                lines[:-_CALLS_SHOWN] = [f"- {len(lines) - _CALLS_SHOWN} earlier calls"]
-            yield from ["\n".join(lines)] if are_calls else (closed(line.strip("\n")) for line in lines)
+            if are_calls:
+                yield _folded([part for part in run if isinstance(part, _Call)])
+            else:
+                yield from (closed(str(part).strip("\n")) for part in run)
 
 
 class ChatPage:
@@ -85,24 +93,25 @@ class ChatPage:
             case events.TurnStarted():
                 turn.said = event.text
             case events.Steered():
+                turn.arriving = None
                 turn.add(f"**You:** {event.text}")
             case events.Text():
                 turn.write(event.text)
             case events.Retrying():
-                del turn.parts[turn.step_start :]
+                turn.void()
                 turn.add(quoted(f"Trying again: {event.reason}"))
             case events.Responded():
-                turn.step_start = len(turn.parts)
+                turn.arriving = None
             case events.PatchProgress():
                 call = turn.call(event.call_id)
                 call.sizes[self._name(event.path)] = f"+{event.added} -{event.removed}"
                 call.sign = "✗" if event.state == "failed" else call.sign
             case events.ToolStarted():
                 turn.call(event.call_id).title = event.title
+                turn.arriving = turn.arriving if sub_agents_mark(event.title) else None
             case events.ToolEnded():
                 call = turn.call(event.call_id)
                 call.sign, call.failure = ("✗", _gist(event)) if event.failed else ("✓", "")
-                turn.step_start = len(turn.parts)
             case events.Checked() if event.status != "clean":
                 summary, _, errors = event.text.partition("\n")
                 turn.add(summary + (errors and f"\n\n{fenced(errors)}"))
@@ -125,6 +134,13 @@ class ChatPage:
         if turn_id not in self._turns and len(self._turns) >= _TURNS_KEPT:
             del self._turns[next(iter(self._turns))]
         return self._turns.setdefault(turn_id, _Turn())
+
+
+def _folded(calls: list[_Call]) -> str:
+    """The last few, and any that still runs, as a sub-agent does while its own calls go by."""
+    shown = [*(call for call in calls[:-_CALLS_SHOWN] if call.sign == _RUNNING), *calls[-_CALLS_SHOWN:]]
+    hidden = len(calls) - len(shown)
+    return "\n".join(map(str, [f"- {hidden} earlier calls", *shown] if hidden > 1 else calls))
 
 
 def _waiting(question: Question) -> Iterator[str]:

@@ -3,24 +3,26 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from functools import partial
 
 from pydantic import ValidationError
 
 from lsp_agent.agent.events import Emitted, Notice, Sink, TurnEnded, TurnStarted
 from lsp_agent.commands.host import CommandError
-from lsp_agent.commands.slash import is_slash_command
 from lsp_agent.lsp.asking import Asker, Waiting
 from lsp_agent.lsp.chat import Chat
 from lsp_agent.protocol import methods
 from lsp_agent.protocol.events import EventEncoder, as_notification
-from lsp_agent.protocol.messages import Followed
+from lsp_agent.protocol.messages import Followed, TurnReference
 from lsp_agent.runtime.sessions import Sessions
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.rpc import Connection, Handler
 from lsp_agent.system.wire import REQUEST_FAILED, Json, RpcError
 
 _OPEN_TO_GUESTS = [method.name for method in (methods.CHAT, methods.CANCEL, methods.STATUS, methods.COMPLETE)]
+_SENDER: ContextVar["Guest | None"] = ContextVar("sender", default=None)
+"""Of the request that is being answered. None is the editor."""
 
 
 class Guests:
@@ -39,6 +41,7 @@ class Guests:
         self._running: dict[str, list[Emitted]] = {}
         """By turn. Storage lacks a response until it is complete, so one who comes in meanwhile is told from here."""
         chat.listeners.append(lambda: self._show_session(*self.present))
+        chat.command_listeners.append(self._show_command)
         asker.listeners.append(lambda: self._put_question(*self.present))
 
     async def admit(self, connection: Connection) -> "Guest":
@@ -58,16 +61,22 @@ class Guests:
         for guest in self.present:
             guest.tell(emitted)
 
-    async def request(self, name: str, params: Json) -> Json:
+    async def request(self, sender: "Guest", name: str, params: Json) -> Json:
+        token = _SENDER.set(sender)
         try:
-            result = await self._request(name, params)
+            return await self._request(name, params)
         except ExplainedError as error:
             raise error if isinstance(error, RpcError) else RpcError(str(error), REQUEST_FAILED) from None
-        # A message reaches the editor as an event of its turn, but of a command it would see only the answer.
-        if name == methods.CHAT.name and is_slash_command(params["text"]):
-            notice = Notice(f"From a terminal: {params['text']}")
-            self._tell_editor(Emitted(result["sessionId"], result["turnId"], notice))
-        return result
+        finally:
+            _SENDER.reset(token)
+
+    def _show_command(self, turn: TurnReference, text: str) -> None:
+        """All but its sender would otherwise see only the answer."""
+        sender = _SENDER.get()
+        notice = Notice(f"From {'a terminal' if sender else 'the editor'}: {text}")
+        others = [guest.tell for guest in self.present if guest is not sender]
+        for tell in [*others, self._tell_editor] if sender else others:
+            tell(Emitted(turn.session_id, turn.turn_id, notice))
 
     def _show_session(self, *guests: "Guest") -> None:
         if guests:
@@ -90,7 +99,7 @@ class Guest:
         self._asking: asyncio.Task[None] | None = None
 
     def route(self, method: str) -> Handler | None:
-        return partial(self._guests.request, method) if method in _OPEN_TO_GUESTS else None
+        return partial(self._guests.request, self, method) if method in _OPEN_TO_GUESTS else None
 
     def follow(self, session_id: str, past: list[Emitted]) -> None:
         self._session = session_id
