@@ -11,6 +11,7 @@ from lsp_agent.acp.link import Link
 from lsp_agent.acp.narration import KINDS
 from lsp_agent.agent.session import new_id
 from lsp_agent.guard.questions import Answer, Option, Origin, Question
+from lsp_agent.protocol.events import sub_agents_mark
 from lsp_agent.text.document import displayable
 from lsp_agent.text.markdown import code, fenced
 
@@ -54,7 +55,7 @@ class Asker:
             with contextlib.suppress(RequestError):
                 return await self._elicit(question, origin)
         options = (*question.options, _IN_THE_CHAT) if is_open else question.options
-        if origin.call_id:
+        if origin.call_id in link.running:
             choice = await self._choose(question, options, origin.call_id)
         else:
             choice = await self._choose_apart(question, options)
@@ -76,7 +77,7 @@ class Asker:
         link = self._link
         call = schema.ToolCallUpdate(
             tool_call_id=call_id,
-            title=displayable(question.title),
+            title=sub_agents_mark(link.running.get(call_id, "")) + displayable(question.title),
             kind=KINDS.get(question.tool),
             content=self._content(question),
             locations=[schema.ToolCallLocation(path=link.spell(path)) for path in question.paths],
@@ -107,7 +108,7 @@ class Asker:
         fields["words"] = schema.ElicitationStringPropertySchema(title="In your own words")
         form = schema.ElicitationFormSessionMode(
             session_id=self._link.session_id,
-            tool_call_id=origin.call_id or None,
+            tool_call_id=origin.call_id if origin.call_id in self._link.running else None,
             requested_schema=schema.ElicitationSchema(type="object", properties={**fields}),
         )
         response = await self._link.client.create_elicitation(question.title, form)

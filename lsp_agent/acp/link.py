@@ -30,6 +30,8 @@ class Link:
     def __init__(self, client: Client, capabilities: schema.ClientCapabilities, cwd: Path) -> None:
         self.client, self.capabilities, self._cwd, self.root = client, capabilities, cwd, canonical(cwd)
         self.session_id = ""
+        self.running: dict[str, str] = {}
+        """By id, the title of each call that the client knows to be unfinished."""
         self._outbox = asyncio.Queue[Update]()
         self._sending: asyncio.Task[None] | None = None
 
@@ -47,6 +49,10 @@ class Link:
     def send(self, *updates: Update) -> None:
         for update in updates if self.is_open else ():
             self._outbox.put_nowait(update)
+            if isinstance(update, schema.ToolCallStart) and update.status == "in_progress":
+                self.running[update.tool_call_id] = update.title
+            elif isinstance(update, schema.ToolCallProgress):
+                self.running.pop(update.tool_call_id, None)
 
     async def flush(self) -> None:
         """Before a request or a response that must not overtake what was sent."""

@@ -12,6 +12,7 @@ from lsp_agent.agent import events
 from lsp_agent.agent.calls import read_call
 from lsp_agent.agent.session import Session, new_id
 from lsp_agent.agent.toolbox import Toolbox
+from lsp_agent.commands.diff import split_reply
 from lsp_agent.models.messages import AssistantMessage, ToolCall
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.text.document import displayable
@@ -82,10 +83,15 @@ class Narrator:
             case events.Notice():
                 yield aside(event.text)
             case events.TurnEnded():
-                # A command's answer comes only here, and is laid out in lines.
                 if event.text and emitted.turn_id not in self._spoken:
-                    yield schema.AgentMessageChunk(content=text_block(fenced(event.text)))
+                    yield self._reply(event.text)
                 self._spoken.discard(emitted.turn_id)
+
+    def _reply(self, text: str) -> schema.AgentMessageChunk:
+        """A command's answer is laid out in lines, and may come in the middle of one of the model's."""
+        diff, rest = split_reply(text)
+        blocks, gap = filter(None, [diff and fenced(diff, "diff"), rest and fenced(rest)]), "\n\n" * bool(self._spoken)
+        return schema.AgentMessageChunk(content=text_block(gap + "\n\n".join(blocks) + gap))
 
     def _started(self, event: events.ToolStarted, call: ToolCall | None) -> schema.ToolCallStart:
         update = schema.ToolCallStart(

@@ -36,6 +36,10 @@ def _events(entries: Sequence[Entry], tools: Toolbox) -> Iterator[Event]:
             case UserMessage(note=False):
                 yield (events.Steered if started else events.TurnStarted)(entry.own_words)
                 started = True
+            case Aside(reply=str() as reply):
+                yield from () if started else [events.TurnStarted(entry.title)]
+                yield from [events.Text(reply)] if reply else ()
+                started = True
             case AssistantMessage():
                 yield from [events.Reasoning(entry.reasoning)] if entry.reasoning else ()
                 yield from [events.Text(entry.text)] if entry.text else ()
@@ -53,8 +57,9 @@ def _events(entries: Sequence[Entry], tools: Toolbox) -> Iterator[Event]:
 
 def _ending(entries: Sequence[Entry]) -> events.TurnEnded:
     responses = [entry for entry in entries if isinstance(entry, AssistantMessage)]
-    if not responses and (aside := next((entry for entry in entries if isinstance(entry, Aside)), None)):
-        return events.TurnEnded("completed", aside.title)
+    asides = [entry for entry in entries if isinstance(entry, Aside)]
+    if not responses and asides and (told := asides[-1].title if asides[-1].reply is None else asides[-1].reply):
+        return events.TurnEnded("completed", told)
     answered = responses and not responses[-1].calls
     return events.TurnEnded(
         "cancelled" if CANCELLED in entries else "completed" if answered else "failed",

@@ -1,5 +1,6 @@
 """`/diff`: what a session or a turn changed, from the journal."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain
@@ -11,6 +12,8 @@ from lsp_agent.text.document import Document
 from lsp_agent.text.markdown import fenced
 from lsp_agent.workspace.change import Change, FileEdit
 from lsp_agent.workspace.journal import Author
+
+_FENCED_DIFF = re.compile(r"(`{3,})diff\n(.*?)\n\1(?:\n|\Z)(.*)", re.DOTALL)
 
 
 async def diff(host: Host, agent: Agent, argument: str) -> Reply:
@@ -24,6 +27,12 @@ async def diff(host: Host, agent: Agent, argument: str) -> Reply:
     lost = dict.fromkeys(f"Not shown: {reason}" for entry in entries for reason in entry.lost)
     nothing = f"No change of {f'turn {argument}' if argument else 'this session'} stands."
     return Reply("\n".join([fenced(text, "diff"), *lost] if text else lost) or nothing)
+
+
+def split_reply(reply: str) -> tuple[str, str]:
+    """A command's answer is plain text, which may start with a diff. Returns the diff and the rest."""
+    match = _FENCED_DIFF.fullmatch(reply)
+    return (match[2], match[3]) if match else ("", reply)
 
 
 def _joined(edits: Iterable[FileEdit]) -> tuple[FileEdit, ...]:

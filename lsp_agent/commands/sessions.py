@@ -18,7 +18,8 @@ async def clear(host: Host, agent: Agent, argument: str) -> Reply:
 
 async def leave(host: Host, agent: Agent, argument: str) -> Reply:
     """A terminal leaves without asking here. An editor stays open, so it goes on in a new session."""
-    said = [f"Session {agent.session.id} has ended. /resume goes on with it.", *await agent.end("prompt_input_exit")]
+    told = f"The session has ended. /resume {agent.session.id} goes on with it."
+    said = [told, *await agent.end("prompt_input_exit")]
     return Reply("\n".join(said), host.new_agent())
 
 
@@ -35,7 +36,8 @@ def latest(host: Host) -> dict[str, str]:
 
 async def resume(host: Host, agent: Agent, argument: str) -> Reply:
     require_idle(agent)
-    resumed = host.agent(argument or next((each for each in latest(host) if each != agent.session.id), None))
+    others = (each.id for each in host.archive.latest(2, with_tasks=False) if each.id != agent.session.id)
+    resumed = host.agent(argument or next(others, None))
     return Reply(f"Resumed session {resumed.session.id}.", resumed)
 
 

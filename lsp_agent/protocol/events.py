@@ -1,5 +1,6 @@
 """A turn's events as JSON, for editors and for `--output-format events` alike."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +12,7 @@ import msgspec
 from lsp_agent.agent.events import Emitted, Event, PatchProgress
 
 EVENT, PATCH_PROGRESS = "agent/event", "agent/patchProgress"
+_SUB_AGENT = re.compile(r"\[\d+\] ")
 
 
 class EventEncoder:
@@ -43,6 +45,11 @@ def decode_event(params: dict[str, Any]) -> Emitted | None:
     except msgspec.ValidationError:
         return None
     return Emitted(params["sessionId"], params["turnId"], event)
+
+
+def sub_agents_mark(title: str) -> str:
+    """What the title of a call starts with if a sub-agent makes it, such as `[2] `."""
+    return found[0] if (found := _SUB_AGENT.match(title)) else ""
 
 
 def remote_path(uri: str) -> Path:

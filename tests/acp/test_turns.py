@@ -95,7 +95,7 @@ async def test_each_session_has_its_own_folder_mode_and_model(project, model, co
     assert "Be brief." in model.requests[-1].news
     await client.agent.close_session(session_id=second)
     await client.say(third, "/status")
-    assert client.text(session=first) == "Slow" + "```\nMode: agent\n```" * 2 + " answer. Brief."
+    assert client.text(session=first) == "Slow" + "\n\n```\nMode: agent\n```\n\n" * 2 + " answer. Brief."
     assert client.text(session=second) == "Done."
     assert "Model: deepseek/deepseek-flash\nMode: agent" in client.text(session=third)
 

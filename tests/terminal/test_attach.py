@@ -90,6 +90,9 @@ async def test_a_terminal_follows_steers_answers_and_cancels(project, model, lis
     terminal.press("C-c")
     assert (await editor.turn_end(turn))["status"] == "cancelled"
 
+    await editor.request("agent/chat", {"text": "/mode", "sessionId": session})
+    await sees(terminal, "From the editor: /mode", "Mode: agent")
+    assert "From a terminal" not in terminal.scrollback()
     await editor.chat("In a new session")
     await sees(terminal, "▌ In a new session", "Afresh.")
     assert terminal.scrollback().count("First half") == terminal.scrollback().count("second half") == 1

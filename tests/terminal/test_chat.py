@@ -17,11 +17,6 @@ def edit(old, new):
     return call("edit", file_path="cart.py", old_string=old, new_string=new)
 
 
-def exit_code(terminal):
-    terminal.wait_until(lambda _: terminal.show("pane_dead_status"))
-    return int(terminal.show("pane_dead_status"))
-
-
 def conversation(terminal):
     """The scrollback, between the banner and the message box."""
     return terminal.scrollback().partition("new line\n")[2].partition("─" * 50)[0].strip()
@@ -62,7 +57,7 @@ def test_a_session_from_the_first_message_to_its_replay(project, model, chat, sn
     assert terminal.show("alternate_on") == "0"
     assert re.search(r"\x1b\[32m\S*\+ total = 3", terminal.scrollback(styled=True))
     terminal.press("C-d")
-    assert exit_code(terminal) == 0
+    assert terminal.wait_for_exit() == 0
     assert "lsp-agent --resume " in terminal.scrollback()
 
     terminal = chat("--continue", "--mode", "plan", "--thinking")
@@ -72,7 +67,7 @@ def test_a_session_from_the_first_message_to_its_replay(project, model, chat, sn
     terminal.wait_for("› Raise the total in @cart.py by one")
     terminal.press("C-c")
     terminal.type("/exit\n")
-    assert exit_code(terminal) == 0
+    assert terminal.wait_for_exit() == 0
 
 
 def test_steering_cancelling_pasting_and_a_long_answer(project, model, chat):

@@ -177,3 +177,25 @@ def test_the_work_on_a_long_answer_grows_only_with_its_length(start, row, monkey
     shown = paint(lines + arriving.finish(80))
     assert re.findall(r"word\s(\d+)", shown) == list(map(str, range(1500)))
     assert sum(parsed) < 12 * len("".join(rows))
+
+
+def test_a_sub_agent_is_named_when_it_asks_and_outlasts_a_retry_and_a_fork_repeats_nothing():
+    transcript = Transcript(ROOT, lambda: 80)
+    turn = [
+        events.TurnStarted("Go"),
+        events.ToolStarted("c", "bash", "[2] bash make"),
+        events.Retrying("Busy.", 1, 0),
+        events.ToolEnded("c", "bash", False, ""),
+        events.TurnEnded("completed"),
+    ]
+    for emitted in (past := [events.Emitted("s", "t", event) for event in turn]):
+        transcript.take(emitted)
+        if isinstance(emitted.event, events.Retrying):
+            transcript.ask(Question("permission", "bash make", (), "it asks first"), Origin(call_id="c"))
+    shown = [line.plain for line in transcript.take_settled() if line]
+    assert shown[-2:] == ["  sub-agent [2] asks: it asks first", "● [2] bash make"]
+    transcript.replay(past)
+    assert transcript.take_settled() == []
+    transcript.replay([])
+    transcript.replay(past)
+    assert "▌ Go" in [line.plain for line in transcript.take_settled()]

@@ -7,6 +7,7 @@ import pytest
 
 from tests.rig.samples import bash
 from tests.rig.scripted_model import Raw, Reply, call
+from tests.tasks.desk import Desk
 
 pytestmark = pytest.mark.usefixtures("unchecked")
 
@@ -85,3 +86,12 @@ async def test_in_an_editor_thinking_hides_the_reasoning_and_exit_ends_the_sessi
     assert (await editor.chat("/exit", sessionId=session))["sessionId"] != session
     assert (await editor.turn_end(running))["status"] == "cancelled"
     assert [event["text"] for event in editor.events("reasoning")] == ["Seen."]
+
+
+def test_a_durable_tasks_session_is_not_the_one_to_go_on_with(project, model):
+    model.script("Mine.", call("write", file_path="done", content=""), "Done.")
+    mine, desk = project.ask()["session_id"], Desk(project)
+    assert desk("run", task := desk.add("test -e done"))["status"] == "done"
+    listed = project.ask("--continue", prompt="/sessions")
+    assert (listed["session_id"], listed["text"].split()[0]) == (mine, task)
+    assert project.ask(prompt="/resume")["session_id"] == mine

@@ -1,12 +1,12 @@
 """How each thing in a conversation looks, other than the model's own words. Pure."""
 
-import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 from rich.text import Text
 
 from lsp_agent.agent import events
+from lsp_agent.commands.diff import split_reply
 from lsp_agent.guard.questions import Question
 from lsp_agent.language.findings import count, list_names
 from lsp_agent.terminal.chat.diffs import diff_lines
@@ -15,7 +15,6 @@ from lsp_agent.terminal.chat.markdown import code, markdown
 
 _OUTPUT_LINES = 5
 _DIFF_LINES = 60
-_FENCED_DIFF = re.compile(r"(`{3,})diff\n(.*)\n\1(?:\n|\Z)(.*)", re.DOTALL)
 _TOOL = r"^(\[\d+\] )?\S+"
 """After the number of the sub-agent that calls it, if one does."""
 _CHECKS = {"clean": ("✓", "green"), "errors": ("✗", "red"), "pending": ("…", "yellow"), "unavailable": ("!", "yellow")}
@@ -83,9 +82,8 @@ def failure(text: str, width: int) -> Lines:
 
 
 def reply(text: str, width: int) -> Lines:
-    """A command's answer is plain text, which may start with a diff."""
-    diff = _FENCED_DIFF.fullmatch(text)
-    lines, rest = (diff_lines(diff[2], width - 2), diff[3]) if diff else ([], text)
+    diff, rest = split_reply(text)
+    lines = diff_lines(diff, width - 2) if diff else []
     return hanging("  ", lines + (wrapped(plain(rest), width - 2) if rest else []))
 
 

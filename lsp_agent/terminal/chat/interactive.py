@@ -85,7 +85,8 @@ class Interactive:
             self._outbox.heard(event.text)
         if isinstance(event, events.TurnEnded):
             self._missed(emitted.turn_id, "The turn ended before this was heard.")
-        if isinstance(event, events.Responded | events.TurnEnded):
+        a_sub_agent_ended = isinstance(event, events.ToolEnded) and event.tool == "task"
+        if a_sub_agent_ended or isinstance(event, events.Responded | events.TurnEnded):
             self._status_changed.set()
         self._application.invalidate()
 

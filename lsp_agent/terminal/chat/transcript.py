@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 
+from msgspec.structs import replace
 from rich.text import Text
 
 from lsp_agent.agent import events
 from lsp_agent.agent.events import Emitted
 from lsp_agent.guard.questions import Origin, Question
 from lsp_agent.language.findings import count
+from lsp_agent.protocol.events import sub_agents_mark
 from lsp_agent.terminal.chat import blocks
 from lsp_agent.terminal.chat.lines import Lines, clipped, hanging, plain, wrapped
 from lsp_agent.terminal.chat.stream import MarkdownStream
@@ -40,6 +42,8 @@ class Transcript:
         self._thinking = self._step_shown = False
         self._calls: dict[str, _Call] = {}
         self._echoed: str | None = None
+        self._turns_shown: set[str] = set()
+        """Of this session."""
         self.turn: str | None = None
         """The turn that is running."""
         self.activity = ""
@@ -74,9 +78,10 @@ class Transcript:
         self.add(blocks.message(command, self._width()))
 
     def ask(self, question: Question, origin: Origin) -> None:
-        # A sub-agent's calls go by its turn too.
-        if call := self._calls.get(origin.call_id) or self._calls.get(f"{origin.turn_id}/{origin.call_id}"):
+        if call := self._calls.get(origin.call_id):
             call.shown = question.detail
+            if mark := sub_agents_mark(call.title):
+                question = replace(question, reason=f"sub-agent {mark}asks: {question.reason}".removesuffix(": "))
         self._last_kind = ""
         self.add(blocks.question(question, list(map(self._name, question.paths)), self._width()), "question")
 
@@ -96,6 +101,9 @@ class Transcript:
 
     def replay(self, past: Sequence[Emitted]) -> None:
         self.close()
+        shown, self._turns_shown = self._turns_shown, {emitted.turn_id for emitted in past}
+        if self._turns_shown == shown:
+            return  # As after /fork, it stands right above.
         turns = [list(turn) for _, turn in groupby(past, key=lambda emitted: emitted.turn_id)]
         if earlier := turns[:-_TURNS_REPLAYED]:
             self.add(blocks.notice(f"{count(len(earlier), 'earlier turn')}: /export has them.", self._width()))
@@ -121,7 +129,7 @@ class Transcript:
             case events.Retrying():
                 void = " What it wrote above is void." * self._step_shown
                 self._stream, self._step_shown, self.activity = None, False, "Retrying"
-                self._calls.clear()
+                self._calls = {name: call for name, call in self._calls.items() if call.title}
                 self.add(blocks.notice(f"Trying again in {event.delay:.0f} s: {event.reason}{void}", width))
             case events.TurnEnded() if emitted.turn_id != self.turn:
                 self._echoed = None
@@ -142,6 +150,7 @@ class Transcript:
             case events.TurnStarted() | events.Steered():
                 self._end_stream()
                 self.turn, self.activity, self._step_shown = turn_id, "Thinking", False
+                self._turns_shown.add(turn_id)
                 self.add(blocks.message(event.text, width) if event.text != self._echoed else [])
                 self._echoed = None
             case events.ToolStarted():
