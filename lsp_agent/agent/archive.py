@@ -44,8 +44,9 @@ class Archive(NamedTuple):
     database: sqlite3.Connection
     root: Path
 
-    def latest(self, limit: int = LISTED) -> list[Stored]:
-        query = f"SELECT id, title, updated FROM sessions WHERE {_TITLED} ORDER BY updated DESC LIMIT ?"
+    def latest(self, limit: int = LISTED, *, with_tasks: bool = True) -> list[Stored]:
+        wanted = _TITLED if with_tasks else f"{_TITLED} AND id NOT IN (SELECT id FROM tasks)"
+        query = f"SELECT id, title, updated FROM sessions WHERE {wanted} ORDER BY updated DESC LIMIT ?"
         return [Stored(*row) for row in self.database.execute(query, (self.root.as_uri(), limit))]
 
     async def search(self, text: str, limit: int = LISTED) -> list[Stored]:

@@ -51,9 +51,11 @@ class Spent(Struct, frozen=True, tag="spent"):
 
 
 class Aside(Struct, frozen=True, tag="aside"):
-    """A turn that changed files outside the conversation, as a fix on save does."""
+    """A turn that did its work outside the conversation, as a fix on save does."""
 
     title: str
+    reply: str | None = None
+    """If the title is a command of the user's, what they were told. A turn's last counts."""
 
 
 class Answered(Struct, frozen=True, tag="answered"):
@@ -83,6 +85,12 @@ class Rewound(Struct, frozen=True, tag="rewound"):
 Entry = Message | Epoch | Told | Todos | Spent | Aside | Rewound | Compacted | Answered | Goal
 History = list[tuple[str, Entry]]
 """Each entry with its turn."""
+
+
+def _users_words(entry: Entry) -> str:
+    if isinstance(entry, Aside) and entry.reply is not None:
+        return entry.title
+    return entry.text if isinstance(entry, Goal) else entry.own_words if is_from_user(entry) else ""
 
 
 class NoSuchSessionError(ExplainedError):
@@ -123,11 +131,11 @@ class Session:
 
     @classmethod
     def load(cls, database: sqlite3.Connection, root: Path, session_id: str | None) -> Self:
-        """Without an id, the latest in this folder."""
+        """Without an id, the latest in this folder that is not a durable task's."""
         if session_id is None:
             query = (
                 "SELECT id, root FROM sessions WHERE root = ? AND parent IS NULL"
-                " ORDER BY title = '', updated DESC LIMIT 1"
+                " AND id NOT IN (SELECT id FROM tasks) ORDER BY title = '', updated DESC LIMIT 1"
             )
         else:
             query = "SELECT id, root FROM sessions WHERE id = ?"
@@ -205,9 +213,7 @@ class Session:
             (self.id, seq, turn_id, entry.__struct_config__.tag, msgspec.json.encode(entry).decode())
             for seq, entry in enumerate(entries, self._length)
         ]
-        said = (
-            e.text if isinstance(e, Goal) else e.own_words for e in entries if isinstance(e, Goal) or is_from_user(e)
-        )
+        said = filter(None, map(_users_words, entries))
         try:
             with self._database as database:
                 database.execute(

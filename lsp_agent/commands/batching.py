@@ -71,7 +71,7 @@ async def _run(host: Host, order: _Order, turn: Turn, dialogue: Dialogue) -> str
     with contextlib.closing(lock):
         if not order.again:
             work.recall({author.turn for author in services.undo.journal.authors(None, undoing=True)})
-        turn.add(Aside(f"/batch {order.source} {order.instruction}"))
+        turn.add(Aside(title := f"/batch {order.source} {order.instruction}", ""))
         earlier = f" {len(work.done)} had been done before; --again starts afresh." if work.done else ""
         if work.left:
             await files.permit_writing(order.results, _as_csv(work))
@@ -82,6 +82,7 @@ async def _run(host: Host, order: _Order, turn: Turn, dialogue: Dialogue) -> str
         _refuse_to_overwrite(workspace.read(out), order.results)
         await files.write(order.results, _as_csv(work))
     told = f"{len(work.done)} of {count(len(sheet.rows), 'item')} done. The results are in {order.results}.{earlier}"
+    turn.add(Aside(title, told))
     turn.add(note(f"<context>The user ran /batch on {inert(order.source)}. {inert(told)}</context>"))
     if work.left:
         failure = [*work.failed.values()][-1]

@@ -10,6 +10,7 @@ from msgspec import Struct
 from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.dialogue import Dialogue
 from lsp_agent.agent.forms import FormError, read_form
+from lsp_agent.agent.session import Aside
 from lsp_agent.agent.subagents import Assignment
 from lsp_agent.agent.turn import Turn, inert, note
 from lsp_agent.commands.host import CommandError, Host, Reply, require_idle
@@ -80,8 +81,9 @@ async def _review(host: Host, target: str, turn: Turn, dialogue: Dialogue) -> st
         marks = [mark for mark, _ in placed]
         lines = (f"- {code(_place(mark, workspace))} ({mark.severity}): {one_line(mark.message)}" for mark in marks)
         told = "\n".join([f"{count(len(marks), 'finding')} in {what}. {found.summary}".strip(), *lines])
-    turn.add(note(f"<context>\nThe user ran /review.\n{inert(told)}\n</context>"))
-    return displayable(told)
+    told, title = displayable(told), displayable(f"/review {target}".strip())
+    turn.add(Aside(title, told), note(f"<context>\nThe user ran /review.\n{inert(told)}\n</context>"))
+    return told
 
 
 async def _changes(host: Host, turn: Turn, target: str) -> tuple[str, str]:

@@ -98,6 +98,11 @@ class Terminal:
     def has_ended(self):
         return self.show("pane_dead") == "1"
 
+    def wait_for_exit(self):
+        """Returns the code. tmux can miss the end of its child, and looks again when another ends."""
+        self.wait_until(lambda _: self._tmux("run-shell", "true") or self.show("pane_dead_status"), "has an exit code")
+        return int(self.show("pane_dead_status"))
+
     def wait_for(self, *texts, timeout=30):
         return self.wait_until(lambda screen: all(text in screen for text in texts), f"shows {texts}", timeout)
 
