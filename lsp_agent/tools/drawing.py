@@ -56,8 +56,6 @@ def drawing_tools(http: Http, settings: Callable[[], Settings], effects: Callabl
             raise ToolError("The file's name must end in .png, .jpg or .webp.")
         if path.exists():
             raise ToolError(f"{arguments.file_path} exists. Name a new file.")
-        if not next(folder for folder in path.parents if folder.exists()).is_dir():
-            raise ToolError(f"There is a file where {arguments.file_path} needs a folder.")
         endpoint, files = choose_endpoint(with_model(settings(), model)), WholeFiles(its_effects)
         await files.permit_writing(arguments.file_path, b"")
         drawn = await _draw(http, endpoint, arguments)

@@ -1,6 +1,7 @@
 """Read and write whole files for a slash command or a script, as if the model had called `read` or `write`."""
 
 import codecs
+import os
 
 from lsp_agent.agent.effects import Effects
 from lsp_agent.agent.tool import Tool, ToolError
@@ -36,6 +37,9 @@ class WholeFiles:
 
     async def permit_writing(self, name: str, draft: bytes) -> None:
         """Before work that is paid for, so that its result is neither refused nor left waiting for an answer."""
+        nearest = next(folder for folder in self._workspace.resolve(name).parents if folder.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise ToolError(f"{name} cannot be made, as {self._workspace.name(nearest)} is no folder to write in.")
         await self._effects.permit_ahead(*self._writing(name, draft))
 
     async def write(self, name: str, data: bytes) -> None:

@@ -80,10 +80,8 @@ def test_an_image_is_drawn_only_if_that_is_switched_on_and_allowed(project, mode
         """)
         assert "needs approval" in calls(draw("a.png"), mode="auto")[0]
         project.write({"file": ""})
-        assert [each[:13] for each in calls([draw(".git/hooks/a.png"), draw("file/a.png")])] == [
-            "Error: write ",
-            "Error: There ",
-        ]
+        protected, nowhere = calls([draw(".git/hooks/a.png"), draw("file/a.png")])
+        assert ("needs approval" in protected, "cannot be made" in nowhere) == (True, True)
         assert not seen
         png, _, again = calls([draw("a.png"), draw("b.jpg"), draw("a.png")])
     assert (png.startswith("Wrote a.png, 8x4"), "exists" in again) == (True, True)
