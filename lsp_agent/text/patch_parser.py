@@ -13,7 +13,7 @@ from lsp_agent.text.restyle import EditError
 
 _MARKER = re.compile(r"\s*\*\*\*\s*(Add File|Delete File|Update File|Move to)\s*:(.*)")
 _BARE_MARKER = re.compile(r"\s*\*\*\*\s*(Begin Patch|End Patch|End of File)\s*(\*\*\*)?\s*")
-_NUMBERED_HEADER = re.compile(r"@@+ -(\d+)(?:,(\d+))? \+\d+(?:,\d+)? @@")
+_NUMBERED_HEADER = re.compile(r"@@+ -(\d{1,12})(?:,(\d+))? \+\d+(?:,\d+)? @@")
 _GIT_HEADER = re.compile(r'diff --git ("?a/.+?"?) ("?b/.+"?)')
 _WRAPPING = re.compile(r"(```+\w*|EOF|PATCH)\s*")
 

@@ -2,7 +2,7 @@
 
 import os
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 
 
 def sized(sample, full):
@@ -10,4 +10,5 @@ def sized(sample, full):
 
 
 def fuzzing(sample):
-    return settings(max_examples=sized(sample, 2000))
+    """Shrinking a failure would take minutes."""
+    return settings(max_examples=sized(sample, 2000), phases=[Phase.generate])

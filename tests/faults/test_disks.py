@@ -76,7 +76,6 @@ async def test_a_change_that_does_not_fit_on_the_disk_changes_nothing(project, m
     assert (await editor.chat(**session))["changedFiles"] == names
 
 
-@pytest.mark.timeout(600)
 async def test_the_state_folder_fills_up_at_any_point_of_a_turn(project, model, mounted):
     project.write(FILES)
     editor = await mounted("--size", 4096 * PAGE, "--tmpfs", project.home / "state")

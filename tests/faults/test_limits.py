@@ -88,3 +88,15 @@ async def test_what_an_editor_sends(project, editor, capfd):
     editor.process.stdin.write(b"Content-Length: %d\r\n\r\n" % (256 * MB + 1))
     assert await editor.process.wait() == 1
     assert "over the limit of 256 MB" in capfd.readouterr().err + (await editor.process.stderr.read()).decode()
+
+
+def test_the_limits_on_watched_files_and_on_stored_output_when_they_are_lowered(project, calls):
+    lowered = (
+        "import lsp_agent.workspace.scan as a, lsp_agent.system.spill as b\na.MAX_FILES, b._QUOTA_BYTES = 3, 1 << 20"
+    )
+    (project.home / "sitecustomize.py").write_text(lowered)
+    project.environment["PYTHONPATH"] = str(project.home)
+    project.write(dict.fromkeys("abcd", ""))
+    calls([bash(f"echo {number} > a; seq 100000") for number in range(4)])
+    assert "as the project has over 3 files" in project.run("undo").stdout
+    assert sum(file.stat().st_size for file in project.home.glob("state/output/**/*.val")) <= MB

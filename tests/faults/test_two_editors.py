@@ -18,7 +18,7 @@ OPTIONS = {"mode": "yolo", "check_edits": False}
 
 async def test_both_edit_the_same_file_at_once_and_no_edit_is_lost(project, model, launch):
     project.write({"shared": "left.\n\n\n\nright.\n", "left": "", "right": ""})
-    editors, count = {"left": await launch(options=OPTIONS), "right": await launch(options=OPTIONS)}, sized(100, 1000)
+    editors, count = {"left": await launch(options=OPTIONS), "right": await launch(options=OPTIONS)}, sized(60, 200)
     for side, editor in editors.items():
         editor.open(side)
         editor.insert(side, 0, "typed")

@@ -116,7 +116,9 @@ class TaggedCalls:
     def _calls(self, body: str) -> list[HealedCall]:
         if not (function := _FUNCTION.fullmatch(body)):
             return _json_calls(body)
-        values = {name: self._schemas.value(function[1], name, text) for name, text in _PARAMETER.findall(function[2])}
+        # Each parameter that is never closed would be searched to the end.
+        closed = "".join(function[2].rpartition("</parameter>")[:2])
+        values = {name: self._schemas.value(function[1], name, text) for name, text in _PARAMETER.findall(closed)}
         return [HealedCall(function[1], json.dumps(values, ensure_ascii=False))]
 
     def _pass(self, text: str) -> str:
