@@ -97,6 +97,6 @@ def test_the_limits_on_watched_files_and_on_stored_output_when_they_are_lowered(
     (project.home / "sitecustomize.py").write_text(lowered)
     project.environment["PYTHONPATH"] = str(project.home)
     project.write(dict.fromkeys("abcd", ""))
-    calls([bash(f"echo {number} > a; seq 100000") for number in range(4)])
+    assert all("All of it is in" in said for said in calls([bash(f"echo {n} > a; seq 100000") for n in range(5)]))
     assert "as the project has over 3 files" in project.run("undo").stdout
-    assert sum(file.stat().st_size for file in project.home.glob("state/output/**/*.val")) <= MB
+    assert len([*project.home.glob("state/output/**/*.val")]) <= 2
