@@ -11,7 +11,7 @@ test: lint
 	$(BIN)/pytest -q -n auto
 
 faults: .venv/.dev
-	FAULTS=full $(BIN)/pytest -q -n auto -rP --show-capture=stdout tests/faults
+	FAULTS=full $(BIN)/pytest -q -n auto --timeout 1800 -rP --show-capture=stdout tests/faults
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

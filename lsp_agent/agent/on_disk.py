@@ -13,6 +13,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from lsp_agent.agent.turn import Turn
+from lsp_agent.system.database import StorageError
 from lsp_agent.workspace.baseline import Baseline, Earlier
 from lsp_agent.workspace.change import Change
 from lsp_agent.workspace.disk_sync import DiskSync, Prepared
@@ -73,7 +74,10 @@ class OnDisk(Struct):
         await self.scan.refresh()
         found = self.baseline.attribute(earlier, collected)
         edits, lost = await self.baseline.changes(earlier, found)
-        self.journal.fill(entry, edits, [*lost, _TOO_LARGE] if self.scan.too_large else lost)
+        try:
+            self.journal.fill(entry, edits, [*lost, _TOO_LARGE] if self.scan.too_large else lost)
+        except StorageError as error:  # The program has run all the same, and the buffers must follow it.
+            visit.remarks.append(f"[What it changed cannot be undone. {error}]")
         async with self.writer.lock:
             followed = await self.sync.follow_disk(visit.prepared)
         as_shown = {edit.path: edit for edit in (*edits, *followed.edits) if edit.path not in followed.diverged}

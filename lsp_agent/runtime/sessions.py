@@ -5,6 +5,7 @@ import contextlib
 import logging
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.archive import Archive
@@ -20,13 +21,17 @@ from lsp_agent.workspace.journal import Author
 logger = logging.getLogger(__name__)
 
 MAX_MESSAGE_CHARACTERS = 1_000_000
+_KEPT_IN_MEMORY = 4
 
 
 class Sessions:
     def __init__(self, services: Services, *, attended: bool = False) -> None:
         """Only with a user at hand is there a quiet moment to take memories in, and someone to tell."""
         self.services, self._root = services, services.project.workspace.root
-        self._agents: dict[str, Agent] = {}
+        self._agents: WeakValueDictionary[str, Agent] = WeakValueDictionary()
+        self._recent: list[Agent] = []
+        """Last used last. The others stay in memory only while a front end holds them."""
+        self._ending: set[asyncio.Task[None]] = set()
         self.archive = Archive(services.database, self._root)
         self._idling = Idling(services, self._session, self._announce) if attended else None
         self._closed = False
@@ -112,6 +117,7 @@ class Sessions:
         if len(text) > MAX_MESSAGE_CHARACTERS:
             raise CommandError(f"A message can be at most {MAX_MESSAGE_CHARACTERS:,} characters. Put it in a file.")
         turn_id = agent.send(text, context, approved)
+        self._keep(agent)
         if self._idling:
             self._idling.after(agent, self.services.settings.memory_idle_timeout)
         return turn_id
@@ -120,9 +126,7 @@ class Sessions:
         self._closed = True
         if self._idling:
             await self._idling.close()
-        for said in await asyncio.gather(*(agent.end("other") for agent in self._agents.values())):
-            for text in said:
-                logger.error("%s", text)
+        await asyncio.gather(*self._ending, *map(_end, self._agents.values()))
         await self.services.close()
 
     def _session(self, session_id: str) -> Session:
@@ -130,7 +134,17 @@ class Sessions:
         return known.session if known else Session.load(self.services.database, self._root, session_id)
 
     def _adopt(self, session: Session, source: str) -> Agent:
-        return self._agents.setdefault(session.id, Agent(session, self.services, source))
+        self._keep(agent := self._agents.setdefault(session.id, Agent(session, self.services, source)))
+        return agent
+
+    def _keep(self, agent: Agent) -> None:
+        """A session that has long been left is ended. It is read from storage if it is wanted again."""
+        self._recent = [*(each for each in self._recent if each is not agent), agent]
+        for left in self._recent[:-_KEPT_IN_MEMORY]:
+            if left.session.messages and not left.busy:
+                self._recent.remove(left)
+                self._ending.add(task := asyncio.create_task(_end_if_idle(left)))
+                task.add_done_callback(self._ending.discard)
 
     def _announce(self, agent: Agent, *events: Event, turn_id: str | None = None) -> str:
         """After the caller has heard the turn's id."""
@@ -138,3 +152,13 @@ class Sessions:
         for event in events:
             asyncio.get_running_loop().call_soon(self.services.sink, Emitted(agent.session.id, turn_id, event))
         return turn_id
+
+
+async def _end(agent: Agent) -> None:
+    for text in await agent.end("other"):
+        logger.error("%s", text)
+
+
+async def _end_if_idle(agent: Agent) -> None:
+    if not agent.busy:
+        await _end(agent)

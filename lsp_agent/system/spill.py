@@ -20,7 +20,9 @@ class Spill:
     def _cache(self) -> Any:
         from lsp_agent.system.cache import open_cache
 
-        return open_cache(self.folder, _QUOTA_BYTES)
+        cache = open_cache(self.folder, _QUOTA_BYTES)
+        cache.reset("cull_limit", 0)  # Making room after storing could evict the output that was just stored.
+        return cache
 
     @cached_property
     def _logs(self) -> tempfile.TemporaryDirectory[str]:
@@ -50,6 +52,7 @@ class Spill:
         output.seek(0)
         key, next_line = os.urandom(8).hex(), head.count(b"\n") + 1
         try:
+            self._cache.cull()
             self._cache.set(key, output, read=True)
             with self._cache.read(key) as stored:
                 rest = f"All of it is in {stored.name}: read on from offset {next_line}, or grep it."

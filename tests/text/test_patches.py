@@ -130,6 +130,7 @@ fragments = st.sampled_from(
         *("*** Begin Patch", "*** Update File: f", "*** Add File: g", "*** Delete File: h", "*** Move to: m"),
         *("*** End Patch", "*** End of File", "@@", "@@ a", "@@ -2,0 +2 @@", "--- a/f", "+++ b/f", "--- /dev/null"),
         *("diff --git a/f b/f", "rename to x", " a", "-a", "+b", "-b", "", "\\ No", "junk", "\r"),
+        f"@@ -{'9' * 5000} +1 @@",
     ]
 )
 
