@@ -16,7 +16,7 @@ from tests.rig.scripted_model import Call, ScriptedModel, call
 
 _PI_APIS = {"chat": "openai-completions", "responses": "openai-responses", "messages": "anthropic-messages"}
 _OPENCODE_PACKAGES = {"chat": "openai-compatible", "responses": "openai", "messages": "anthropic"}
-_OUTPUT_TOKENS = 16_000
+_OPENCODE_OUTPUT_TOKENS = 32_000
 
 
 class Served(Protocol):
@@ -81,6 +81,8 @@ class Agent(Tools, Protocol):
     """Set if it speaks no other."""
     compaction_words: ClassVar[str]
     """Its request for a summary holds these, and no other request does."""
+    prompt_tokens: ClassVar[int]
+    """About how many its system prompt and tools take."""
 
     @property
     def command(self) -> list[str]: ...
@@ -103,6 +105,7 @@ class LspAgent:
     setups: ClassVar[tuple[Setup, ...]] = (PLAIN, CHECKED, SANDBOXED, LONG)
     format: ClassVar[WireFormat | None] = None
     compaction_words: ClassVar[str] = "The conversation is about to be compacted."
+    prompt_tokens: ClassVar[int] = 1500
     executable: Path
 
     @property
@@ -125,7 +128,7 @@ class LspAgent:
                 settings.write(_toml({"context_window": choice.window}))
         if setting.room:
             # It compacts at four fifths of its budget.
-            arguments += ["--context-budget", str((setting.room + 1500) * 5 // 4)]
+            arguments += ["--context-budget", str((self.prompt_tokens + setting.room) * 5 // 4)]
         return arguments, variables
 
     def settle(self, home: Path, model: Served, checks: bool, sandbox: bool = False) -> dict[str, str]:
@@ -157,6 +160,7 @@ class Pi:
     setups: ClassVar[tuple[Setup, ...]] = (PLAIN, LONG)
     format: ClassVar[WireFormat | None] = None
     compaction_words: ClassVar[str] = "You are a context summarization assistant."
+    prompt_tokens: ClassVar[int] = 1400
     node_modules: Path
 
     @property
@@ -180,7 +184,7 @@ class Pi:
         }
         _write(setting.home / ".pi/agent/models.json", json.dumps({"providers": {choice.provider: provider}}))
         if room := setting.room:
-            compaction = {"reserveTokens": choice.window - room - 1400, "keepRecentTokens": room // 4}
+            compaction = {"reserveTokens": choice.window - self.prompt_tokens - room, "keepRecentTokens": room // 4}
             _write(setting.home / ".pi/agent/settings.json", json.dumps({"compaction": compaction}))
         variables = {"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1", "PI_TELEMETRY": "0"}
         return ["--provider", choice.provider, "--model", choice.model, "--print", setting.prompt], variables
@@ -209,6 +213,7 @@ class Opencode:
     setups: ClassVar[tuple[Setup, ...]] = (PLAIN, CHECKED, LONG)
     format: ClassVar[WireFormat | None] = None
     compaction_words: ClassVar[str] = "You are a context summarization agent."
+    prompt_tokens: ClassVar[int] = 7700
     node_modules: Path
 
     @property
@@ -232,8 +237,9 @@ class Opencode:
     def configure(self, setting: Setting) -> tuple[list[str], dict[str, str]]:
         choice = setting.choice or _STAND_IN
         # It compacts when less than one response's worth of the window is left.
-        window = setting.room + 7700 + _OUTPUT_TOKENS if setting.room else choice.window
-        limit = {"limit": {"context": window, "output": min(_OUTPUT_TOKENS, window * 2 // 3)}} if setting.choice else {}
+        output = min(_OPENCODE_OUTPUT_TOKENS, choice.window // 4)
+        window = self.prompt_tokens + setting.room + output if setting.room else choice.window
+        limit = {"limit": {"context": window, "output": output}} if setting.choice else {}
         provider = {
             "npm": f"@ai-sdk/{_OPENCODE_PACKAGES[choice.format]}",
             "options": {"baseURL": setting.model.base_url, "apiKey": setting.model.key},
@@ -277,6 +283,7 @@ class Codex:
     setups: ClassVar[tuple[Setup, ...]] = (SANDBOXED, LONG)
     format: ClassVar[WireFormat | None] = "responses"
     compaction_words: ClassVar[str] = "CONTEXT CHECKPOINT COMPACTION"
+    prompt_tokens: ClassVar[int] = 6500
     node_modules: Path
 
     @property
@@ -298,7 +305,7 @@ class Codex:
             "model": choice.model,
             "model_provider": served,
             **({"model_context_window": choice.window} if setting.choice else {}),
-            **({"model_auto_compact_token_limit": setting.room + 7500} if setting.room else {}),
+            **({"model_auto_compact_token_limit": self.prompt_tokens + setting.room} if setting.room else {}),
             "sandbox_mode": "workspace-write" if setting.setup.sandbox else "danger-full-access",
             "check_for_update_on_startup": False,
             "web_search": "disabled",

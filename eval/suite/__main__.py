@@ -1,7 +1,6 @@
 """Run coding tasks through lsp-agent and its peers. See docs/evaluation.md."""
 
 import argparse
-import functools
 import sys
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -39,9 +38,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if not options.unconfined:
             require_bubblewrap()
         return int(options.act(options))
-    except ExplainedError as error:
+    except (ExplainedError, OSError) as error:
         print(error, file=sys.stderr)
         return 2
+    except KeyboardInterrupt:
+        return 130
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -91,11 +92,10 @@ def _dollars(text: str) -> float:
 
 def _run(options: argparse.Namespace) -> bool:
     entries, price = _entries(options), options.price and Price(*options.price)
-    provider = functools.cache(lambda agent: reach(options.model, options.base_url, price, agent.format))
-    for _, agent, _ in entries:
-        provider(agent)
+    formats = {agent.format for _, agent, _ in entries}
+    providers = {wire: reach(options.model, options.base_url, price, wire) for wire in formats}
     purse = Purse(options.max_cost)
-    runner = Runner(_out(options), purse, provider, not options.unconfined, options.max_steps, options.timeout)
+    runner = Runner(_out(options), purse, providers, not options.unconfined, options.max_steps, options.timeout)
     rows = _record(runner, entries)
     print(f"{report(rows)}\n\nMade {len(rows)} of {len(entries)} runs, for ${purse.spent:.4f} of ${purse.cap:g}.")
     return len(rows) < len(entries) or any(row.outcome == "void" for row in rows)
@@ -148,7 +148,7 @@ def _tasks(options: argparse.Namespace) -> list[Task]:
 def _entries(options: argparse.Namespace) -> list[Entry]:
     """All rivals try a task before the next, so that what a cost cap leaves can still be compared."""
     node_modules = provision.node_modules_of(options.peers)
-    known: list[Agent] = [LspAgent(options.executable.absolute()), *(peer(node_modules) for peer in PEERS)]
+    known: list[Agent] = [LspAgent(options.executable.resolve()), *(peer(node_modules) for peer in PEERS)]
     rivals = []
     for agent in (agent for agent in known if agent.name in options.agents):
         arms = [ARMS[name] for name in options.arms or ARMS if ARMS[name].suits(agent)]

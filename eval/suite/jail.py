@@ -4,7 +4,8 @@ So a model cannot read the hidden tests, a solution, a key or the user's files, 
 folder is always at the same path, which keeps the tokens of a replay the same.
 """
 
-import os
+import compileall
+import functools
 import shutil
 import socket
 import subprocess
@@ -26,6 +27,7 @@ _SYSTEM_SETTINGS = ("alternatives", "ld.so.cache", "passwd", "group", "hosts", "
 _ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session")
 _FRESH = ("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp")
 _CACHES = provision.CHECKOUT / ".tools" / "suite-cache"
+_OUR_SOURCES = provision.CHECKOUT / "lsp_agent"
 _INSTALLED_WITH_US = ("ty", "rg")
 # Runs inside. It opens the model's port on the jail's own loopback, and hands the listener out.
 _DOORMAN = """\
@@ -46,7 +48,7 @@ class Jail:
     confined: bool
 
     @classmethod
-    def build(cls, folder: Path, language: Language, cache: str, confined: bool, shown: Iterable[Path] = ()) -> "Jail":
+    def build(cls, folder: Path, language: Language, cache: str, confined: bool, agent: Path | None = None) -> "Jail":
         """Jails that name the same `cache` share compiled Go packages, which take longer than a task to make."""
         found = {name: shutil.which(name) for name in ("node", "fd", "git", *language.programs, *language.server[:1])}
         programs = {name: Path(path).resolve() for name, path in found.items() if path}
@@ -60,14 +62,24 @@ class Jail:
             "TMPDIR": str(folder / "home" / "tmp"),
             "LANG": "C.UTF-8",
             "NO_COLOR": "1",
+            "SSL_CERT_DIR": "/etc/ssl/certs",
             "GOCACHE": str(_CACHES / cache),
             "GOPROXY": "off",
             "GOTOOLCHAIN": "local",
             "CGO_ENABLED": "0",
         }
-        ours = [Path(sys.base_prefix), Path(sys.prefix), provision.CHECKOUT / "lsp_agent"]
-        installed = [part for program in programs.values() for part in _installation(program)]
-        return cls(folder, list(dict.fromkeys([*ours, *installed, *shown])), variables, confined)
+        ours = [Path(sys.base_prefix), Path(sys.prefix), _OUR_SOURCES]
+        installed = [part for program in (*programs.values(), agent) if program for part in _installation(program)]
+        _compile_ours()
+        return cls(folder, list(dict.fromkeys([*ours, *installed])), variables, confined)
+
+    @property
+    def home(self) -> Path:
+        return self.folder / "home"
+
+    @property
+    def project(self) -> Path:
+        return self.folder / "project"
 
     @contextmanager
     def running(
@@ -81,7 +93,7 @@ class Jail:
             process = psutil.Popen(
                 command,
                 env=environment,
-                cwd=self.folder / "project",
+                cwd=self.project,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -134,4 +146,13 @@ def _installation(program: Path) -> list[Path]:
     if packages := [folder for folder in program.parents if folder.name == "node_modules"]:
         return packages[-1:]
     prefix = program.parent.parent
-    return [prefix] if os.path.isdir(prefix / "pkg" / "tool") else [program, prefix / "lib"]
+    if (prefix / "pyvenv.cfg").exists():
+        return [prefix / "bin", prefix / "lib", prefix / "pyvenv.cfg"]
+    is_go = (prefix / "pkg" / "tool").is_dir()
+    return [prefix] if is_go else [program, prefix / "lib"]
+
+
+@functools.cache
+def _compile_ours() -> None:
+    """Python cannot store its bytecode from inside, and would compile a changed module at each start."""
+    compileall.compile_dir(_OUR_SOURCES, quiet=1)

@@ -53,8 +53,13 @@ class Relay:
         self.usage, self.steps, self.compactions = Usage(), 0, 0
         self.limit: Limit | None = None
         """What the run must end for."""
-        self.outage: str | None = None
-        """The provider's failure at the latest request."""
+        self._outage: str | None = None
+        self._answered = False
+
+    @property
+    def excuse(self) -> str | None:
+        """Why the run says nothing of the agent: the cap, or the provider's failure at the last request."""
+        return "The cost cap was reached." if self.limit == "cost cap" else self._outage
 
     @contextmanager
     def serving(self, listener: socket.socket) -> Iterator[None]:
@@ -68,10 +73,11 @@ class Relay:
             def log_message(self, *_: object) -> None:
                 pass
 
-        endpoint = self._provider.endpoint
-        remote = httpx.URL(endpoint.base_url).host not in ("127.0.0.1", "localhost")
+        address = httpx.URL(self._provider.endpoint.base_url)
+        # Loading certificates takes longer than a replayed step, and a proxy would not find a local server.
+        is_https, is_remote = address.scheme == "https", address.host not in ("127.0.0.1", "localhost")
         with (
-            httpx.Client(timeout=_TIMEOUT_SECONDS, trust_env=remote) as client,
+            httpx.Client(timeout=_TIMEOUT_SECONDS, verify=is_https, trust_env=is_remote) as client,
             ThreadingHTTPServer(("", 0), Handler, bind_and_activate=False) as server,
         ):
             server.socket.close()
@@ -96,7 +102,7 @@ class Relay:
                 else:
                     self._pass_on_failure(response, agent)
         except httpx.HTTPError as error:
-            self.outage = repr(error)
+            self._outage = repr(error)
 
     def _refusal(self, agent: BaseHTTPRequestHandler, body: bytes) -> str | None:
         endpoint = self._provider.endpoint
@@ -114,7 +120,7 @@ class Relay:
     def _pass_on(self, response: httpx.Response, agent: BaseHTTPRequestHandler, asked: bytes) -> None:
         endpoint = self._provider.endpoint
         stream, size = classes_of(endpoint.format)[1](endpoint), len(asked)
-        self.outage = None
+        self._outage, self._answered = None, True
         _answer(agent, response.status_code, b"", response.headers.get("content-type", "text/event-stream"))
         try:
             for chunk in response.iter_bytes():
@@ -136,8 +142,8 @@ class Relay:
     def _pass_on_failure(self, response: httpx.Response, agent: BaseHTTPRequestHandler) -> None:
         said, status, key = response.read(), response.status_code, self._provider.endpoint.key.text
         said = said.replace(key.encode(), b"[key]") if key else said
-        if response.is_server_error or status in _NO_FAULT_OF_THE_AGENT:
-            self.outage = f"HTTP {status}: {said[:300].decode(errors='replace')}"
+        if response.is_server_error or status in _NO_FAULT_OF_THE_AGENT or not self._answered:
+            self._outage = f"HTTP {status}: {said[:300].decode(errors='replace')}"
         if status in _NO_USE_TRYING_AGAIN:
             self.limit = "provider"
         _answer(agent, status, said)

@@ -3,9 +3,9 @@
 import shutil
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -13,7 +13,7 @@ import msgspec
 import psutil
 
 from eval.speed import provision
-from eval.speed.agents import Agent, LspAgent, Setting, Setup
+from eval.speed.agents import Agent, Setting, Setup
 from eval.speed.trial import log_tail
 from eval.suite.arms import Arm
 from eval.suite.jail import Jail
@@ -22,6 +22,7 @@ from eval.suite.relay import Purse, Relay
 from eval.suite.replay import count_restarts, replaying
 from eval.suite.task import Task, write_files
 from eval.suite.verifier import collect, fault_in
+from lsp_agent.config.settings import WireFormat
 
 SCRIPTED = "scripted"
 _POLL_SECONDS = 0.1
@@ -58,15 +59,15 @@ class Row(msgspec.Struct):
 class Runner:
     logs: Path
     purse: Purse = field(default_factory=lambda: Purse(float("inf")))
-    provider_for: Callable[[Agent], Provider] | None = None
-    """None to replay."""
+    providers: Mapping[WireFormat | None, Provider] | None = None
+    """By the format that an agent insists on. Without them, runs are replays."""
     confined: bool = True
     max_steps: int = 200
     timeout: float = 900
 
     def run(self, task: Task, agent: Agent, arm: Arm) -> Row:
-        if self.provider_for:
-            return self._run(task, agent, arm, self.provider_for(agent))
+        if self.providers:
+            return self._run(task, agent, arm, self.providers[agent.format])
         with replaying(task, agent, arm) as (provider, model):
             row = self._run(task, agent, arm, provider)
         row.model, row.restarts = SCRIPTED, count_restarts(model.requests)
@@ -74,72 +75,59 @@ class Runner:
 
     def _run(self, task: Task, agent: Agent, arm: Arm, provider: Provider) -> Row:
         relay = Relay(provider, self.purse, self.max_steps, agent.compaction_words)
-        self.logs.mkdir(parents=True, exist_ok=True)
-        name = f"{task.name.replace('/', '-')}.{agent.name}.{arm.name}."
-        with tempfile.NamedTemporaryFile(dir=self.logs, prefix=name, suffix=".log", delete=False) as made:
-            log = Path(made.name)
+        log = self._new_log(f"{task.name.replace('/', '-')}.{agent.name}.{arm.name}.")
         with tempfile.TemporaryDirectory(prefix="suite-") as scratch:
-            jail = Jail.build(Path(scratch).resolve(), task.language, "agents", self.confined, _installed(agent))
-            home, project = jail.folder / "home", jail.folder / "project"
-            write_files(project, task.fixture)
-            provision.commit_all(project, "Start")
+            jail = Jail.build(Path(scratch).resolve(), task.language, "agents", self.confined, Path(agent.command[0]))
+            write_files(jail.project, task.fixture)
+            provision.commit_all(jail.project, "Start")
             servers = {task.language.extension: task.language.server} if task.language.server else {}
-            setting = Setting(
-                home,
-                project,
-                relay,
-                arm.prompt(task),
-                Setup(arm.checks),
-                self.max_steps,
-                provider.choice,
-                task.room,
-                servers,
+            setting = Setting(jail.home, jail.project, relay, arm.prompt(task), Setup(arm.checks), self.max_steps)
+            arguments, variables = agent.configure(
+                replace(setting, choice=provider.choice, room=task.room, servers=servers)
             )
-            arguments, variables = agent.configure(setting)
-            started = time.perf_counter()
-            with (
-                ExitStack() as relaying,
-                jail.running_with_port([*agent.command, *arguments, *arm.arguments], variables, log, relay.port) as (
-                    process,
-                    listener,
-                ),
-            ):
-                relaying.enter_context(relay.serving(listener.dup()))
-                ending = self._wait(process, relay, started + self.timeout)
-                seconds = round(time.perf_counter() - started, 2)
-            left = collect(project)
-        if relay.limit == "cost cap" or relay.outage:
-            outcome, fault = "void", relay.outage or "The cost cap was reached."
-        else:
-            fault = fault_in(task, left, self.confined) if relay.steps else f"It asked nothing: {log_tail(log)}"
-            outcome = "failed" if fault else "passed"
-        usage = relay.usage
+            ending, seconds = self._attempt(jail, [*agent.command, *arguments, *arm.arguments], variables, relay, log)
+            left = collect(jail.project)
+        excuse = relay.excuse if relay.steps else f"It asked nothing of the model. {log_tail(log)}"
+        fault = excuse or fault_in(task, left, self.confined)
         return Row(
-            *(task.name, task.kind, agent.name, arm.name, provider.endpoint.name, outcome if relay.steps else "void"),
-            *(ending, relay.steps, relay.compactions, usage.input, usage.cached, usage.output, usage.cost_usd),
-            *(seconds, fault, log.name),
+            task=task.name,
+            kind=task.kind,
+            agent=agent.name,
+            arm=arm.name,
+            model=provider.endpoint.name,
+            outcome="void" if excuse else "failed" if fault else "passed",
+            ending=ending,
+            steps=relay.steps,
+            compactions=relay.compactions,
+            **msgspec.structs.asdict(relay.usage),
+            seconds=round(seconds, 2),
+            fault=fault,
+            log=log.name,
         )
 
-    def _wait(self, process: psutil.Popen, relay: Relay, deadline: float) -> str:
-        while not relay.limit and time.perf_counter() < deadline:
-            try:
-                status = process.wait(_POLL_SECONDS)
-            except psutil.TimeoutExpired:
-                continue
-            return relay.limit or (f"exit {status}" if status else "finished")
-        return relay.limit or "timeout"
+    def _new_log(self, prefix: str) -> Path:
+        self.logs.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=self.logs, prefix=prefix, suffix=".log", delete=False) as made:
+            return Path(made.name)
+
+    def _attempt(
+        self, jail: Jail, command: list[str], variables: dict[str, str], relay: Relay, log: Path
+    ) -> tuple[str, float]:
+        """How it ended, and after how many seconds."""
+        started, ending = time.perf_counter(), None
+        # The relay outlasts the agent, to count a response that is still under way.
+        with ExitStack() as relaying, jail.running_with_port(command, variables, log, relay.port) as (process, port):
+            relaying.enter_context(relay.serving(port.dup()))
+            while not (ending or relay.limit) and time.perf_counter() - started < self.timeout:
+                with suppress(psutil.TimeoutExpired):
+                    status = process.wait(_POLL_SECONDS)
+                    ending = f"exit {status}" if status else "finished"
+            return relay.limit or ending or "timeout", time.perf_counter() - started
 
 
 def missing(task: Task, agent: Agent | None = None, arm: Arm | None = None) -> list[str]:
     """What this machine lacks for a run, or with no agent for the verifier."""
     checks = arm is not None and arm.checks
-    programs = [*task.language.programs, *(task.language.server[:1] if checks else ())]
+    programs = ["git", *task.language.programs, *(task.language.server[:1] if checks else ())]
     absent = [f"{name} is not on PATH" for name in programs if not shutil.which(name)]
     return absent + (agent.absent(checks) if agent else [])
-
-
-def _installed(agent: Agent) -> list[Path]:
-    program = Path(agent.command[0])
-    if isinstance(agent, LspAgent):
-        return [program.parent, program.parent.with_name("lib"), program.parent.with_name("pyvenv.cfg")]
-    return [folder for folder in program.parents if folder.name == "node_modules"]

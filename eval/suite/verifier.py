@@ -42,7 +42,7 @@ def fault_in(task: Task, left: Files, confined: bool = True) -> str | None:
     others = {name: text for name, text in task.fixture.items() if not is_source(name)}
     with tempfile.TemporaryDirectory(prefix="suite-") as scratch:
         jail = Jail.build(Path(scratch).resolve() / "jail", task.language, "verifiers", confined)
-        write_files(jail.folder / "project", sources | others | task.hidden)
+        write_files(jail.project, sources | others | task.hidden)
         for number, (command, evidence) in enumerate(task.language.verifications):
             log = Path(scratch, f"{number}.log")
             with jail.running(command, {}, log) as process:
