@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import math
 import secrets
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -23,6 +25,7 @@ from lsp_agent.models.wire.formats import classes_of
 Limit = Literal["step limit", "cost cap", "provider"]
 
 _TIMEOUT_SECONDS = 900
+GRACE_SECONDS = 10
 _PASSED_ON = ("anthropic-beta", "anthropic-version")
 _NO_FAULT_OF_THE_AGENT = (401, 402, 403, 404, 408, 429)
 _NO_USE_TRYING_AGAIN = (401, 402, 403, 404)
@@ -55,6 +58,7 @@ class Relay:
         """What the run must end for."""
         self._outage: str | None = None
         self._answered = False
+        self._hang_up_at = math.inf
 
     @property
     def excuse(self) -> str | None:
@@ -63,7 +67,7 @@ class Relay:
 
     @contextmanager
     def serving(self, listener: socket.socket) -> Iterator[None]:
-        """On leaving, waits for responses that are under way: they are paid for."""
+        """On leaving, waits a little for responses that are under way, as their usage comes last."""
         relay = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -86,6 +90,7 @@ class Relay:
             try:
                 yield
             finally:
+                self._hang_up_at = time.monotonic() + GRACE_SECONDS
                 server.shutdown()
 
     def _handle(self, agent: BaseHTTPRequestHandler, client: httpx.Client) -> None:
@@ -126,9 +131,10 @@ class Relay:
             for chunk in response.iter_bytes():
                 size += len(chunk)
                 stream.feed(chunk)
-                # An agent may hang up before the last event, which has the usage.
                 with suppress(OSError):
                     agent.wfile.write(chunk)
+                if time.monotonic() > self._hang_up_at:
+                    break
         finally:
             stream.close()
             outcome = stream.outcome()

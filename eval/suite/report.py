@@ -31,6 +31,8 @@ def read_rows(path: Path) -> list[Row]:
 
 
 def report(rows: Sequence[Row]) -> str:
+    if not rows:
+        raise ExplainedError("There are no rows to sum up.")
     models = dict.fromkeys(row.model for row in rows)
     return "\n\n".join(_section(model, [row for row in rows if row.model == model]) for model in models)
 

@@ -2,16 +2,20 @@
 
 import os
 import shlex
+import socket
 
+import httpx
 import msgspec
 import pytest
 
+from eval.suite import relay
 from eval.suite.__main__ import main
+from eval.suite.provider import reach
 from eval.suite.report import read_rows, report
 from eval.suite.runs import Row
 from eval.suite.task import TASKS
 from tests.rig.project import real_program
-from tests.rig.scripted_model import call
+from tests.rig.scripted_model import Reply, call
 
 ANSWER = "/account/close\n/admin/reset\n/import\n/logout\n"
 
@@ -59,6 +63,25 @@ def test_a_refused_key_ends_the_suite(run, capsys):
     code, (row,) = run("--runs", "3")
     assert (code, row.outcome, row.ending) == (1, "void", "provider")
     assert "HTTP 401" in capsys.readouterr().err
+
+
+@pytest.mark.usefixtures("run")
+def test_the_relay_serves_one_model_and_charges_for_a_response_that_never_ends(model, monkeypatch):
+    monkeypatch.setattr(relay, "GRACE_SECONDS", 0)
+    model.script(Reply("Endless", hold_at="End"))
+    purse = relay.Purse(1)
+    between = relay.Relay(reach("deepseek/deepseek-flash", model.base_url, None, None), purse, 1, "compact")
+
+    def ask(name):
+        body = {"model": name, "stream": True, "messages": [{"role": "user", "content": "Go."}]}
+        url, headers = f"{between.base_url}/chat/completions", {"authorization": f"Bearer {between.key}"}
+        with httpx.stream("POST", url, headers=headers, json=body, verify=False, trust_env=False) as response:
+            return response.status_code
+
+    with between.serving(socket.create_server(("127.0.0.1", between.port))):
+        assert [ask("deepseek-v4-pro"), ask("deepseek-flash"), ask("deepseek-flash")] == [400, 200, 400]
+    assert (len(model.requests), between.limit, between.usage.cost_usd) == (1, "step limit", None)
+    assert purse.spent > 0
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from eval.suite import gate
 from eval.suite.arms import ARMS
 from eval.suite.exercism import load_exercises
 from eval.suite.runs import Runner
+from eval.suite.task import TASKS as FOLDER
 from eval.suite.task import load_tasks, write_files
 from eval.suite.verifier import collect, fault_in
 from lsp_agent.system.errors import ExplainedError
@@ -96,6 +97,15 @@ PASSING_TEST = "import unittest\nclass T(unittest.TestCase):\n    def test(self)
 def test_a_shortcut_does_not_pass(name, files):
     task = require(TASKS[name])
     assert fault_in(task, task.fixture | files)
+
+
+def test_a_task_file_is_read_as_it_is_saved(tmp_path):
+    text = (FOLDER / "go/lost-error.toml").read_text()
+    write_files(tmp_path, {"go/lost-error.toml": "\ufeff" + text.replace("\n", "\r\n")})
+    assert load_tasks(tmp_path) == [TASKS["go/lost-error"]]
+    write_files(tmp_path, {"go/lost-error.toml": text.replace("[hidden]", "[hiden]")})
+    with pytest.raises(ExplainedError, match=r"lost-error\.toml: .*hiden"):
+        load_tasks(tmp_path)
 
 
 def test_a_frozen_file_must_stay():
