@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import random
 import subprocess
 import threading
 import time
@@ -10,6 +11,7 @@ import inotify_simple
 import pytest
 
 from lsp_agent.runtime.project import Project
+from lsp_agent.system.files import signature_of
 from lsp_agent.workspace.files import Workspace
 from tests.rig.samples import SHOP
 
@@ -103,3 +105,42 @@ async def test_a_change_before_the_first_listing_is_not_missed(project):
         await parts.scan.refresh()
     await parts.close()
     assert list(events) == [project / "early.py"]
+
+
+async def test_only_what_is_new_is_listed_and_ignore_files_still_hold(changes):
+    await changes("printf '/sub/top\\nsub/in/*.o\\n' >> .gitignore; mkdir sub/in; echo > sub/in/keep")
+    made = "echo > sub/top; echo > sub/in/top; echo > sub/in/x.o; mkdir 'é [x]'; echo > 'é [x]/!a*.'; echo > build/y"
+    assert await changes(made) == {"sub/in/top": "CREATED", "é [x]/!a*.": "CREATED"}
+    search = changes.parts.search
+    assert (await search.files_at({str(changes.parts.workspace.root / "sub/in/top")})).files == [
+        str(changes.parts.workspace.root / "sub/in/top")
+    ]
+    assert await changes("mv sub ../away; mkdir sub") == dict.fromkeys(
+        ("sub/b", "sub/in/keep", "sub/in/top"), "DELETED"
+    )
+    assert await changes("echo > sub/b; echo > ../away/other") == {"sub/b": "CREATED"}
+
+
+async def test_a_file_that_is_no_longer_ignored_is_followed_but_was_not_created(changes):
+    if changes.parts.scan.is_watching:
+        assert await changes("echo '*.log' > .gitignore; echo > z") == {".gitignore": "CHANGED", "z": "CREATED"}
+        assert await changes("echo 2 >> build/deep/c") == {"build/deep/c": "CHANGED"}
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_after_any_commands_the_scan_agrees_with_a_fresh_listing(changes, seed):
+    chance, parts = random.Random(seed), changes.parts
+
+    def place():
+        return "/".join(chance.choices(["sub", "p", "q", "build"], k=chance.randint(1, 2)))
+
+    def command():
+        here, there, name = place(), place(), chance.choice(["f", "g"])
+        writing = f"mkdir -p {here}; echo {chance.random()} > {here}/{name}"
+        moving = f"[ -e {there} ] || mv {here} {there}"
+        return chance.choice([writing, writing, moving, f"rm -rf {here}", f"mkdir -p {here}", f"rm {here}/{name}"])
+
+    for _ in range(15):
+        await changes(script := f"exec 2>&-; {command()}; {command()}; true")
+        listed = (await parts.search.files_on_disk(parts.workspace.root)).files
+        assert parts.scan.files == {file: signature_of(file) for file in listed}, script

@@ -34,18 +34,22 @@ class FolderWatch:
             asyncio.get_running_loop().add_reader(self._inotify.fileno(), self._read)
             self.working = True
 
-    def watch(self, folders: set[str]) -> bool:
-        """Whether any of them was not being watched."""
-        added = False
+    def watch(self, folders: set[str]) -> set[str]:
+        """Returns those that were not being watched."""
+        added = set()
         for folder in folders.difference(self._folders.values()) if self.working else ():
             try:
                 self._folders[self._inotify.add_watch(folder, self._mask)] = folder
-                added = True
+                added.add(folder)
             except OSError as error:
                 if error.errno in (errno.ENOSPC, errno.ENOMEM):
                     self.close()  # Half a watch is no use, and the user's other programs need watches too.
-                    return False
+                    return set()
         return added
+
+    def forget(self, folders: set[str]) -> None:
+        """A watch follows a folder that is moved, so it says nothing of a new one of the same name."""
+        self._folders = {watch: folder for watch, folder in self._folders.items() if folder not in folders}
 
     def drain(self) -> set[str] | None:
         """The paths touched since the last call. None if events were lost, or are not being heard."""

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -166,10 +166,11 @@ class Navigator:
 
     async def _diagnostics(self, arguments: LspArguments) -> str:
         found = await survey(self._pool, self._search, [self._workspace.resolve(arguments.file_path or ".")], _SECONDS)
+        name, withholds = cache(self._workspace.name), cache(self._workspace.withholds)
         lines = [
-            f"{item.describe_to_model(self._workspace.name(item.path))}\n    {item.source_line[:_LINE_LENGTH]}"
+            f"{item.describe_to_model(name(item.path))}\n    {item.source_line[:_LINE_LENGTH]}"
             for item in sorted(found.diagnostics, key=lambda item: not item.is_error)
-            if not self._workspace.withholds(item.path)
+            if not withholds(item.path)
         ]
         lines += (f"Not checked: {reason}" for reason in found.unavailable)
         return "\n".join(lines) or f"No errors or warnings in {count(found.files, 'file')}."

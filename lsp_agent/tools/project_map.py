@@ -21,6 +21,7 @@ from lsp_agent.language.dependents import module_word
 from lsp_agent.language.outline import WORD, Declaration
 from lsp_agent.language.pool import ServerPool
 from lsp_agent.language.symbols import Symbols
+from lsp_agent.system.aside import aside_if_many
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.workspace.files import Workspace
 from lsp_agent.workspace.scan import DiskScan
@@ -53,14 +54,11 @@ def project_map_tools(pool: ServerPool, search: Search, scan: DiskScan) -> list[
 
     async def project_map(arguments: MapArguments, turn: Turn) -> str:
         await scan.refresh()
-        suffixes = {suffix for spec in pool.placement.specs for suffix in spec.extensions}
+        suffixes = tuple({suffix for spec in pool.placement.specs for suffix in spec.extensions})
         listing = await search.glob(workspace.resolve(arguments.path))
-        files = [
-            Path(file)
-            for file in listing.files
-            if os.path.splitext(file)[1] in suffixes and not workspace.withholds(file)
-        ]
-        read = sorted(files, key=lambda path: len(path.parts))[:_FILES_READ]
+        served = (file for file in listing.files if file.endswith(suffixes) and not workspace.withholds(file))
+        files = await aside_if_many(len(listing.files), list, served)
+        read = [*map(Path, sorted(files, key=lambda file: file.count(os.sep))[:_FILES_READ])]
         index = await _index(workspace, read)
         outlines: dict[Path, list[Declaration]] = {}
         with contextlib.suppress(TimeoutError):

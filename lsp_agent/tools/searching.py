@@ -8,6 +8,7 @@ from msgspec import Meta
 
 from lsp_agent.agent.tool import Arguments, Tool, ToolError
 from lsp_agent.agent.turn import Turn
+from lsp_agent.system.aside import aside_if_many
 from lsp_agent.workspace.files import Workspace
 from lsp_agent.workspace.search import MAX_OUTPUT_BYTES, Search
 
@@ -50,8 +51,9 @@ def searching_tools(workspace: Workspace, search: Search) -> list[Tool[Any]]:
         target = existing(arguments.path)
         matches = await search.grep(arguments.pattern, target, arguments.glob)
         # Even whether a secret matches is withheld. The guard has judged the target itself.
-        files = [file for file in matches.lines if not workspace.withholds(file, target)]
-        lines = [f"{name(file)}:{line}" for file in files for line in matches.lines[file]]
+        files = (file for file in matches.lines if not workspace.withholds(file, target))
+        rows = (f"{name(file)}:{line}" for file in files for line in matches.lines[file])
+        lines = await aside_if_many(sum(map(len, matches.lines.values())), list, rows)
         return "\n".join(lines if matches.complete else [TOO_MANY, *lines]) or NO_MATCHES
 
     async def glob(arguments: GlobArguments, turn: Turn) -> str:

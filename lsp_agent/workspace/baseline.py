@@ -78,6 +78,11 @@ class Baseline(Listener):
         """The scan must be fresh. A cancellation does not stop it, as the stale files would be forgotten."""
         await asyncio.shield(self._update())
 
+    async def prepare(self) -> None:
+        """Do the first update, which is the long one, ahead of any command."""
+        if self._stale is None:
+            await self.update()
+
     @contextlib.contextmanager
     def held(self, named: Iterable[Path]) -> Iterator[Earlier]:
         """The files as they are now, whatever other commands do meanwhile."""
@@ -139,11 +144,11 @@ class Baseline(Listener):
     async def _update(self) -> None:
         async with self._lock:
             listed = self._scan.files
-            stale, self._stale = set(listed) if self._stale is None else self._stale, set()
-            for file in stale:
+            stale, self._stale = self._stale, set()
+            for file in stale or ():
                 if isinstance(old := self._kept.pop(file, None), Copy):
                     self._copied_bytes -= old.size
-            wanted = {file: listed[file] for file in stale if file in listed}
+            wanted = listed.copy() if stale is None else {file: listed[file] for file in stale if file in listed}
             size = sum(signature[2] for signature in wanted.values())
             if size > _COPIED_WITHOUT_GIT_BYTES or len(wanted) > _COPIED_WITHOUT_GIT_FILES:
                 self._kept |= await self._git.matching(wanted)

@@ -1,7 +1,7 @@
 """Learn what commands and other programs change on disk, since editors do not watch it for us.
 
-Where folders can be watched, only the files that were touched are looked at, and the project is listed again
-only when something new appears. Elsewhere, each refresh compares the whole project.
+Where folders can be watched, only the files that were touched are looked at, and only what is new is listed.
+Elsewhere, each refresh compares the whole project.
 """
 
 import asyncio
@@ -9,20 +9,26 @@ import contextlib
 import math
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
+from lsp_agent.system.aside import aside_if_many
 from lsp_agent.system.files import Signature, signature_of
 from lsp_agent.system.folder_watch import FolderWatch
 from lsp_agent.workspace.files import DiskEvent, FileError, Listener, Workspace
-from lsp_agent.workspace.search import NEVER_SOURCE, Search
+from lsp_agent.workspace.search import NEVER_SOURCE, Search, within
 
 MAX_FILES = 200_000
 _SETTLE_SECONDS = 0.05
 _POLL_SECONDS = 2
 _POLLING_SHARE = 0.03
 _FEW_FOLDERS = 8
+_FEW_PLACES = 200
+"""For more, it is as quick to list the whole project."""
+_IGNORE_FILES = (".gitignore", ".ignore", ".rgignore")
+_CLOCK_SLACK_NS = 2_000_000_000
+"""The coarsest tick of a file system's clock."""
 
 Events = dict[Path, DiskEvent]
 
@@ -38,7 +44,9 @@ class DiskScan(Listener):
         self._listed = False
         self._folders: set[str] = set()
         self._holders: set[str] = set()
-        """The folders with a listed file in them."""
+        """The folders that have had a listed file somewhere under them."""
+        self._looked = 0
+        """When the last refresh began, in the unit of file times."""
         self._ignored: set[str] = set()
         self._announced: set[str] = set()
         self._unconfirmed: set[str] = set()
@@ -46,6 +54,8 @@ class DiskScan(Listener):
         self.files: dict[str, Signature] = {}
         """What is on disk and not ignored."""
         self.too_large = False
+        self.has_looked = asyncio.Event()
+        """Set once the first refresh is over."""
         workspace.listeners.append(self)
 
     @cached_property
@@ -110,14 +120,19 @@ class DiskScan(Listener):
         async with self._lock:
             if self.too_large:
                 return
-            touched = self._watch.drain()
+            began, touched = time.time_ns(), self._watch.drain()
             if not self._listed or touched is None:
-                await self._relist(None)
-            elif any(map(self._is_stranger, touched)):
-                await self._relist(touched)
+                await self._relist(None, None)
+            elif any(os.path.basename(path) in _IGNORE_FILES for path in touched):
+                self._ignored.clear()
+                await self._relist(touched, None)
+            elif strangers := set(filter(self._is_stranger, touched)):
+                await self._relist(touched, strangers | self._unconfirmed)
             else:
                 candidates = [path for path in touched if path in self.files]
                 self._announce(self._take(candidates, _signatures(candidates)))
+            self._looked = began
+            self.has_looked.set()
 
     def _is_stranger(self, path: str) -> bool:
         """Whether only a new listing can tell what became of it. A file that has come and gone needs none."""
@@ -125,43 +140,82 @@ class DiskScan(Listener):
             return False
         return os.path.lexists(path) or path in self._folders
 
-    async def _relist(self, touched: set[str] | None) -> None:
-        """With None, any file may have changed."""
+    async def _relist(self, touched: set[str] | None, places: set[str] | None) -> None:
+        """With None for `touched` any file may have changed, and with None for `places` any may have come or gone."""
         first = not self._listed
         self._announced.clear()
+        moved = self._forget_folders(touched)
         try:
-            reshaped = touched is None or any(path in self._folders or os.path.isdir(path) for path in touched)
-            listing = await self._list(reshaped=reshaped)
+            listing, places = await self._list(places, touched or set())
         except FileError:
             return
-        candidates = listing | self.files.keys() if touched is None else (listing ^ self.files.keys()) | touched
-        now = await asyncio.to_thread(_signatures, candidates & listing)
-        self._ignored.update(path for path in touched or () if path not in listing and os.path.isfile(path))
+        if touched is None or places is None:
+            candidates = listing | self.files.keys() if touched is None else (listing ^ self.files.keys()) | touched
+            present = candidates & listing
+        else:
+            candidates = listing | touched | places | set(within(self.files, moved))
+            present = listing | (touched.difference(within(touched, places)) & self.files.keys())
+        now = await aside_if_many(len(present), _signatures, present)
+        self._ignored.update(path for path in touched or () if path not in present and os.path.isfile(path))
         # What we wrote meanwhile is recorded already, and more freshly.
         events = self._take(candidates - self._announced, now)
         self._unconfirmed &= self._announced
         if first:  # A server may have read a file before this first look at it, and it may have changed between.
             events = {file: event for file, event in events.items() if file in now and now[file][1] >= self._began}
-        self._announce({} if self.too_large else events)
+        self._announce({} if self.too_large else events, self._revealed(events, touched))
 
-    async def _list(self, *, reshaped: bool) -> set[str]:
-        """Listed again after new watches are added, so that nothing falls between the two.
+    def _forget_folders(self, touched: set[str] | None) -> set[str]:
+        """Returns the folders that were touched, each of which may now be another one, or none."""
+        moved = self._folders.intersection(touched or ())
+        if doubtful := set(self._folders if touched is None else within(self._folders, moved)):
+            self._folders -= doubtful
+            self._holders -= doubtful
+            self._watch.forget(doubtful)
+        return moved
 
-        `reshaped` says that a folder may have come or gone.
+    async def _list(self, places: set[str] | None, touched: set[str]) -> tuple[set[str], set[str] | None]:
+        """The files, and the places that they are all of. None stands for the whole project.
+
+        A folder is listed again once it is watched, so that nothing falls between the two.
         """
+        root = self._workspace.root
         while True:
-            listing = await self._search.files_on_disk(self._workspace.root)
+            began, places = time.time_ns(), places if places and len(places) <= _FEW_PLACES else None
+            listing = await (self._search.files_at(places) if places else self._search.files_on_disk(root))
+            if places and not (listing.complete and len(listing.files) + len(self.files) <= MAX_FILES):
+                places = None  # Only the whole listing tells whether there are too many.
+                continue
             if not listing.complete or len(listing.files) > MAX_FILES:
                 self.too_large = True
                 self._watch.close()
-                return set()
+                return set(), None
             self._listed = True
-            holders = {file.rpartition(os.sep)[0] for file in listing.files}
-            if self._watch.working and (reshaped or holders != self._holders):
-                self._folders = await asyncio.to_thread(_folders, str(self._workspace.root), holders)
-                self._holders = holders
-            if not (reshaped := self._watch.watch(self._folders)):
-                return set(listing.files)
+            watched = await self._watch_around(listing.files, touched)
+            if places and watched:
+                places |= watched.difference(within(watched, places))
+            elif not await aside_if_many(len(watched), _changed_since, watched, began):
+                return set(listing.files), places
+
+    async def _watch_around(self, files: list[str], touched: set[str]) -> set[str]:
+        """Returns the folders that were not being watched."""
+        if not self._watch.working:
+            return set()
+        root = str(self._workspace.root)
+        holders = await aside_if_many(len(files), _holders, root, files) - self._holders
+        self._holders |= holders
+        parents = {os.path.dirname(path) for path in touched - self._folders if os.path.isdir(path)}
+        starts = holders | parents & self._folders
+        folders = holders | await asyncio.to_thread(_beside, starts, self._holders, self._folders) if starts else set()
+        self._folders |= folders
+        return self._watch.watch(folders)
+
+    def _revealed(self, events: Mapping[str, DiskEvent], touched: set[str] | None) -> set[str]:
+        """Files that were there all along, and are only no longer ignored. To undo their making would lose them."""
+        if touched is None:
+            return set()
+        new = (file for file, event in events.items() if event == DiskEvent.CREATED)
+        old = {file for file in new if self.files[file][1] < self._looked}
+        return old.difference(within(old, touched))
 
     def _take(self, candidates: Iterable[str], now: Mapping[str, Signature]) -> dict[str, DiskEvent]:
         events = {}
@@ -175,11 +229,10 @@ class DiskScan(Listener):
                 events[file] = DiskEvent.DELETED
         return events
 
-    def _announce(self, found: Mapping[str, DiskEvent]) -> None:
+    def _announce(self, found: Mapping[str, DiskEvent], revealed: Collection[str] = ()) -> None:
         events = {Path(file): event for file, event in found.items()}
-        if any(path.name in (".gitignore", ".ignore") for path in events):
-            self._ignored.clear()
         self._workspace.announce(events, but=self)
+        events = {path: event for path, event in events.items() if str(path) not in revealed}
         for collector in self._collectors:
             for path, event in events.items():
                 # A file that is made and then written to is still new, and one that is made and removed never was.
@@ -193,23 +246,32 @@ def _signatures(files: Iterable[str]) -> dict[str, Signature]:
     return {file: signature for file in files if (signature := signature_of(file))}
 
 
-def _folders(root: str, holders: Iterable[str]) -> set[str]:
-    """Those that hold listed files, and those beside them where a file may yet appear.
+def _changed_since(folders: Iterable[str], moment: int) -> bool:
+    return any(not (now := signature_of(folder)) or now[1] > moment - _CLOCK_SLACK_NS for folder in folders)
 
-    A folder with no listed file is empty or ignored. It is watched, but only an empty one is entered.
-    """
+
+def _holders(root: str, files: Iterable[str]) -> set[str]:
     folders = {root}
-    for folder in holders:
+    for folder in {file.rpartition(os.sep)[0] for file in files}:
         while folder not in folders and folder.startswith(root):
             folders.add(folder)
             folder = os.path.dirname(folder)
-    unexplored = [(folder, True) for folder in folders]
+    return folders
+
+
+def _beside(starts: set[str], holders: set[str], known: set[str]) -> set[str]:
+    """The folders under these where a file may yet appear.
+
+    A folder with no listed file is empty or ignored. It is watched, but only an empty one is entered.
+    """
+    folders, unexplored = set(), list(starts)
     while unexplored:
-        folder, has_listed_files = unexplored.pop()
+        folder = unexplored.pop()
         with contextlib.suppress(OSError), os.scandir(folder) as found:
             entries = [entry for entry in found if entry.name not in NEVER_SOURCE]
             inner = [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
-            if has_listed_files or len(inner) == len(entries) <= _FEW_FOLDERS:
-                unexplored += ((path, False) for path in inner if path not in folders)
-                folders.update(inner)
+            if folder in holders or len(inner) == len(entries) <= _FEW_FOLDERS:
+                fresh = [path for path in inner if path not in holders and path not in known]
+                unexplored += fresh
+                folders.update(fresh)
     return folders

@@ -1,12 +1,15 @@
 """Find files and text with ripgrep, which knows the ignore files, and see unsaved buffers too."""
 
 import os
+import re
 from bisect import bisect_right
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Set
+from functools import cache
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
+from lsp_agent.system.aside import aside_if_many
 from lsp_agent.system.processes import Finished, Processes
 from lsp_agent.workspace.files import FileError, Workspace
 
@@ -15,6 +18,7 @@ MAX_OUTPUT_BYTES = 16 << 20
 NEVER_SOURCE = (".git", ".hg", ".jj", "__pycache__", ".venv", "node_modules")
 _WALK = ("--hidden", "--no-require-git", "--no-messages", *(f"--glob=!{name}" for name in NEVER_SOURCE))
 _MATCH = ("--line-number", "--crlf", "--max-columns=500", "--max-columns-preview")
+_UNPLAIN = re.compile(r"[^A-Za-z0-9_/-]+")
 
 
 class Listing(NamedTuple):
@@ -33,15 +37,27 @@ class Search:
     def __init__(self, workspace: Workspace, processes: Processes) -> None:
         self._workspace, self._processes = workspace, processes
 
-    async def files_on_disk(self, folder: Path) -> Listing:
-        found = await self._ripgrep("--files", *_WALK, "--", folder)
+    async def files_on_disk(self, folder: Path, *options: str, stdin: bytes | None = None) -> Listing:
+        found = await self._ripgrep("--files", *_WALK, *options, "--", folder, stdin=stdin)
         return Listing(os.fsdecode(found.stdout).split("\0")[:-1], not found.cut_short)
 
+    async def files_at(self, places: Set[str]) -> Listing:
+        """The part of the project's listing that is at or under these paths. Not for Windows.
+
+        The walk starts at the root, so that ignore files mean what they always do. One more of them, which is the
+        weakest, turns it back everywhere else.
+        """
+        root = self._workspace.root
+        ways = [_UNPLAIN.sub("*", os.path.relpath(place, root)).split(os.sep) for place in places]
+        rules = {f"!{name}" for way in ways for name in way} | {f"!**/{way[-1]}/**" for way in ways}
+        listing = await self.files_on_disk(root, "--ignore-file=/dev/stdin", stdin="\n".join(["*", *rules]).encode())
+        return listing._replace(files=within(listing.files, places))
+
     async def glob(self, folder: Path, pattern: str | None = None) -> Listing:
-        listing = await self.files_on_disk(folder)
+        listing = await self.files_on_disk(folder, *_name_filter(pattern))
         new = [path for path in self._workspace.buffers if path.is_relative_to(folder) and not path.exists()]
         files = filter(_glob_filter(self._workspace.root, folder, pattern), [*listing.files, *map(str, new)])
-        return Listing(sorted(files), listing.complete)
+        return Listing(await aside_if_many(len(listing.files), sorted, files), listing.complete)
 
     async def grep(self, pattern: str, target: Path, glob: str | None = None) -> Matches:
         wanted = _glob_filter(self._workspace.root, target if target.is_dir() else target.parent, glob)
@@ -49,14 +65,17 @@ class Search:
         if target.is_dir() or target.is_file():
             where: tuple[str | Path, ...] = ("--with-filename", *_WALK, *_name_filter(glob), "--", target)
             found = await self._ripgrep(*_MATCH, f"--regexp={pattern}", *where)
-        lines: dict[str, list[str]] = {}
-        for row in found.stdout.split(b"\n")[:-1]:
-            file, _, line = row.partition(b"\0")
-            lines.setdefault(os.fsdecode(file), []).append(line.decode(errors="replace").removesuffix("\r"))
-        lines |= await self._grep_buffers(pattern, target)
-        return Matches(
-            {file: lines[file] for file in sorted(lines) if lines[file] and wanted(file)}, not found.cut_short
-        )
+        unsaved = await self._grep_buffers(pattern, target)
+
+        def by_file() -> dict[str, list[str]]:
+            lines: dict[str, list[str]] = {}
+            for row in found.stdout.split(b"\n")[:-1]:
+                file, _, line = row.partition(b"\0")
+                lines.setdefault(os.fsdecode(file), []).append(line.decode(errors="replace").removesuffix("\r"))
+            lines |= unsaved
+            return {file: lines[file] for file in sorted(lines) if lines[file] and wanted(file)}
+
+        return Matches(await aside_if_many(found.stdout.count(b"\n"), by_file), not found.cut_short)
 
     async def mentions(self, words: Collection[str], folder: Path, suffixes: Collection[str]) -> dict[str, set[str]]:
         """For each file that holds any of the words, which."""
@@ -107,6 +126,16 @@ class Search:
         if found.code == 2 and found.stderr and not found.stdout:
             raise FileError(found.stderr.decode(errors="replace").strip())
         return found
+
+
+def within(paths: Iterable[str], places: Set[str]) -> list[str]:
+    """Those that are one of the places, or under one."""
+
+    @cache
+    def is_inside(folder: str) -> bool:
+        return folder in places or (bool(folder) and is_inside(folder.rpartition(os.sep)[0]))
+
+    return [path for path in paths if path in places or is_inside(path.rpartition(os.sep)[0])] if places else []
 
 
 def _name_filter(glob: str | None) -> tuple[str, ...]:
