@@ -20,6 +20,7 @@ from lsp_agent.system.paths import artifacts_folder
 
 LISTED = 200
 _EXCERPT_LENGTH = 100
+_INDEXING_SECONDS = 0.01
 _TITLED = "root = ? AND title != '' AND parent IS NULL"
 
 
@@ -114,17 +115,23 @@ class Archive(NamedTuple):
             f" WHERE {_TITLED} AND as_of IS NOT updated",
             (self.root.as_uri(),),
         ).fetchall()
-        for (session,) in stale:
+        while stale:
+            # A commit for each would take most of the time, and one for all would hold up the editor.
             with writing(self.database) as database:
-                noted = database.execute(
-                    "INSERT INTO indexed_sessions (session, as_of) SELECT id, updated FROM sessions WHERE id = ?1"
-                    " ON CONFLICT (session) DO UPDATE SET as_of = excluded.as_of"
-                    " RETURNING number, (SELECT title FROM sessions WHERE id = ?1)",
-                    (session,),
-                ).fetchall()
-                rows = [(number, f"{title}\n{self._talk(session)}") for number, title in noted]
-                database.executemany("REPLACE INTO session_words (rowid, words) VALUES (?, ?)", rows)
+                deadline = time.monotonic() + _INDEXING_SECONDS
+                while stale and time.monotonic() < deadline:
+                    self._index_one(database, *stale.pop())
             await asyncio.sleep(0)
+
+    def _index_one(self, database: sqlite3.Connection, session: str) -> None:
+        noted = database.execute(
+            "INSERT INTO indexed_sessions (session, as_of) SELECT id, updated FROM sessions WHERE id = ?1"
+            " ON CONFLICT (session) DO UPDATE SET as_of = excluded.as_of"
+            " RETURNING number, (SELECT title FROM sessions WHERE id = ?1)",
+            (session,),
+        ).fetchall()
+        rows = [(number, f"{title}\n{self._talk(session)}") for number, title in noted]
+        database.executemany("REPLACE INTO session_words (rowid, words) VALUES (?, ?)", rows)
 
     def _talk(self, session: str) -> str:
         query = "SELECT body FROM entries WHERE session = ? AND kind IN ('user', 'assistant') ORDER BY seq"

@@ -1,5 +1,6 @@
 """Tell the user how an edit is coming along, file by file, while the model is still writing it."""
 
+import asyncio
 from pathlib import Path
 
 from lsp_agent.agent.events import PatchProgress
@@ -19,6 +20,7 @@ class Progress:
         self._previews: dict[str, EditPreview] = {}
         self._paths: dict[str, Path] = {}
         self._streaming: dict[str, dict[Path, tuple[int, int]]] = {}
+        self._unsent: dict[tuple[str, Path], tuple[int, int]] = {}
 
     def feed(self, delta: CallDelta) -> None:
         tool = self._tools.get(delta.name)
@@ -33,10 +35,18 @@ class Progress:
             except FileError:
                 continue
             if reported.get(path) != counts:
-                reported[path] = counts
-                self._turn.emit(PatchProgress(delta.call_id, path, "streaming", *counts))
+                if not self._unsent:
+                    asyncio.get_running_loop().call_soon(self._send)
+                reported[path] = self._unsent[delta.call_id, path] = counts
+
+    def _send(self) -> None:
+        """Deltas that came together make one report for each file, so that a fast stream floods no editor."""
+        unsent, self._unsent = self._unsent, {}
+        for (call_id, path), counts in unsent.items():
+            self._turn.emit(PatchProgress(call_id, path, "streaming", *counts))
 
     def applied(self, call_id: str, change: Change) -> None:
+        self._send()
         streamed = self._streaming.pop(call_id, {})
         # A file that was named but needed no edit is done too.
         final = dict.fromkeys(streamed, (0, 0)) | {edit.path: (edit.added, edit.removed) for edit in change.edits}
@@ -44,6 +54,7 @@ class Progress:
             self._turn.emit(PatchProgress(call_id, path, "applied", *counts))
 
     def fail(self, call_id: str) -> None:
+        self._send()
         for path, counts in self._streaming.pop(call_id, {}).items():
             self._turn.emit(PatchProgress(call_id, path, "failed", *counts))
 
