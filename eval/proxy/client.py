@@ -50,29 +50,32 @@ class Client:
         self, command: Sequence[str], environment: Mapping[str, str], cwd: Path, log: Path, settings: Message
     ) -> None:
         """`settings` are by section, as the server asks for them."""
-        self._name, self._log, self._settings = Path(command[0]).name, log, settings
+        self._name, self._log = Path(command[0]).name, log
+        self.handlers: dict[str, Callable[[Message], Any]] = {
+            "workspace/configuration": lambda params: [settings.get(item.get("section")) for item in params["items"]]
+        }
         self._ids = itertools.count(1)
         self._unread = bytearray()
-        self._answers: dict[int, tuple[float, Message]] = {}
+        self.answers: dict[int, tuple[float, Message]] = {}
         self._notifications: list[tuple[float, bytes]] = []
         with log.open("ab") as errors:
             self.started = time.perf_counter()
-            self._process = psutil.Popen(
+            self.process = psutil.Popen(
                 command, env=environment, cwd=cwd, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors
             )
-        self._input, self._output = self._process.stdin, self._process.stdout.fileno()
+        self._input, self._output = self.process.stdin, self.process.stdout.fileno()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        processes.kill(processes.tree(self._process))
-        self._process.communicate()
+        processes.kill(processes.tree(self.process))
+        self.process.communicate()
 
     @property
     def cpu_seconds(self) -> float:
         """So far, the server's children included."""
-        return sum(map(processes.cpu_seconds, processes.tree(self._process)))
+        return sum(map(processes.cpu_seconds, processes.tree(self.process)))
 
     def notify(self, method: str, params: Message) -> None:
         self._write(_frame(notification(method, params)))
@@ -89,11 +92,21 @@ class Client:
         self.listen(0)
         sent = time.perf_counter()
         self._write(data)
-        self._read_until(lambda: numbered.keys() <= self._answers.keys(), method)
-        stamps, answers = zip(*map(self._answers.pop, numbered), strict=True)
+        self._read_until(lambda: numbered.keys() <= self.answers.keys(), method)
+        stamps, answers = zip(*map(self.answers.pop, numbered), strict=True)
         if errors := [answer["error"] for answer in answers if "error" in answer]:
             raise self._failure(f"refused {method}: {errors[0]}")
         return Timed(sent, max(stamps), [answer["result"] for answer in answers])
+
+    def ask(self, method: str, params: Message) -> int:
+        """Send a request without waiting, and return its id."""
+        self._write(_frame(notification(method, params) | {"id": (number := next(self._ids))}))
+        return number
+
+    def take_waiting(self) -> list[bytes]:
+        """The notifications that have come and were not yet taken."""
+        taken, self._notifications = self._notifications, []
+        return [body for _, body in taken]
 
     def listen(self, seconds: float) -> None:
         """Pause, while still stamping what comes and answering what is asked."""
@@ -139,11 +152,9 @@ class Client:
         if "id" not in message:
             self._notifications.append((stamp, body))
         elif "method" not in message:
-            self._answers[message["id"]] = stamp, message
+            self.answers[message["id"]] = stamp, message
         else:
-            result = None
-            if message["method"] == "workspace/configuration":
-                result = [self._settings.get(item.get("section")) for item in message["params"]["items"]]
+            result = self.handlers.get(message["method"], lambda _: None)(message.get("params"))
             self._write(_frame({"jsonrpc": "2.0", "id": message["id"], "result": result}))
 
     def _write(self, data: bytes) -> None:

@@ -60,6 +60,13 @@ class Editor:
         offset = self.texts[path].index(needle) + len(needle)
         return self._splice(path, offset, offset, typed)
 
+    def change(self, path: Path, text: str, changes: list[Message]) -> Message:
+        """Returns the `didChange` for changes that lead to this text."""
+        self.texts[path] = text
+        self._version += 1
+        document = self.document(path)["textDocument"] | {"version": self._version}
+        return notification("textDocument/didChange", {"textDocument": document, "contentChanges": changes})
+
     def wait_until_idle(self) -> None:
         """No message tells that a server has finished loading, but its use of the processor does."""
         for _ in range(_QUIET_ATTEMPTS):
@@ -71,10 +78,7 @@ class Editor:
 
     def _splice(self, path: Path, start: int, end: int, new: str) -> Message:
         change = {"range": {"start": self._position(path, start), "end": self._position(path, end)}, "text": new}
-        self.texts[path] = self.texts[path][:start] + new + self.texts[path][end:]
-        self._version += 1
-        document = self.document(path)["textDocument"] | {"version": self._version}
-        return notification("textDocument/didChange", {"textDocument": document, "contentChanges": [change]})
+        return self.change(path, self.texts[path][:start] + new + self.texts[path][end:], [change])
 
     def _position(self, path: Path, offset: int) -> Message:
         text = self.texts[path]

@@ -4,6 +4,7 @@ import heapq
 import os
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from lsp_agent.commands.places import write_place
 from lsp_agent.commands.quoting import Quoter
 from lsp_agent.language.excerpts import in_time
 from lsp_agent.language.outline import WORD
+from lsp_agent.system.aside import aside_if_many
 from lsp_agent.workspace.scan import DiskScan
 
 _SHOWN = 30
@@ -49,6 +51,7 @@ class Completer:
             # Where folders cannot be watched a refresh reads them all, which is too much for each key.
             if self._scan.is_watching or not (typed and self._scan.files):
                 await self._scan.refresh()
+            await self._sort_files()
             special = [Suggestion(f"@{DIAGNOSTICS}", "the project's errors and warnings")]
             found = [
                 *special * DIAGNOSTICS.startswith(typed),
@@ -58,10 +61,13 @@ class Completer:
             return mention.start(), found
         return len(text), []
 
+    async def _sort_files(self) -> None:
+        if self._listed != self._scan.files.keys():
+            listed = set(self._scan.files)
+            self._listed, self._sorted = listed, await aside_if_many(len(listed), self._names, listed)
+
     def _files(self, typed: str) -> list[Suggestion]:
         """Open files first, then those whose own name matches, then the shortest."""
-        if self._listed != self._scan.files.keys():
-            self._listed, self._sorted = set(self._scan.files), self._names(self._scan.files)
         opened = _fitting(self._names(map(str, self._workspace.buffers)), typed)
         best = list(dict.fromkeys([*opened, *_fitting(self._sorted, typed)]))[:_SHOWN]
         return [Suggestion(f"@{write_place(name)}", "open file" if name in opened else "file") for name in best]
@@ -75,15 +81,16 @@ class Completer:
     async def _declared(self, typed: str) -> list[Suggestion]:
         if len(typed) < 2 or not WORD.fullmatch(typed):
             return []
-        found = await in_time(self._symbols.search(typed), [], _SYMBOL_SECONDS)
-        places = {
-            word: place
-            for name, place in found
+        found = await in_time(self._symbols.names(typed), [], _SYMBOL_SECONDS)
+        withholds = cache(self._workspace.withholds)
+        files = {
+            word: file
+            for name, file in found
             for word in WORD.findall(name)[-1:]
-            if typed.lower() in word.lower() and not self._workspace.withholds(place.path)
+            if typed.lower() in word.lower() and not withholds(file)
         }
-        best = heapq.nsmallest(_SHOWN, places, key=lambda word: (not word.startswith(typed), len(word), word))
-        return [Suggestion(f"@{word}", self._workspace.name(places[word].path)) for word in best]
+        best = heapq.nsmallest(_SHOWN, files, key=lambda word: (not word.startswith(typed), len(word), word))
+        return [Suggestion(f"@{word}", self._workspace.name(files[word])) for word in best]
 
 
 def _fitting(names: Sequence[tuple[str, str]], typed: str) -> list[str]:

@@ -82,6 +82,10 @@ class Guard:
         _EXPOSED.set(await self.sandbox.exposed(self.policy))
         return problem
 
+    async def prepare_sandbox(self) -> None:
+        if self._policy.settings.sandbox != "off":
+            await self.sandbox.prepare(self.policy)
+
     async def confine(self, command: Sequence[str], grant: Grant) -> Confined:
         return await self.sandbox.confine(command, grant, self.policy)
 

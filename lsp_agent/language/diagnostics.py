@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -122,7 +123,13 @@ def _pair(
 
 
 def _identity(diagnostic: Diagnostic) -> Hashable:
-    return diagnostic.source, _UNSTABLE.sub("", diagnostic.message)
+    return diagnostic.source, _stable_part(diagnostic.message)
+
+
+@lru_cache(maxsize=4096)
+def _stable_part(message: str) -> str:
+    """Where there are thousands of errors, most say the same."""
+    return _UNSTABLE.sub("", message)
 
 
 def _locator(hunks: Sequence[Hunk]) -> Callable[[Diagnostic], Hashable]:

@@ -1,7 +1,6 @@
 """The running servers of one workspace: started when needed, restarted after a failure, stopped when idle."""
 
 import asyncio
-import os
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -71,8 +70,8 @@ class ServerPool(Listener):
 
     def main_servers(self, files: Collection[str]) -> dict[Key, Path]:
         """The installed servers of the project's main languages and of the open files, each with one of its files."""
-        suffixes = {suffix for spec in self.placement.specs for suffix in spec.extensions}
-        served = [file for file in files if os.path.splitext(file)[1] in suffixes]
+        suffixes = tuple({suffix for spec in self.placement.specs for suffix in spec.extensions})
+        served = [file for file in files if file.endswith(suffixes)]
         sample = [Path(file) for file in served[:: len(served) // _SAMPLED_FILES + 1]]
         places = [(each.key, path) for path in sample for each in self.placement.launches(path) if not each.obstacle]
         shares = Counter(key for key, _ in places).most_common(self._settings.max_servers // 2)

@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -73,8 +74,11 @@ class Symbols:
         return name[0] if name else ""
 
     def in_project(self, place: Place) -> bool:
-        folder = self._pool.placement.folder_of(place.path)
-        return folder is not None and set(place.path.relative_to(folder).parts).isdisjoint(NEVER_SOURCE)
+        return self._holds(place.path)
+
+    def _holds(self, path: Path) -> bool:
+        folder = self._pool.placement.folder_of(path)
+        return folder is not None and set(path.relative_to(folder).parts).isdisjoint(NEVER_SOURCE)
 
     async def outline(self, path: Path) -> list[Declaration]:
         return await outline(await self.server_for(path, "documentSymbolProvider"), path)
@@ -82,6 +86,22 @@ class Symbols:
     async def search(self, query: str) -> list[tuple[str, Place]]:
         """Declarations whose names resemble the query, by each main server's own measure."""
         found: list[tuple[str, Place]] = []
+        for server, symbols in await self._resembling(query):
+            texts: dict[str, tuple[Path, Document]] = {}
+            found += (
+                (each["name"], place) for each in symbols for place in self._places(server, [each["location"]], texts)
+            )
+        return found
+
+    async def names(self, query: str) -> list[tuple[str, Path]]:
+        """As `search` finds them, with only their files, so that none has to be read."""
+        path = cache(path_of)
+        found = (each for _, symbols in await self._resembling(query) for each in symbols)
+        return [(each["name"], file) for each in found if (file := path(each["location"]["uri"]))]
+
+    async def _resembling(self, query: str) -> list[tuple[LanguageServer, list[Json]]]:
+        found = []
+        is_ours = cache(lambda uri: (path := path_of(uri)) is not None and self._holds(path))
         for key, sample in self._pool.main_servers(self._scan.files).items():
             if (server := self._pool.find(key, sample)) is None:
                 continue
@@ -91,13 +111,8 @@ class Symbols:
                 with server.mirror.holding([sample]):
                     async with self._opening_mentions(server, query if WORD.fullmatch(query) else ""):
                         symbols = await server.call("workspace/symbol", {"query": query}) or ()
-                texts: dict[str, tuple[Path, Document]] = {}
-                found += (
-                    (each["name"], place)
-                    for each in symbols
-                    for place in self._places(server, [each["location"]], texts)
-                )
-        return [(name, place) for name, place in found if self.in_project(place)]
+                found.append((server, [each for each in symbols if is_ours(each["location"]["uri"])]))
+        return found
 
     async def with_body(self, place: Place) -> Place:
         """Runs on to the end of the declaration, where the server's outline gives that."""

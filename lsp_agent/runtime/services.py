@@ -19,6 +19,7 @@ from lsp_agent.agent.memory.reminding import Reminding
 from lsp_agent.agent.memory.store import Memories
 from lsp_agent.agent.meter import Meter
 from lsp_agent.agent.on_disk import OnDisk
+from lsp_agent.agent.preparing import Preparing
 from lsp_agent.agent.reasoning import ReasoningVeil
 from lsp_agent.agent.rejections import Rejections
 from lsp_agent.agent.turn import Observer, Turn
@@ -233,6 +234,7 @@ class Services:
         if dialogue.settings.check_edits:
             checker = Checker(project.pool, project.search, project.scan, self.settings.check_timeout)
             observers.append(Checking(turn, checker, project.scan, project.workspace))
+            observers.append(Preparing(self.disk, self.guard))
         if self.settings.reviewer_model:
             from lsp_agent.agent.vetting import Vetting
 

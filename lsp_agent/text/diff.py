@@ -1,13 +1,14 @@
 """Line differences, and the forms in which editors and people take them."""
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from lsp_agent.text.document import Document, Position, TextEdit, ending_of, split_lines
 
 # The exact algorithm keeps one bit per pair of lines. Past this many pairs, one that needs linear memory runs.
 _EXACT_PAIRS = 100_000_000
+_FEW_LINES = 64
 _MAX_EDITS = 50
 
 
@@ -27,17 +28,28 @@ def diff_lines(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
     from rapidfuzz.distance import Indel, Levenshtein
 
     if len(old) * len(new) <= _EXACT_PAIRS:
-        opcodes = Indel.opcodes(old, new)
-    else:
-        opcodes = Levenshtein.opcodes(old, new, score_hint=64)
-    hunks: list[Hunk] = []
-    for tag, start, end, new_start, new_end in opcodes.as_list():
-        if tag == "equal":
-            continue
-        if hunks and (hunks[-1].end, hunks[-1].new_end) == (start, new_start):
-            hunks[-1] = hunks[-1]._replace(end=end, new_end=new_end)
-        else:
-            hunks.append(Hunk(start, end, new_start, new_end))
+        return _between(Indel.opcodes(old, new).as_matching_blocks())
+    if (near := Levenshtein.distance(old, new, score_cutoff=_FEW_LINES)) <= _FEW_LINES:
+        return _between(Levenshtein.opcodes(old, new, score_hint=near).as_matching_blocks())
+    # The time grows with the lines times the changes. A line that only one side has is in a hunk anyway.
+    olds, news = _shared(old, new), _shared(new, old)
+    opcodes = Levenshtein.opcodes([old[n] for n in olds], [new[n] for n in news], score_hint=_FEW_LINES)
+    pairs = ((olds[a + n], news[b + n], 1) for a, b, size in opcodes.as_matching_blocks() for n in range(size))
+    return _between(chain(pairs, [(len(old), len(new), 0)]))
+
+
+def _shared(lines: Sequence[str], others: Sequence[str]) -> list[int]:
+    known = set(others)
+    return [number for number, line in enumerate(lines) if line in known]
+
+
+def _between(runs: Iterable[Iterable[int]]) -> list[Hunk]:
+    """The gaps between runs of equal lines, each a start on either side and a length. The last is at the ends."""
+    hunks, end, new_end = [], 0, 0
+    for start, new_start, length in runs:
+        if start > end or new_start > new_end:
+            hunks.append(Hunk(end, start, new_end, new_start))
+        end, new_end = start + length, new_start + length
     return hunks
 
 

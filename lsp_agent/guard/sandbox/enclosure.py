@@ -40,7 +40,7 @@ class Enclosure:
 
     async def confine(self, command: Sequence[str], grant: Grant, bounds: Bounds) -> Confined:
         site = self._site
-        found = await self._shielded(bounds)
+        found = await self.shielded(bounds)
         self._newcomers.before(found.repositories)
         private = [*map(str, bounds.hidden), *secrets.home_secrets(site)]
         standing = await self._repositories.standing(found.hidden, private)
@@ -68,7 +68,7 @@ class Enclosure:
 
         async def put_right() -> list[str]:
             self._placeholders.clear(placeholders)
-            repositories = (await self._shielded(bounds)).repositories if grant.workspace else found.repositories
+            repositories = (await self.shielded(bounds)).repositories if grant.workspace else found.repositories
             return [*self._newcomers.after(repositories, expected=grant.git), *snapshot.restore(), *will.revoke()]
 
         wrapped = await self.backend.wrap(_UNPACK, layout, mentions=command)
@@ -77,7 +77,7 @@ class Enclosure:
 
     async def exposed(self, bounds: Bounds) -> list[str]:
         """The workspace's secrets that a command which may write there could read."""
-        return [] if self.backend.hides_where_writable else (await self._shielded(bounds)).hidden
+        return [] if self.backend.hides_where_writable else (await self.shielded(bounds)).hidden
 
     async def close(self) -> None:
         for survey in self._surveys:
@@ -87,7 +87,7 @@ class Enclosure:
         self._placeholders.clear()
         remove_store(self._site.store)
 
-    async def _shielded(self, bounds: Bounds) -> Shielded:
+    async def shielded(self, bounds: Bounds) -> Shielded:
         survey = next((each for each in self._surveys if each.bounds is bounds), None)
         survey = survey or Survey(self._site.root, bounds)
         self._surveys = [*(other for other in self._surveys if other is not survey), survey]

@@ -37,6 +37,11 @@ class Sandbox:
         opened = await self._open()
         return [] if isinstance(opened, str) else await opened.exposed(bounds)
 
+    async def prepare(self, bounds: Bounds) -> None:
+        """Search the workspace for secrets now, so that a command has only to look for news."""
+        if not isinstance(opened := await self._open(), str):
+            await opened.shielded(bounds)
+
     async def confine(self, command: Sequence[str], grant: Grant, bounds: Bounds) -> Confined:
         opened = await self._open()
         if isinstance(opened, str):

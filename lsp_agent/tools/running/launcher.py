@@ -12,12 +12,14 @@ from msgspec.structs import replace
 from lsp_agent.agent.tool import ToolError
 from lsp_agent.guard.gate import Guard
 from lsp_agent.guard.sandbox.grant import Grant
+from lsp_agent.system.aside import aside_if_many
 from lsp_agent.system.processes import Child, Processes, Sink
 from lsp_agent.system.programs import Shell, find_shell
 from lsp_agent.system.spill import INLINE_BYTES, Spill
 from lsp_agent.tools.running.capture import Capture, with_notes, without_escapes
 
 MAX_SECONDS = 3600
+_BYTES_IN_A_BLOCK = 4096
 # Nobody is there to page, edit or type a password.
 _UNATTENDED = {
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER"), "cat"),
@@ -93,7 +95,7 @@ class Launcher:
             finally:
                 undone = await capture.confined.put_right() if capture.confined else []
             capture.flush()
-            output = self.spill.fit_file(file, room)
+            output = await aside_if_many(file.tell() // _BYTES_IN_A_BLOCK, self.spill.fit_file, file, room)
         blocked = capture.confined.explain(code, output) if capture.confined else []
         return Ending(code, output, [*undone, *blocked], capture.stopped)
 
