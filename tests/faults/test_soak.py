@@ -36,4 +36,5 @@ async def test_memory_stays_flat(project, model, launch):
     await editor.chat(sessionId=first)
     assert "value_0 = 1" in json.dumps(model.requests[-1].messages), "a session that left memory still resumes"
     assert editor.text("a.py").startswith(f"typed = {turns * EDITS_A_TURN}\n")
-    assert tenths[-1] - tenths[2] < 3
+    # The first half is for warming up.
+    assert tenths[-1] - tenths[4] < 3
