@@ -116,6 +116,7 @@ def test_a_patch_shows_its_progress_then_one_hunk_is_rejected_and_the_turn_undon
     expect(window.lens("Reject")).to_have_count(1)
 
     model.script("Noted.")
+    expect(window.lens("Comment")).to_have_count(1)
     window.lens("Comment").click()
     window.prompt("Too loud")
     window.expect_turns(2)
@@ -208,17 +209,18 @@ def test_a_sub_agent_splits_no_sentence_and_the_diff_is_drawn(window, model, cod
 
     parent = [call("task", prompt="Write it.", background=True), answer, "Done."]
     Cast(model, {"Write it.": [meanwhile, "Written."], "Have a note": parent})
-    code_server.configure("Machine", {"lspAgent.subagents": True, "lspAgent.mode": "auto"})
-    expect(window.button("Mode: auto")).to_be_visible()
+    # The mode shows when the settings have reached the server.
+    for mode in ("plan", ""):
+        code_server.configure("Machine", {"lspAgent.subagents": True, "lspAgent.mode": mode})
+        expect(window.button(f"Mode: {mode or 'agent'}")).to_be_visible()
     window.say("Have a note made.")
+    window.button("Allow").click()
     expect(window.log.locator(".call.done", has_text="[1] Write")).to_contain_text("note.txt")
     answer.release.set()
     window.expect_turns(1)
     expect(window.log.get_by_text("One sentence, and no more.")).to_be_visible()
     window.say("/diff ")
     expect(window.log.locator(".reply .row.added")).to_contain_text("noted")
-    code_server.configure("Machine", {"lspAgent.subagents": False, "lspAgent.mode": ""})
-    expect(window.button("Mode: agent")).to_be_visible()
 
 
 def test_hostile_markdown_stays_text(window, model):
