@@ -10,6 +10,7 @@ from eval.scale.front_ends import CommandLine, Headless
 from eval.scale.inputs import Inputs
 from eval.scale.run import Run, Step, expect
 from eval.scale.store import RARE_WORD
+from eval.speed.trial import TrialFailed
 from eval.speed.workload import WORKLOADS
 from tests.rig.scripted_model import call
 
@@ -36,7 +37,7 @@ def _many_files(run: Run) -> None:
     undo = call("edit", file_path=str(work.edited_file), old_string=work.signature(1), new_string=work.signature(0))
     run.turn(
         [
-            Step("The first command", call("bash", command="echo $LSP_AGENT_SANDBOX:on"), ":on"),
+            Step("The first command", call("bash", command="ls rich"), work.caller),
             Step("The first that may write", call("bash", command="touch -c absent; echo done"), "done"),
             Step("A later one", call("bash", command="touch -c absent; echo again"), "again"),
             Step("One that creates a file", call("bash", command="echo hay | tee rich/made.txt"), "hay"),
@@ -58,8 +59,9 @@ def _many_files(run: Run) -> None:
             ("Completing a name", "@measure_r", f"@{work.function}"),
         ):
             run.check(feature, partial(editor.ask, "agent/complete", {"text": typed}), label)
-    run.say("`/undo`", "/undo", "made.txt")
-    expect("`/undo`", "[]", str(list(run.front_end.place.root.glob("rich/*.txt"))))
+    run.say("`/undo`", "/undo", "Undid")
+    if left := list(run.front_end.place.root.glob("rich/*.txt")):
+        raise TrialFailed(f"`/undo` left {left}")
 
 
 def _after_thinking(run: Run) -> None:
@@ -156,7 +158,8 @@ def _many_sessions(run: Run) -> None:
         run.say("`/resume` the long one", "/resume", "Resumed")
     run.model.script("Still here.")
     run.say("A turn in the long one", "Go on.", "Still here.")
-    expect("its history", "True", str(len(run.model.requests[-1].messages) > run.size))
+    if len(run.model.requests[-1].messages) <= run.size:
+        raise TrialFailed("the long session was not resumed whole")
 
 
 def _much_output(run: Run) -> None:

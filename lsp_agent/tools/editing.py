@@ -11,6 +11,7 @@ from msgspec import Meta
 
 from lsp_agent.agent.tool import Arguments, MismatchError, Tool, ToolError
 from lsp_agent.agent.turn import Turn
+from lsp_agent.system.aside import aside_if_many
 from lsp_agent.text.document import Document
 from lsp_agent.text.patch_apply import apply_hunks
 from lsp_agent.text.patch_parser import FilePatch, parse_patch
@@ -95,7 +96,7 @@ def editing_tools(workspace: Workspace) -> list[Tool[Any]]:
 
     async def apply_patch(arguments: PatchArguments, turn: Turn) -> Change:
         draft = Draft(workspace)
-        for file in parse_patch(arguments.patch):
+        for file in await aside_if_many(arguments.patch.count("\n"), parse_patch, arguments.patch):
             with _editing(draft, file.path) as path:
                 _patch_file(draft, path, file)
         return _proposal(draft, path)
