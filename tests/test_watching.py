@@ -61,9 +61,15 @@ async def test_a_watched_project_is_not_listed_again_for_an_ordinary_change(chan
     await changes("echo > x.log")
     listings, search = [], changes.parts.search
     listing = search.files_on_disk
-    monkeypatch.setattr(search, "files_on_disk", lambda folder: listings.append(folder) or listing(folder))
+
+    async def record(*arguments, **options):
+        listings.append(await listing(*arguments, **options))
+        return listings[-1]
+
+    monkeypatch.setattr(search, "files_on_disk", record)
     assert await changes("sed -i s/1/2/ a; echo more >> x.log") == {"a": "CHANGED"}
-    assert len(listings) == (0 if changes.parts.scan.is_watching else 1)
+    assert await changes("echo > sub/new") == {"sub/new": "CREATED"}
+    assert [len(each.files) for each in listings] == ([1] if changes.parts.scan.is_watching else [3, 4])
 
 
 async def test_an_editor_that_watches_nothing_sees_a_checkout(project, launch):
@@ -107,14 +113,10 @@ async def test_a_change_before_the_first_listing_is_not_missed(project):
     assert list(events) == [project / "early.py"]
 
 
-async def test_only_what_is_new_is_listed_and_ignore_files_still_hold(changes):
+async def test_ignore_files_hold_for_new_files_and_a_folder_may_be_replaced(changes):
     await changes("printf '/sub/top\\nsub/in/*.o\\n' >> .gitignore; mkdir sub/in; echo > sub/in/keep")
     made = "echo > sub/top; echo > sub/in/top; echo > sub/in/x.o; mkdir 'é [x]'; echo > 'é [x]/!a*.'; echo > build/y"
     assert await changes(made) == {"sub/in/top": "CREATED", "é [x]/!a*.": "CREATED"}
-    search = changes.parts.search
-    assert (await search.files_at({str(changes.parts.workspace.root / "sub/in/top")})).files == [
-        str(changes.parts.workspace.root / "sub/in/top")
-    ]
     assert await changes("mv sub ../away; mkdir sub") == dict.fromkeys(
         ("sub/b", "sub/in/keep", "sub/in/top"), "DELETED"
     )
@@ -122,9 +124,9 @@ async def test_only_what_is_new_is_listed_and_ignore_files_still_hold(changes):
 
 
 async def test_a_file_that_is_no_longer_ignored_is_followed_but_was_not_created(changes):
-    if changes.parts.scan.is_watching:
-        assert await changes("echo '*.log' > .gitignore; echo > z") == {".gitignore": "CHANGED", "z": "CREATED"}
-        assert await changes("echo 2 >> build/deep/c") == {"build/deep/c": "CHANGED"}
+    await changes("true")
+    assert await changes("echo '*.log' > .gitignore; echo > z") == {".gitignore": "CHANGED", "z": "CREATED"}
+    assert await changes("echo 2 >> build/deep/c") == {"build/deep/c": "CHANGED"}
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -26,7 +26,7 @@ _POLLING_SHARE = 0.03
 _FEW_FOLDERS = 8
 _FEW_PLACES = 200
 """For more, it is as quick to list the whole project."""
-_IGNORE_FILES = (".gitignore", ".ignore", ".rgignore")
+_IGNORE_FILES = tuple(os.sep + name for name in (".gitignore", ".ignore", ".rgignore"))
 _CLOCK_SLACK_NS = 2_000_000_000
 """The coarsest tick of a file system's clock."""
 
@@ -123,8 +123,7 @@ class DiskScan(Listener):
             began, touched = time.time_ns(), self._watch.drain()
             if not self._listed or touched is None:
                 await self._relist(None, None)
-            elif any(os.path.basename(path) in _IGNORE_FILES for path in touched):
-                self._ignored.clear()
+            elif any(map(_is_ignore_file, touched)):
                 await self._relist(touched, None)
             elif strangers := set(filter(self._is_stranger, touched)):
                 await self._relist(touched, strangers | self._unconfirmed)
@@ -144,13 +143,17 @@ class DiskScan(Listener):
         """With None for `touched` any file may have changed, and with None for `places` any may have come or gone."""
         first = not self._listed
         self._announced.clear()
+        if places is None:
+            self._ignored.clear()
         moved = self._forget_folders(touched)
         try:
             listing, places = await self._list(places, touched or set())
         except FileError:
             return
-        if touched is None or places is None:
-            candidates = listing | self.files.keys() if touched is None else (listing ^ self.files.keys()) | touched
+        if touched is None:
+            candidates, present = listing.union(self.files), listing
+        elif places is None:
+            candidates = (listing ^ self.files.keys()) | touched
             present = candidates & listing
         else:
             candidates = listing | touched | places | set(within(self.files, moved))
@@ -162,7 +165,8 @@ class DiskScan(Listener):
         self._unconfirmed &= self._announced
         if first:  # A server may have read a file before this first look at it, and it may have changed between.
             events = {file: event for file, event in events.items() if file in now and now[file][1] >= self._began}
-        self._announce({} if self.too_large else events, self._revealed(events, touched))
+        if not self.too_large:
+            self._announce(events, () if first else self._revealed(events, touched))
 
     def _forget_folders(self, touched: set[str] | None) -> set[str]:
         """Returns the folders that were touched, each of which may now be another one, or none."""
@@ -204,18 +208,20 @@ class DiskScan(Listener):
         holders = await aside_if_many(len(files), _holders, root, files) - self._holders
         self._holders |= holders
         parents = {os.path.dirname(path) for path in touched - self._folders if os.path.isdir(path)}
-        starts = holders | parents & self._folders
-        folders = holders | await asyncio.to_thread(_beside, starts, self._holders, self._folders) if starts else set()
+        starts = holders | (parents & self._folders)
+        if not starts:
+            return set()
+        folders = holders | await asyncio.to_thread(_beside, starts, self._holders, self._folders)
         self._folders |= folders
         return self._watch.watch(folders)
 
     def _revealed(self, events: Mapping[str, DiskEvent], touched: set[str] | None) -> set[str]:
         """Files that were there all along, and are only no longer ignored. To undo their making would lose them."""
-        if touched is None:
+        if touched is None and not any(map(_is_ignore_file, events)):
             return set()
         new = (file for file, event in events.items() if event == DiskEvent.CREATED)
         old = {file for file in new if self.files[file][1] < self._looked}
-        return old.difference(within(old, touched))
+        return old.difference(within(old, touched or set()))
 
     def _take(self, candidates: Iterable[str], now: Mapping[str, Signature]) -> dict[str, DiskEvent]:
         events = {}
@@ -244,6 +250,10 @@ class DiskScan(Listener):
 
 def _signatures(files: Iterable[str]) -> dict[str, Signature]:
     return {file: signature for file in files if (signature := signature_of(file))}
+
+
+def _is_ignore_file(path: str) -> bool:
+    return path.endswith(_IGNORE_FILES)
 
 
 def _changed_since(folders: Iterable[str], moment: int) -> bool:

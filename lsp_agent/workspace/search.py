@@ -18,7 +18,7 @@ MAX_OUTPUT_BYTES = 16 << 20
 NEVER_SOURCE = (".git", ".hg", ".jj", "__pycache__", ".venv", "node_modules")
 _WALK = ("--hidden", "--no-require-git", "--no-messages", *(f"--glob=!{name}" for name in NEVER_SOURCE))
 _MATCH = ("--line-number", "--crlf", "--max-columns=500", "--max-columns-preview")
-_UNPLAIN = re.compile(r"[^A-Za-z0-9_/-]+")
+_UNPLAIN = re.compile(r"[^\w/-]+")
 
 
 class Listing(NamedTuple):
@@ -48,6 +48,7 @@ class Search:
         weakest, turns it back everywhere else.
         """
         root = self._workspace.root
+        # A star stands for whatever a pattern would have to escape. It can only let in too much.
         ways = [_UNPLAIN.sub("*", os.path.relpath(place, root)).split(os.sep) for place in places]
         rules = {f"!{name}" for way in ways for name in way} | {f"!**/{way[-1]}/**" for way in ways}
         listing = await self.files_on_disk(root, "--ignore-file=/dev/stdin", stdin="\n".join(["*", *rules]).encode())
