@@ -69,7 +69,9 @@ class ProjectFiles:
     def editor_file(self, setting: str) -> Path | None:
         """The project's file from which an editor may have taken that setting."""
         paths = (self.root / name for name in EDITOR_SETTINGS)
-        return next((path for path in paths if _may_name(setting, self.contents.get(path, b""))), None)
+        # Our own name holds that of the setting `agent`.
+        texts = ((path, self.contents.get(path, b"").replace(b"lsp-agent", b" " * 9)) for path in paths)
+        return next((path for path, text in texts if _may_name(setting, text)), None)
 
     @property
     def trusted(self) -> bool:

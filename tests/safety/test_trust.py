@@ -128,6 +128,12 @@ async def test_editor_settings_that_come_from_the_project_need_trust_too(project
     assert (await editor.chat("/mode"))["text"] == "Mode: yolo"
 
 
+async def test_our_name_in_a_projects_editor_settings_does_not_void_the_users_profile(project, asking):
+    project.write({".vscode/settings.json": '{"lsp-agent.proxy": true}'})
+    editor = await asking(agent="plan")
+    assert (await editor.chat("/mode"))["text"] == "Mode: plan"
+
+
 async def test_no_endpoint_is_guessed_when_the_editors_may_be_the_projects(project, model, asking):
     project.write({".zed/settings.json": '{"lsp": {"lsp-agent": {"settings": {"base_url": "..."}}}}'})
     editor = await asking(base_url=model.base_url)
