@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any
 
-import httpx
+import httpx2
 import pytest
 
 from tests.rig.chat_messages import Json
@@ -52,13 +52,13 @@ def assemble(lines: Iterable[str]) -> Json:
     return message
 
 
-class Client(httpx.Client):
+class Client(httpx2.Client):
     def __init__(self, model: ScriptedModel) -> None:
         headers = {"authorization": f"Bearer {model.key}"}
         # Plain HTTP needs no certificates, and loading them is most of a test's time.
         super().__init__(base_url=model.base_url, headers=headers, trust_env=False, verify=False)
 
-    def ask(self, content: bytes | Iterator[bytes]) -> httpx.Response:
+    def ask(self, content: bytes | Iterator[bytes]) -> httpx2.Response:
         return self.post("/chat/completions", content=content)
 
     def answer(self, *messages: Json, **fields: Any) -> Json:
@@ -161,14 +161,14 @@ def test_closing_the_server_ends_a_held_reply() -> None:
         client = Client(model)
         lines = client.lines()
         assert ": keep-alive" in lines
-    with closing(client), pytest.raises(httpx.TransportError):
+    with closing(client), pytest.raises(httpx2.TransportError):
         list(lines)
 
 
 def test_a_dropped_reply_cuts_the_connection(model: ScriptedModel, client: Client) -> None:
     model.script(Reply("one two", drop_at="one"), "again")
     seen: list[str] = []
-    with pytest.raises(httpx.RemoteProtocolError):
+    with pytest.raises(httpx2.RemoteProtocolError):
         seen.extend(client.lines())
     assert assemble(seen)["content"] == "one"
     assert client.answer()["content"] == "again"

@@ -13,7 +13,7 @@ _PROGRAMS = ("node", "rg", "fd", "git")
 
 
 def install_checkout(venv: Path) -> Path:
-    """Build and install our wheel as a user gets it. Development dependencies would slow httpx's import."""
+    """Build and install our wheel as a user gets it."""
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
     _pip_install(venv / "bin" / "python", CHECKOUT)
     return venv / "bin" / "lsp-agent"

@@ -14,7 +14,7 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Literal
 
-import httpx
+import httpx2
 from msgspec.structs import replace
 
 from eval.suite.provider import Provider
@@ -77,11 +77,11 @@ class Relay:
             def log_message(self, *_: object) -> None:
                 pass
 
-        address = httpx.URL(self._provider.endpoint.base_url)
+        address = httpx2.URL(self._provider.endpoint.base_url)
         # Loading certificates takes longer than a replayed step, and a proxy would not find a local server.
         is_https, is_remote = address.scheme == "https", address.host not in ("127.0.0.1", "localhost")
         with (
-            httpx.Client(timeout=_TIMEOUT_SECONDS, verify=is_https, trust_env=is_remote) as client,
+            httpx2.Client(timeout=_TIMEOUT_SECONDS, verify=is_https, trust_env=is_remote) as client,
             ThreadingHTTPServer(("", 0), Handler, bind_and_activate=False) as server,
         ):
             server.socket.close()
@@ -93,7 +93,7 @@ class Relay:
                 self._hang_up_at = time.monotonic() + GRACE_SECONDS
                 server.shutdown()
 
-    def _handle(self, agent: BaseHTTPRequestHandler, client: httpx.Client) -> None:
+    def _handle(self, agent: BaseHTTPRequestHandler, client: httpx2.Client) -> None:
         endpoint, body = self._provider.endpoint, agent.rfile.read(int(agent.headers.get("content-length", 0)))
         if refusal := self._refusal(agent, body):
             _answer(agent, HTTPStatus.BAD_REQUEST, json.dumps({"error": {"message": refusal}}).encode())
@@ -106,7 +106,7 @@ class Relay:
                     self._pass_on(response, agent, body)
                 else:
                     self._pass_on_failure(response, agent)
-        except httpx.HTTPError as error:
+        except httpx2.HTTPError as error:
             self._outage = repr(error)
 
     def _refusal(self, agent: BaseHTTPRequestHandler, body: bytes) -> str | None:
@@ -122,7 +122,7 @@ class Relay:
             self.steps += 1
         return None
 
-    def _pass_on(self, response: httpx.Response, agent: BaseHTTPRequestHandler, asked: bytes) -> None:
+    def _pass_on(self, response: httpx2.Response, agent: BaseHTTPRequestHandler, asked: bytes) -> None:
         endpoint = self._provider.endpoint
         stream, size = classes_of(endpoint.format)[1](endpoint), len(asked)
         self._outage, self._answered = None, True
@@ -145,7 +145,7 @@ class Relay:
                 self.compactions += self._compaction_words in asked
                 self._purse.spent += cost or self._provider.cost(Usage(size // _BYTES_PER_TOKEN)) or 0
 
-    def _pass_on_failure(self, response: httpx.Response, agent: BaseHTTPRequestHandler) -> None:
+    def _pass_on_failure(self, response: httpx2.Response, agent: BaseHTTPRequestHandler) -> None:
         said, status, key = response.read(), response.status_code, self._provider.endpoint.key.text
         said = said.replace(key.encode(), b"[key]") if key else said
         if response.is_server_error or status in _NO_FAULT_OF_THE_AGENT or not self._answered:

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
-import httpx
+import httpx2
 import msgspec
 
 from lsp_agent.config.skill_files import SKILL_FILE
@@ -35,7 +35,7 @@ class _Index(msgspec.Struct):
 
 
 class Download:
-    def __init__(self, client: httpx.AsyncClient, url: str) -> None:
+    def __init__(self, client: httpx2.AsyncClient, url: str) -> None:
         self._client, self._url, self._size = client, url, 0
         self._slots = asyncio.Semaphore(_AT_ONCE)
 
@@ -43,14 +43,14 @@ class Download:
         """If anything fails, the copy from before stays."""
         try:
             async with asyncio.timeout(_SECONDS):
-                files = await self._files(httpx.URL(self._url))
+                files = await self._files(httpx2.URL(self._url))
             _replace(folder, files)
-        except (DownloadError, httpx.HTTPError, httpx.InvalidURL, msgspec.DecodeError, OSError) as error:
+        except (DownloadError, httpx2.HTTPError, httpx2.InvalidURL, msgspec.DecodeError, OSError) as error:
             cause = f"it took over {_SECONDS} s" if isinstance(error, TimeoutError) else str(error) or repr(error)
             place = re.sub(r"(?<=//)[^/]*@|\?.*", "", self._url)
             raise DownloadError(f"The skills at {place} could not be fetched: {cause}") from None
 
-    async def _files(self, url: httpx.URL) -> dict[str, bytes]:
+    async def _files(self, url: httpx2.URL) -> dict[str, bytes]:
         path = PurePosixPath(url.path)
         if path.suffix == ".md":
             name = path.parent.name if path.name == SKILL_FILE else path.stem
@@ -67,7 +67,7 @@ class Download:
             for task in fetching:
                 task.cancel()
 
-    async def _get(self, url: httpx.URL) -> bytes:
+    async def _get(self, url: httpx2.URL) -> bytes:
         """Redirects are not followed: the user chose this address, and no other."""
         data = bytearray()
         async with self._slots, self._client.stream("GET", url) as response:

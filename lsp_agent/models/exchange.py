@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable
 
-import httpx
+import httpx2
 from msgspec.structs import replace
 
 from lsp_agent.models.failures import failure_from_response
@@ -40,7 +40,7 @@ async def exchange(
         return _LINGER_SECONDS if stream.done else stall * _PATIENCE if slow else stall
 
     try:
-        url = httpx.URL(endpoint.url())
+        url = httpx2.URL(endpoint.url())
         headers = await headers_for(endpoint, str(url), body, afresh=afresh)
         headers["content-length"] = str(len(body))
         if endpoint.row.cloud != "aws":
@@ -55,7 +55,7 @@ async def exchange(
                 return replace(failure, message=failure.message + where)
             emit(Accepted())
             received = at_last_event = 0
-            async with contextlib.aclosing(response.aiter_bytes()) as chunks:  # type: ignore[type-var]
+            async with contextlib.aclosing(response.aiter_bytes()) as chunks:
                 async for chunk in chunks:
                     received += len(chunk)
                     if received > _MAX_RESPONSE_BYTES:
@@ -73,23 +73,23 @@ async def exchange(
     except TimeoutError:
         if not stream.done:
             return Failure("transient", f"The model sent nothing for {allowance():g} s (see stall_timeout).")
-    except httpx.RequestError as error:
-        if endpoint.local and isinstance(error, httpx.ConnectError):
+    except httpx2.RequestError as error:
+        if endpoint.local and isinstance(error, httpx2.ConnectError):
             start = SERVERS[endpoint.local].start
             return Failure("refused", f"Nothing answers at {url.netloc.decode()}. Start the server: {start}")
         if not stream.done:
             cause = str(error) or type(error).__name__
             return Failure("transient", f"The connection to {url.netloc.decode()} failed: {cause}")
-    except (httpx.InvalidURL, ImportError, ValueError, OSError, ExceptionGroup) as error:
+    except (httpx2.InvalidURL, ImportError, ValueError, OSError, ExceptionGroup) as error:
         return Failure("refused", f"base_url, or a proxy or certificate variable, cannot be used: {error}")
     for delta in stream.close():
         emit(delta)
     return stream.outcome()
 
 
-async def _start_of(response: httpx.Response) -> bytes:
+async def _start_of(response: httpx2.Response) -> bytes:
     body = bytearray()
-    async with contextlib.aclosing(response.aiter_bytes()) as chunks:  # type: ignore[type-var]
+    async with contextlib.aclosing(response.aiter_bytes()) as chunks:
         async for chunk in chunks:
             body += chunk
             if len(body) > _MAX_ERROR_BYTES:
@@ -98,5 +98,5 @@ async def _start_of(response: httpx.Response) -> bytes:
 
 
 async def _once(body: bytes) -> AsyncIterator[bytes]:
-    """httpx leaves each request in a reference cycle, where bytes would stay until the next collection."""
+    """httpx2 leaves each request in a reference cycle, where bytes would stay until the next collection."""
     yield body

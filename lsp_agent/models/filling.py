@@ -1,6 +1,6 @@
 """Ask a model for the text between a prefix and a suffix."""
 
-import httpx
+import httpx2
 from msgspec.structs import replace
 
 from lsp_agent.models.failures import failure_from_response
@@ -32,6 +32,6 @@ async def fill(http: Http, endpoint: Endpoint, prefix: str, suffix: str) -> str 
         text = dig(parse(response.content)["choices"][0], "text")
     except NoKeyError as error:
         return Failure("key", str(error))
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError, LookupError, TypeError) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, LookupError, TypeError) as error:
         return Failure("transient", str(error) or type(error).__name__)
     return text if isinstance(text, str) else ""

@@ -7,7 +7,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-import httpx
+import httpx2
 
 from lsp_agent.config.settings import Settings
 from lsp_agent.models.keys import NoKeyError
@@ -66,7 +66,7 @@ async def _probe(http: Http, endpoint: Endpoint, server: "Server", seconds: floa
         )
         return parse(response.raise_for_status().content)
 
-    with contextlib.suppress(httpx.HTTPError, httpx.InvalidURL, NoKeyError, ValueError, LookupError, TypeError):
+    with contextlib.suppress(httpx2.HTTPError, httpx2.InvalidURL, NoKeyError, ValueError, LookupError, TypeError):
         return int(await server.window(ask, endpoint.model))
     return None
 

@@ -1,13 +1,11 @@
 """The one HTTP client."""
 
 import contextlib
-import ssl
 import urllib.request
 from collections.abc import AsyncIterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 
-import httpx
+import httpx2
 
 from lsp_agent import __version__
 
@@ -16,26 +14,19 @@ _SECONDS_FOR_EACH_ADDRESS = 5
 
 
 class Http:
-    def __init__(self) -> None:
-        # Reading the certificates takes 25 ms outside the interpreter's lock, so it overlaps the rest of the start.
-        loader = ThreadPoolExecutor(1)
-        self._tls: Future[ssl.SSLContext] = loader.submit(httpx.create_ssl_context)
-        loader.shutdown(wait=False)
-
     @cached_property
-    def client(self) -> httpx.AsyncClient:
-        return httpx.AsyncClient(
-            verify=self._tls.result(),
+    def client(self) -> httpx2.AsyncClient:
+        return httpx2.AsyncClient(
             headers=_HEADERS,
             # Callers time their own reads: a socket timeout is reset by keep-alives.
-            timeout=httpx.Timeout(None, connect=15),
-            limits=httpx.Limits(keepalive_expiry=60),
+            timeout=httpx2.Timeout(None, connect=15),
+            limits=httpx2.Limits(keepalive_expiry=60),
         )
 
     @contextlib.asynccontextmanager
     async def get_at(
-        self, url: httpx.URL, addresses: Sequence[str], proxy: str | None, headers: Mapping[str, str]
-    ) -> AsyncIterator[httpx.Response]:
+        self, url: httpx2.URL, addresses: Sequence[str], proxy: str | None, headers: Mapping[str, str]
+    ) -> AsyncIterator[httpx2.Response]:
         """From the first of these addresses that answers, whatever the host's name stands for by now.
 
         A proxy is given the name instead. The shared client is no use here: it would take two hosts at one address for
@@ -44,15 +35,15 @@ class Http:
         host = {"host": url.netloc.decode()}
         named = {} if proxy else {"sni_hostname": url.raw_host.decode()}
         *earlier, last = [url] if proxy else [url.copy_with(host=address) for address in addresses]
-        async with httpx.AsyncHTTPTransport(self._tls.result(), proxy=proxy) as transport:
+        async with httpx2.AsyncHTTPTransport(proxy=proxy) as transport:
 
-            async def get(target: httpx.URL, patience: float | None) -> httpx.Response:
+            async def get(target: httpx2.URL, patience: float | None) -> httpx2.Response:
                 extensions = {**named, "timeout": {"connect": patience}}
-                request = httpx.Request("GET", target, headers={**_HEADERS, **headers, **host}, extensions=extensions)
+                request = httpx2.Request("GET", target, headers={**_HEADERS, **headers, **host}, extensions=extensions)
                 return await transport.handle_async_request(request)
 
             for target in earlier:
-                with contextlib.suppress(httpx.ConnectError, httpx.ConnectTimeout):
+                with contextlib.suppress(httpx2.ConnectError, httpx2.ConnectTimeout):
                     response = await get(target, _SECONDS_FOR_EACH_ADDRESS)
                     break
             else:
@@ -65,7 +56,7 @@ class Http:
             await self.client.aclose()
 
 
-def proxy_for(url: httpx.URL) -> str | None:
+def proxy_for(url: httpx2.URL) -> str | None:
     """The one that the environment or the system names."""
     proxies = urllib.request.getproxies()
     if not (proxy := proxies.get(url.scheme) or proxies.get("all")) or urllib.request.proxy_bypass(url.netloc.decode()):

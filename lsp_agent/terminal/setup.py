@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import httpx
+import httpx2
 import tomlkit
 from msgspec.structs import replace
 from tomlkit.items import InlineTable
@@ -108,7 +108,7 @@ class _Interview:
         endpoint = choose_endpoint(self._settings(f"{provider}/any"))
         names = list(endpoint.row.models)
         if endpoint.local:
-            with contextlib.suppress(httpx.HTTPError, httpx.InvalidURL, ValueError, LookupError, TypeError):
+            with contextlib.suppress(httpx2.HTTPError, httpx2.InvalidURL, ValueError, LookupError, TypeError):
                 listed = await self._http.client.get(endpoint.url("/models"), timeout=5)
                 names = [str(each["id"]) for each in listed.json()["data"]]
         return _choose("Model", names, next(iter(names), None)).removeprefix(f"{provider}/")

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable
 from typing import Annotated, Any
 
-import httpx
+import httpx2
 import msgspec
 from msgspec import Meta, Struct
 from PIL import Image
@@ -83,7 +83,7 @@ async def _draw(http: Http, endpoint: Endpoint, arguments: DrawArguments) -> byt
         if response.status_code != 200:
             raise ToolError(failure_from_response(response.status_code, response.headers, response.content).message)
         return msgspec.json.decode(response.content, type=_Pictures).data[0].b64_json
-    except (httpx.HTTPError, msgspec.DecodeError) as error:
+    except (httpx2.HTTPError, msgspec.DecodeError) as error:
         raise ToolError(f"{endpoint.name} gave no image: {error or type(error).__name__}") from None
 
 

@@ -4,7 +4,7 @@ import os
 import shlex
 import socket
 
-import httpx
+import httpx2
 import msgspec
 import pytest
 
@@ -75,7 +75,7 @@ def test_the_relay_serves_one_model_and_charges_for_a_response_that_never_ends(m
     def ask(name):
         body = {"model": name, "stream": True, "messages": [{"role": "user", "content": "Go."}]}
         url, headers = f"{between.base_url}/chat/completions", {"authorization": f"Bearer {between.key}"}
-        with httpx.stream("POST", url, headers=headers, json=body, verify=False, trust_env=False) as response:
+        with httpx2.stream("POST", url, headers=headers, json=body, verify=False, trust_env=False) as response:
             return response.status_code
 
     with between.serving(socket.create_server(("127.0.0.1", between.port))):

@@ -16,7 +16,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self
 
-import httpx
+import httpx2
 
 from tests.rig.chat_messages import Json, is_thinking, text_of, tools_of
 from tests.rig.loopback_http import Exchange, LoopbackServer
@@ -37,7 +37,7 @@ class Request:
     """Read as Chat Completions, whichever format it came in."""
     raw: bytes = field(repr=False)
     target: str
-    headers: httpx.Headers
+    headers: httpx2.Headers
     received: float
     prompt_tokens: int
     cached_tokens: int
@@ -155,7 +155,7 @@ class ScriptedModel:
                 body=body,
                 raw=exchange.body,
                 target=exchange.target,
-                headers=httpx.Headers(exchange.headers, encoding="latin-1"),
+                headers=httpx2.Headers(exchange.headers, encoding="latin-1"),
                 received=exchange.received,
                 prompt_tokens=prompt[-1].tokens,
                 cached_tokens=self._cache.cached_tokens(prompt),

@@ -5,7 +5,7 @@ import contextlib
 import zlib
 from collections.abc import AsyncIterator
 
-import httpx
+import httpx2
 
 from lsp_agent.agent.tool import ToolError
 from lsp_agent.models.keys import without_keys
@@ -29,12 +29,12 @@ async def reaching(name: str) -> AsyncIterator[None]:
             yield
     except TimeoutError:
         raise ToolError(f"{name} did not finish answering in {SECONDS} s.") from None
-    except (httpx.HTTPError, httpx.InvalidURL, OSError, zlib.error) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL, OSError, zlib.error) as error:
         raise ToolError(f"The request to {name} failed: {str(error) or type(error).__name__}") from None
 
 
-async def read_body(response: httpx.Response) -> bytes:
-    """httpx would unpack each piece whole, and a piece can grow a thousandfold."""
+async def read_body(response: httpx2.Response) -> bytes:
+    """httpx2 would unpack each piece whole, and a piece can grow a thousandfold."""
     too_large = ToolError(f"The response is over the limit of {MAX_BYTES >> 20} MB.")
     if int(response.headers.get("content-length", 0)) > MAX_BYTES:
         raise too_large

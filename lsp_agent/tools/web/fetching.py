@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import unquote
 
-import httpx
+import httpx2
 from msgspec import Meta
 
 from lsp_agent.agent.tool import Arguments, Errand, Onward, Tool, ToolError
@@ -51,7 +51,7 @@ class _Fetcher:
         url = _checked(given if "://" in given else f"https://{given}")
         return Errand(str(url), partial(self._fetch, url, arguments.offset, turn.room))
 
-    async def _fetch(self, url: httpx.URL, offset: int, room: int, onward: Onward) -> str:
+    async def _fetch(self, url: httpx2.URL, offset: int, room: int, onward: Onward) -> str:
         for _ in range(_MAX_REDIRECTS + 1):
             found = await self._visit(url, offset, onward)
             if isinstance(found, str):
@@ -59,7 +59,7 @@ class _Fetcher:
             await onward(FetchArguments(str(url := found)), ())
         raise ToolError(f"There were over {_MAX_REDIRECTS} redirects. The last was to {url}.")
 
-    async def _visit(self, url: httpx.URL, offset: int, onward: Onward) -> str | httpx.URL:
+    async def _visit(self, url: httpx2.URL, offset: int, onward: Onward) -> str | httpx2.URL:
         """The page's text, or where it has moved to."""
         from lsp_agent.system.cache import open_cache
 
@@ -81,7 +81,7 @@ class _Fetcher:
                 cache.set(key, found, expire=_KEPT_SECONDS)
             return found
 
-    async def _download(self, url: httpx.URL, addresses: list[str], proxy: str | None) -> str | httpx.URL:
+    async def _download(self, url: httpx2.URL, addresses: list[str], proxy: str | None) -> str | httpx2.URL:
         from lsp_agent.tools.web.pages import page_text
 
         async with self._http.get_at(url, addresses, proxy, _HEADERS) as response:
@@ -97,13 +97,13 @@ class _Fetcher:
         raise ToolError(f"{url} answered HTTP {response.status_code}. {said}".strip())
 
 
-def _checked(text: str, base: httpx.URL | None = None) -> httpx.URL:
+def _checked(text: str, base: httpx2.URL | None = None) -> httpx2.URL:
     """In the one spelling that is both judged and sent."""
     refuse_keys(unquote(text))
     try:
-        url = (base.join(text) if base else httpx.URL(text)).copy_with(fragment=None)
+        url = (base.join(text) if base else httpx2.URL(text)).copy_with(fragment=None)
         url.raw_host.decode().encode("idna")
-    except (httpx.InvalidURL, ValueError) as error:
+    except (httpx2.InvalidURL, ValueError) as error:
         raise ToolError(f"{text[:200]!r} is not a URL: {error}") from None
     if url.scheme not in ("http", "https") or not _HOST.fullmatch(url.raw_host):
         raise ToolError(f"Only http and https URLs with a proper host can be fetched, and not {text[:200]!r}.")

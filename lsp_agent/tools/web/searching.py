@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-import httpx
+import httpx2
 from msgspec import Meta
 
 from lsp_agent.agent.tool import Arguments, Errand, Tool, ToolError
@@ -69,7 +69,7 @@ def _key(name: SearchService) -> str:
     return key.text
 
 
-async def _search(http: Http, name: SearchService, request: httpx.Request) -> str:
+async def _search(http: Http, name: SearchService, request: httpx2.Request) -> str:
     async with reaching(name):
         response = await http.client.send(request, stream=True)
         try:
