@@ -136,11 +136,15 @@ class Turn:
         while self.preparations:
             self.preparations.popleft()(self)
 
+    async def screen(self, text: str) -> list[str]:
+        """Before words of the user's reach a model. Returns notes to go with them, or raises RefusedMessageError."""
+        return [told for observer in self.observers for told in await observer.before_message(text)]
+
     async def hear(self) -> str:
         """Pass the oldest waiting message on to the model."""
         self.prepare()
         try:
-            notes = [told for observer in self.observers for told in await observer.before_message(self.inbox[0].text)]
+            notes = await self.screen(self.inbox[0].text)
         except RefusedMessageError:
             self.inbox.popleft()
             raise

@@ -59,6 +59,7 @@ async def _run(host: Host, order: _Order, turn: Turn, dialogue: Dialogue) -> str
     services, workspace = host.services, host.services.pool.workspace
     if turn.mode == "plan":
         raise CommandError("Plan mode writes no results. Switch with /mode; --agent explore keeps a batch to reading.")
+    await turn.screen(order.instruction)
     files, out = WholeFiles(services.effects(turn)), workspace.resolve(order.results)
     _refuse_to_overwrite(workspace.read(out), order.results)
     sheet = await (_sheet(files, order.source) if order.is_sheet else _files(host, order.source, out))

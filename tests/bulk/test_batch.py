@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import threading
 
 import pytest
@@ -101,7 +102,10 @@ def test_a_batch_over_files_is_bounded_and_undone_as_one_turn(project, model):
 def test_a_batch_is_refused_before_it_costs_anything(project, model):
     project.configure('permissions = [{ tool = "read", pattern = "private.csv", action = "deny" }]')
     project.write({"a.csv": "id\n1\n", "private.csv": "id\n1\n", "old.csv": b"id\n\xe9\n", "mine.csv": "precious\n"})
+    hook = {"type": "command", "command": "! grep -q hunter2 || { echo A password. >&2; exit 2; }"}
+    (project.home / "state" / "hooks.json").write_text(json.dumps({"hooks": {"UserPromptSubmit": [{"hooks": [hook]}]}}))
     for command, fault in {
+        "a.csv Sign in with hunter2": "A password.",
         "a.csv Do {idd}": "no column {idd}. There are: id",
         "a.csv Do {my id}": "no column {my id}",
         "--out ../elsewhere.csv a.csv Do it": "needs approval",
