@@ -35,9 +35,9 @@ def test_tab_completes_commands_options_values_and_paths(project, shell):
     (project.home / ".cache/fish/generated_completions").mkdir(parents=True)
     project.write({"prices.py": "", "sources/a.py": "", "sound.txt": ""})
     path = os.pathsep.join([str(Path(EXECUTABLE).parent), project.environment["PATH"]])
-    with Terminal(
-        [real_program(shell), "-i"], cwd=project.root, environment=project.environment | {"PATH": path}
-    ) as tty:
+    environment = project.environment | {"PATH": path}
+    # Wide enough for a prompt that shows the folder.
+    with Terminal([real_program(shell), "-i"], cwd=project.root, environment=environment, columns=400) as tty:
         tty.wait_for("Ready")
         for typed, whole in COMPLETED.items():
             tty.type(f"lsp-agent {typed}")

@@ -200,29 +200,6 @@ def test_a_question_and_a_plan_are_answered_in_the_panel(window, model):
     expect(window.button("Mode: agent")).to_be_visible()
 
 
-def test_a_sub_agent_splits_no_sentence_and_the_diff_is_drawn(window, model, code_server):
-    answer = Reply("One sentence, and no more.", chunk=4, hold_at="One sent")
-
-    def meanwhile(request):
-        assert answer.held.wait(30)
-        return call("write", file_path="note.txt", content="noted\n")
-
-    parent = [call("task", prompt="Write it.", background=True), answer, "Done."]
-    Cast(model, {"Write it.": [meanwhile, "Written."], "Have a note": parent})
-    # The mode shows when the settings have reached the server.
-    for mode in ("plan", ""):
-        code_server.configure("Machine", {"lspAgent.subagents": True, "lspAgent.mode": mode})
-        expect(window.button(f"Mode: {mode or 'agent'}")).to_be_visible()
-    window.say("Have a note made.")
-    window.button("Allow").click()
-    expect(window.log.locator(".call.done", has_text="[1] Write")).to_contain_text("note.txt")
-    answer.release.set()
-    window.expect_turns(1)
-    expect(window.log.get_by_text("One sentence, and no more.")).to_be_visible()
-    window.say("/diff ")
-    expect(window.log.locator(".reply .row.added")).to_contain_text("noted")
-
-
 def test_hostile_markdown_stays_text(window, model):
     fetched = []
     with_tags = '<img src="{0}/a" onerror="document.title=1"><script>document.title=2</script>'
@@ -318,3 +295,26 @@ def test_settings_switch_inline_completion_on_and_can_be_cleared(window, project
     expect(window.button("Mode: agent")).to_be_visible()
     code_server.configure("Machine", {"lspAgent.baseUrl": ""})
     filler.close()
+
+
+def test_a_sub_agent_splits_no_sentence_and_the_diff_is_drawn(window, model, code_server):
+    answer = Reply("One sentence, and no more.", chunk=4, hold_at="One sent")
+
+    def meanwhile(request):
+        assert answer.held.wait(30)
+        return call("write", file_path="note.txt", content="noted\n")
+
+    parent = [call("task", prompt="Write it.", background=True), answer, "Done."]
+    Cast(model, {"Write it.": [meanwhile, "Written."], "Have a note": parent})
+    # The mode shows when the settings have reached the server, as none has been chosen since it was restarted.
+    for mode in ("plan", ""):
+        code_server.configure("Machine", {"lspAgent.subagents": True, "lspAgent.mode": mode})
+        expect(window.button(f"Mode: {mode or 'agent'}")).to_be_visible()
+    window.say("Have a note made.")
+    window.button("Allow").click()
+    expect(window.log.locator(".call.done", has_text="[1] Write")).to_contain_text("note.txt")
+    answer.release.set()
+    window.expect_turns(1)
+    expect(window.log.get_by_text("One sentence, and no more.")).to_be_visible()
+    window.say("/diff ")
+    expect(window.log.locator(".reply .row.added")).to_contain_text("noted")

@@ -1,6 +1,7 @@
 """The real gh. It speaks plain HTTP to `github.localhost`, and its proxy, for every host, is a mock on loopback."""
 
 import json
+import shutil
 import re
 
 import pytest
@@ -62,7 +63,8 @@ def written(project, git):  # noqa: F811
         exchange.end(json.dumps({"data": ANSWERS.get(name, {})}).encode())
 
     (project.home / "bin").mkdir()
-    (project.home / "bin/gh").symlink_to(real_program("gh"))
+    # A link would not do, as the sandbox hides a checkout that lies in /tmp.
+    shutil.copy(real_program("gh"), project.home / "bin")
     (project.home / ".config/gh").mkdir(parents=True)
     (project.home / ".config/gh/config.yml").write_text('version: "1"\n')
     (project.home / ".config/gh/hosts.yml").write_text(f"{HOST}:\n  oauth_token: {TOKEN}\n  user: first\n")
