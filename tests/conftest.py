@@ -24,13 +24,17 @@ def model():
 
 @pytest.fixture
 def project(tmp_path, model):
-    return Project(tmp_path.resolve(), model)
+    project = Project(tmp_path.resolve(), model)
+    # A folder of certificates is read on demand. The default bundle is parsed at each start, and loopback needs none.
+    project.environment["SSL_CERT_DIR"] = "/etc/ssl/certs"
+    return project
 
 
 @pytest.fixture
 def cold_start(project):
     """The executable itself in place of a fork, for tests of what differs between them."""
     project.program = EXECUTABLE
+    del project.environment["SSL_CERT_DIR"]
 
 
 @pytest.fixture

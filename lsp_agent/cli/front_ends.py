@@ -86,6 +86,9 @@ def front_end(options: argparse.Namespace) -> Coroutine[Any, Any, int]:
         from lsp_agent.terminal.tasks import run_tasks
 
         return run_tasks(root, options, _flags(options))
+    from lsp_agent.system.http import read_certificates
+
+    read_certificates()
     from lsp_agent.terminal.headless import Job, run_headless
 
     prompt = sys.stdin.read() if options.prompt == "-" else options.prompt

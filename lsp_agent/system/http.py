@@ -1,10 +1,13 @@
 """The one HTTP client."""
 
 import contextlib
+import ssl
 import urllib.request
 from collections.abc import AsyncIterator, Mapping, Sequence
-from functools import cached_property
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache, cached_property
 
+import httpcore2
 import httpx2
 
 from lsp_agent import __version__
@@ -13,10 +16,23 @@ _HEADERS = {"user-agent": f"lsp-agent/{__version__}"}
 _SECONDS_FOR_EACH_ADDRESS = 5
 
 
+@cache
+def read_certificates() -> Future[ssl.SSLContext]:
+    """That takes 30 ms outside the interpreter's lock, so whoever calls this early has it overlap their start."""
+    loader = ThreadPoolExecutor(1)
+    context = loader.submit(httpcore2.default_ssl_context)
+    loader.shutdown(wait=False)
+    return context
+
+
 class Http:
+    def __init__(self) -> None:
+        self._tls = read_certificates()
+
     @cached_property
     def client(self) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(
+            verify=self._tls.result(),
             headers=_HEADERS,
             # Callers time their own reads: a socket timeout is reset by keep-alives.
             timeout=httpx2.Timeout(None, connect=15),
@@ -35,7 +51,7 @@ class Http:
         host = {"host": url.netloc.decode()}
         named = {} if proxy else {"sni_hostname": url.raw_host.decode()}
         *earlier, last = [url] if proxy else [url.copy_with(host=address) for address in addresses]
-        async with httpx2.AsyncHTTPTransport(proxy=proxy) as transport:
+        async with httpx2.AsyncHTTPTransport(self._tls.result(), proxy=proxy) as transport:
 
             async def get(target: httpx2.URL, patience: float | None) -> httpx2.Response:
                 extensions = {**named, "timeout": {"connect": patience}}

@@ -1,8 +1,8 @@
 """The real gh. It speaks plain HTTP to `github.localhost`, and its proxy, for every host, is a mock on loopback."""
 
 import json
-import shutil
 import re
+import shutil
 
 import pytest
 
