@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from lsp_agent.language.diagnostics import Diagnostic
+from lsp_agent.text.document import clipped
 from lsp_agent.workspace.files import Workspace
 
 Status = Literal["clean", "errors", "pending", "unavailable"]
@@ -55,7 +56,7 @@ def list_errors(errors: Sequence[Diagnostic], workspace: Workspace) -> str:
     size = 0
     for _, place in sorted(ranked)[:MAX_LISTED]:
         error, name = errors[place], workspace.name(errors[place].path)
-        entry = f"{_clip(error.describe_to_model(name), 500)}\n    {_clip(error.source_line, 160)}"
+        entry = f"{clipped(error.describe_to_model(name), 500)}\n    {clipped(error.source_line, 160)}"
         if workspace.withholds(error.path):
             entry = f"{name}:{error.position.line + 1}: an error in a file that you may not read"
         size += len(entry.encode(errors="replace"))
@@ -75,7 +76,3 @@ def list_names(names: Sequence[str]) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
-def _clip(text: str, length: int) -> str:
-    return text if len(text) <= length else f"{text[:length]}..."
