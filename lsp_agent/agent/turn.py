@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from lsp_agent.agent.events import Emitted, Event, Sink
 from lsp_agent.agent.session import Entry, Session, Spent, new_id
@@ -77,6 +77,9 @@ class Observer:
         """Called however the turn ends."""
 
 
+ObserverT = TypeVar("ObserverT", bound=Observer)
+
+
 @dataclass
 class Turn:
     session: Session
@@ -126,6 +129,9 @@ class Turn:
     @property
     def author(self) -> Author:
         return Author(self.outermost.session.id, self.outermost.id)
+
+    def observer(self, kind: type[ObserverT]) -> ObserverT | None:
+        return next((observer for observer in self.observers if isinstance(observer, kind)), None)
 
     def origin(self, call_id: str = "") -> Origin:
         if self.parent:

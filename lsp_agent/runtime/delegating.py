@@ -21,8 +21,7 @@ if TYPE_CHECKING:
 
 
 def crew_of(services: "Services", turn: Turn) -> Crew:
-    crew = next((observer for observer in turn.observers if isinstance(observer, Crew)), None)
-    if crew is None:
+    if (crew := turn.observer(Crew)) is None:
         crew = Crew(turn, partial(_open_agent, services, turn), services.spill, services.settings.max_subagents)
         turn.observers.insert(0, crew)
     return crew

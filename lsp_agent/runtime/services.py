@@ -220,8 +220,7 @@ class Services:
 
     def effects(self, turn: Turn) -> Effects:
         """All of one turn share its hooking, which holds what hooks have to tell the model."""
-        hooking = next((observer for observer in turn.observers if isinstance(observer, Hooking)), None)
-        hooking = hooking or Hooking(turn, self.guard, self._hook_runner, self.disk, self.spill)
+        hooking = turn.observer(Hooking) or Hooking(turn, self.guard, self._hook_runner, self.disk, self.spill)
         return Effects(turn, self.guard, self.disk, hooking)
 
     def observers(self, turn: Turn, dialogue: Dialogue) -> list[Observer]:

@@ -58,10 +58,9 @@ class Functions:
     def __init__(self, host: Host, turn: Turn, contexts: dict[str, str]) -> None:
         """`contexts` is what the REPL of each running sub-agent starts with, by its session."""
         self._host, self._turn, self._contexts, self._effects = host, turn, contexts, host.effects(turn)
-        observers = turn.outermost.observers
-        if not any(isinstance(observer, _Allowance) for observer in observers):
-            observers.append(_Allowance(host.settings.max_queries))
-        self._allowance = next(observer for observer in observers if isinstance(observer, _Allowance))
+        if (allowance := turn.outermost.observer(_Allowance)) is None:
+            turn.outermost.observers.append(allowance := _Allowance(host.settings.max_queries))
+        self._allowance = allowance
 
     def by_name(self) -> dict[str, Callable[..., Awaitable[Any]]]:
         looking = filter(self._turn.has_tool, ("read", "grep", "glob"))
