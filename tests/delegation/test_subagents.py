@@ -1,6 +1,7 @@
 """The `task` tool and `/seek`."""
 
 import json
+import re
 import threading
 
 import pytest
@@ -157,6 +158,18 @@ def test_a_sub_agent_is_told_what_its_edit_broke(project, model):
     project.ask()
     assert "nothing" in cast.requests["Break."][1].news.partition("<check")[2]
     assert "a.py:1" in cast.requests["Go."][-1].results[0].partition("Its last check")[2]
+
+
+def test_a_sub_agent_reads_its_parents_long_output(project, model):
+    def delegate(request):
+        return task(f"Search {re.search(r'All of it is in (.+?): read on', request.results[0])[1]}")
+
+    def search(request):
+        return call("grep", pattern="^50000$", path=request.messages[-1]["content"].removeprefix("Search "))
+
+    cast = Cast(model, {"Go.": [call("bash", command="seq 100000"), delegate, "Done."], "Search": [search, "Found."]})
+    assert project.ask("--subagents")["denied"] == []
+    assert cast.requests["Search"][-1].results[0].endswith(":50000:50000")
 
 
 def test_seek_plans_before_reading_and_sums_up(project, model):
