@@ -153,7 +153,3 @@ class Document:
 def same_text(one: Document | None, other: Document | None) -> bool:
     """None stands for a file that does not exist."""
     return (one and one.text) == (other and other.text)
-
-
-def clipped(text: str, length: int) -> str:
-    return text if len(text) <= length else f"{text[:length]}..."

@@ -12,13 +12,9 @@ def quoted(text: str) -> str:
     return "\n".join(f"> {line}" for line in Document(text).plain.split("\n"))
 
 
-def one_line(text: str) -> str:
-    return " ".join(text.splitlines())
-
-
 def code(text: str) -> str:
     ticks, space = _ticks(text, 1), " " * ("`" in text)
-    return f"{ticks}{space}{one_line(text)}{space}{ticks}"
+    return f"{ticks}{space}{' '.join(text.splitlines())}{space}{ticks}"
 
 
 def fenced(text: str, language: str = "") -> str:

@@ -11,9 +11,10 @@ from functools import cached_property
 from itertools import pairwise
 
 from lsp_agent.text.diff import diff_lines
+from lsp_agent.text.phrases import one_line
 from lsp_agent.text.restyle import EditError
 
-_STRICTEST_FIRST: tuple[Callable[[str], str], ...] = (str, str.rstrip, lambda line: " ".join(line.split()))
+_STRICTEST_FIRST: tuple[Callable[[str], str], ...] = (str, str.rstrip, one_line)
 _EXCERPT_LINES = 40
 _WORD = re.compile(r"\w+")
 

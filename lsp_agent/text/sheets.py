@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
+from lsp_agent.text.phrases import one_line
+
 _DELIMITERS = ",;\t|"
 _SAMPLE_ROWS = 50
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*(?:\r\n|\r|\n)')
@@ -42,7 +44,7 @@ def read_sheet(text: str) -> Sheet:
                 "The first row must name every column, with no title above it."
             )
     columns = [index for index, name in enumerate(names) if name.strip()]
-    header = [" ".join(names[index].split()) for index in columns]
+    header = [one_line(names[index]) for index in columns]
     if twice := next((name for name in header if [*map(str.casefold, header)].count(name.casefold()) > 1), None):
         raise SheetError(f"two columns are named {twice!r}. Rename one.")
     return Sheet(header, [[row[index] if index < len(row) else "" for index in columns] for _, row in body], delimiter)

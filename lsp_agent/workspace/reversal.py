@@ -4,7 +4,7 @@ Where a later edit overlaps one of theirs, both stay. So does any hunk that hold
 overlap keeps from going back to its place, as when a block was moved.
 """
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from lsp_agent.system.paths import canonical
 from lsp_agent.text.diff import unified
 from lsp_agent.text.document import Document, same_text
 from lsp_agent.text.merge import rebase_partly
+from lsp_agent.text.phrases import first_lines
 from lsp_agent.workspace.change import Change, FileEdit
 from lsp_agent.workspace.files import FileError, Workspace
 from lsp_agent.workspace.journal import Entry
@@ -83,7 +84,8 @@ def _reverse_edit(edit: FileEdit, current: Document | None, name: str, displaced
         text, hunks = rebase_partly(after, before, current, keeping=displaced)
         if not hunks:
             return _Step(text)
-        diff = _clipped(unified(after.plain_lines, before.plain_lines, hunks, context=0))
+        lines = [*unified(after.plain_lines, before.plain_lines, hunks, context=0)]
+        diff = "\n".join(f"    {line}" for line in first_lines(lines, _LINES_SHOWN))
         wanted = {line for hunk in hunks for line in before.plain_lines[hunk.new_start : hunk.new_end]}
         return _Step(text, f"{name}: later edits overlap this:\n{diff}", _telling(wanted) - _lines(text))
     as_left = same_text(current, after) or bool(current and after and not current.is_binary and current.reads_as(after))
@@ -101,9 +103,3 @@ def _lines(document: Document | None) -> set[str]:
 def _telling(lines: Set[str]) -> set[str]:
     """A line of brackets is the same everywhere, and says nothing of where text has gone."""
     return {line for line in lines if any(map(str.isalnum, line))}
-
-
-def _clipped(diff: Iterator[str]) -> str:
-    lines = list(diff)
-    more = [f"...and {len(lines) - _LINES_SHOWN} more lines"] if lines[_LINES_SHOWN:] else []
-    return "\n".join(f"    {line}" for line in [*lines[:_LINES_SHOWN], *more])

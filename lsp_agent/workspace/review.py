@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from lsp_agent.system.files import Signature, signature_of
 from lsp_agent.text.document import Document
+from lsp_agent.text.phrases import first_lines
 from lsp_agent.text.tracking import Mark, Tracked
 from lsp_agent.workspace.change import Change, FileEdit
 from lsp_agent.workspace.files import DiskEvent, FileError, Listener, Step, Workspace
@@ -193,8 +194,7 @@ class Review(Listener):
         sides = () if self._workspace.withholds(path) else (("-", mark.removed.plain_lines), ("+", added))
         lines = [f"{self._workspace.name(path)}:{mark.start + 1}"]
         for sign, side in sides:
-            lines += (f"{sign}{line[:200]}" for line in side[:_LINES_QUOTED])
-            lines += [f"{sign}...and {len(side) - _LINES_QUOTED} more lines"] if side[_LINES_QUOTED:] else []
+            lines += (f"{sign}{line[:200]}" for line in first_lines(side, _LINES_QUOTED))
         return "\n".join(lines)
 
     def _marks(self, path: Path) -> list[Mark[Label]]:
