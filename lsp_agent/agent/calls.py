@@ -15,7 +15,7 @@ from lsp_agent.guard.actions import Effect
 from lsp_agent.models.messages import ToolCall
 from lsp_agent.system.validation import InvalidError, validate
 from lsp_agent.system.wire import MAX_NESTING, Json, is_too_deep
-from lsp_agent.text.document import clipped
+from lsp_agent.text.phrases import clipped, one_line
 
 _TITLE_LENGTH = 100
 _TOOLS_LISTED = 40
@@ -32,7 +32,7 @@ class Invocation(NamedTuple):
 
     @property
     def title(self) -> str:
-        title = " ".join(f"{self.tool.name} {self.arguments.subject[: 2 * _TITLE_LENGTH]}".split())
+        title = one_line(f"{self.tool.name} {self.arguments.subject[: 2 * _TITLE_LENGTH]}")
         return clipped(title, _TITLE_LENGTH)
 
 

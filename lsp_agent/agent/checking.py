@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from lsp_agent.agent.events import Checked, Notice
 from lsp_agent.agent.turn import Observer, Turn, note
 from lsp_agent.language.check import Checker
-from lsp_agent.language.findings import Check, count, list_errors, list_names
+from lsp_agent.language.findings import Check, list_errors
+from lsp_agent.text.phrases import count, list_names
 from lsp_agent.workspace.change import FileEdit
 from lsp_agent.workspace.files import DiskEvent, Workspace
 from lsp_agent.workspace.scan import MAX_FILES, DiskScan, Events

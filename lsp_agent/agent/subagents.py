@@ -14,10 +14,10 @@ from lsp_agent.agent.on_disk import uninterrupted
 from lsp_agent.agent.session import Answered, title_of
 from lsp_agent.agent.tool import ToolError
 from lsp_agent.agent.turn import Observer, Turn, inert
-from lsp_agent.language.findings import count, list_names
 from lsp_agent.models.messages import describe_usage
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.spill import Spill
+from lsp_agent.text.phrases import count, list_names
 from lsp_agent.workspace.change import FileEdit
 
 _LAST_CALL = "<context>Your budget is nearly spent. Make no more calls, and write your report now.</context>"

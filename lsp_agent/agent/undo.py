@@ -8,9 +8,8 @@ from msgspec import Struct, field
 
 from lsp_agent.agent.on_disk import uninterrupted
 from lsp_agent.agent.session import Rewound, Session
-from lsp_agent.language.findings import count, list_names
 from lsp_agent.system.errors import ExplainedError
-from lsp_agent.text.document import clipped
+from lsp_agent.text.phrases import clipped, count, list_names, one_line
 from lsp_agent.workspace.change import FileEdit
 from lsp_agent.workspace.files import Workspace
 from lsp_agent.workspace.journal import Author, Journal
@@ -152,5 +151,5 @@ class Undo(Struct):
 def _title(session: Session, turn: str) -> str:
     if turn not in session.turns:
         return "a turn that was rewound"
-    words = " ".join(session.turns[turn].split())
+    words = one_line(session.turns[turn])
     return f'turn {list(session.turns).index(turn) + 1}, "{clipped(words, _TITLE_LENGTH)}"'

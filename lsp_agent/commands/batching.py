@@ -13,11 +13,11 @@ from lsp_agent.agent.events import Notice
 from lsp_agent.agent.session import Aside
 from lsp_agent.agent.turn import Turn, inert, note
 from lsp_agent.commands.host import CommandError, Host, Reply, require_idle
-from lsp_agent.language.findings import count
 from lsp_agent.system.locks import try_lock
 from lsp_agent.system.paths import state_folder
 from lsp_agent.tasks.batches import OWN_COLUMNS, Batch
 from lsp_agent.text.document import Document, displayable
+from lsp_agent.text.phrases import count
 from lsp_agent.text.sheets import Sheet, SheetError, read_sheet, write_sheet
 from lsp_agent.tools.whole_files import WholeFiles
 

@@ -9,11 +9,11 @@ from lsp_agent.agent.context.trimming import last_steps_from, trimming
 from lsp_agent.agent.session import Goal, new_id
 from lsp_agent.agent.view import Compacted
 from lsp_agent.commands.host import CommandError, Host, Reply, require_idle
-from lsp_agent.language.findings import count
 from lsp_agent.models.messages import AssistantMessage, Message, ToolResult
 from lsp_agent.models.providers import choose_endpoint
 from lsp_agent.models.windows import context_window
 from lsp_agent.text.document import displayable
+from lsp_agent.text.phrases import count
 
 _STEPS_KEPT = 3
 _LONGEST_ARGUMENT = 2000

@@ -9,6 +9,7 @@ from lsp_agent.agent.turn import Turn, inert
 from lsp_agent.commands.host import Host, Reply, SlashCommand
 from lsp_agent.extensions.reader import Fault
 from lsp_agent.extensions.skills import Skill
+from lsp_agent.text.phrases import clipped
 
 _SUMMARY_LENGTH = 100
 _INIT = """\
@@ -75,10 +76,7 @@ def _command_name(skill: Skill) -> str:
 
 
 def _summary(skill: Skill) -> str:
-    said = (
-        skill.description if len(skill.description) <= _SUMMARY_LENGTH else f"{skill.description[:_SUMMARY_LENGTH]}..."
-    )
-    return f"{skill.hint} {said}".lstrip()
+    return f"{skill.hint} {clipped(skill.description, _SUMMARY_LENGTH)}".lstrip()
 
 
 def expanded(name: str, argument: str, prompt: str) -> tuple[str, str]:

@@ -15,10 +15,10 @@ from lsp_agent.agent.subagents import Assignment
 from lsp_agent.agent.turn import Turn, inert, note
 from lsp_agent.commands.host import CommandError, Host, Reply, require_idle
 from lsp_agent.commands.places import write_place
-from lsp_agent.language.findings import count
 from lsp_agent.models.keys import without_keys
 from lsp_agent.text.document import displayable
-from lsp_agent.text.markdown import code, fenced, one_line
+from lsp_agent.text.markdown import code, fenced
+from lsp_agent.text.phrases import count, one_line
 from lsp_agent.tools.git.looking import NO_DIFFERENCES, GitArguments, git_tools
 from lsp_agent.workspace.annotations import Annotation, Severity
 from lsp_agent.workspace.change import FileEdit

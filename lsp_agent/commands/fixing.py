@@ -13,8 +13,8 @@ from lsp_agent.commands.host import CommandError, Host, Reply, require_idle
 from lsp_agent.commands.places import PLACE
 from lsp_agent.guard.actions import Action
 from lsp_agent.guard.gate import NotPermittedError
-from lsp_agent.language.findings import list_names
 from lsp_agent.text.markdown import fenced
+from lsp_agent.text.phrases import first_lines, list_names
 
 if TYPE_CHECKING:
     from lsp_agent.repair.sweep import Sweep
@@ -52,7 +52,7 @@ async def _sweep(host: Host, turn: Turn, names: Sequence[str], title: str) -> st
         await workshop.land(turn.session, title, change, turn.id)
         turn.changed |= dict.fromkeys(sweep.change.paths)
     diff = sweep.change.diff(sweep.workspace.name).split("\n")
-    shown = "\n".join([*diff[:_DIFF_LINES_SHOWN], *["..."] * bool(diff[_DIFF_LINES_SHOWN:])])
+    shown = "\n".join(first_lines(diff, _DIFF_LINES_SHOWN))
     blocks = [fenced(text, kind) for text, kind in ((shown, "diff"), ("\n".join(findings(sweep)), "")) if text]
     return "\n".join([*blocks, *totals(sweep, written=True), *["/undo takes the fixes back."] * bool(change)])
 

@@ -13,7 +13,7 @@ from lsp_agent.agent.forms import fill_in
 from lsp_agent.agent.turn import Turn, inert
 from lsp_agent.commands.host import CommandError, Host, Reply, require_idle
 from lsp_agent.extensions.agent_files import own_agents_folder
-from lsp_agent.extensions.profiles import one_line
+from lsp_agent.extensions.profiles import short_description
 from lsp_agent.system.files import write_file
 from lsp_agent.text.document import displayable
 
@@ -61,7 +61,7 @@ async def _generate(host: Host, description: str, turn: Turn, dialogue: Dialogue
     stem = "-".join(re.findall(r"[a-z0-9]+", draft.name.lower()))[:48] or "agent"
     names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
     name = next(name for name in names if name not in taken and not (folder / f"{name}.md").exists())
-    fields = [f"name: {name}", f"description: {json.dumps(one_line(draft.description), ensure_ascii=False)}"]
+    fields = [f"name: {name}", f"description: {json.dumps(short_description(draft.description), ensure_ascii=False)}"]
     lines = ["---", *fields, *["mode: plan"] * draft.read_only, "---", "", draft.prompt.strip(), ""]
     write_file(path := folder / f"{name}.md", displayable("\n".join(lines)).encode())
     return f"Wrote the profile {name} to {path}. /agents {name} switches to it.\n\n{displayable(draft.prompt.strip())}"

@@ -7,7 +7,7 @@ from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.on_disk import uninterrupted
 from lsp_agent.commands.host import CommandError, Host, Reply
 from lsp_agent.commands.places import PLACE, read_place, write_place
-from lsp_agent.language.findings import count, list_names
+from lsp_agent.text.phrases import count, list_names
 from lsp_agent.workspace.review import Pending
 
 TURN = "turn:"

@@ -12,6 +12,7 @@ from lsp_agent.config.settings import ProfileSettings, Rule, SettingsError, stri
 from lsp_agent.extensions.model_names import model_meant
 from lsp_agent.guard.patterns import could_match
 from lsp_agent.guard.rulebook import concerns
+from lsp_agent.text.phrases import clipped, one_line
 
 DEFAULT = "build"
 _LOOKING = ["read", "grep", "glob", "lsp", "bash", "git", "project_map", "recall", "skill", "web_*", "repl"]
@@ -83,7 +84,9 @@ class Profiles:
     @property
     def descriptions(self) -> dict[str, str]:
         return {
-            name: one_line(next((each.own.description for each in reversed(definitions) if each.own.description), ""))
+            name: short_description(
+                next((each.own.description for each in reversed(definitions) if each.own.description), "")
+            )
             for name, definitions in self._definitions.items()
         }
 
@@ -122,8 +125,8 @@ def _in_settings(configuration: Configuration) -> Iterator[Definition]:
         yield Definition(name, source, own, (RuleFile(source, checked_rules(source, own.permissions)),))
 
 
-def one_line(description: str) -> str:
-    return " ".join(description.split())[:300]
+def short_description(description: str) -> str:
+    return clipped(one_line(description), 300)
 
 
 def _lists(names: Iterable[str], tool: str) -> bool:

@@ -16,6 +16,7 @@ from lsp_agent.extensions.frontmatter import Frontmatter, FrontmatterError
 from lsp_agent.extensions.reader import Fault, Reader
 from lsp_agent.system.paths import canonical
 from lsp_agent.text.document import Document
+from lsp_agent.text.phrases import clipped, one_line
 from lsp_agent.workspace.files import FileError
 
 MAX_CHARACTERS = 256 << 10
@@ -91,8 +92,8 @@ def read_skill(file: SkillFile, text: str) -> tuple[Skill | None, list[Fault]]:
     except FrontmatterError as error:
         return None, [Fault(file.path, error.line, f"{error} It is not loaded.", fatal=True)]
     grants, faults = _grants(file, page)
-    description = _shortened(" ".join(f"{description} {page.text('when_to_use')}".split()), _DESCRIPTION_LENGTH)
-    hint, model = " ".join(page.text("argument-hint").split()), page.text("model").removeprefix("inherit")
+    description = clipped(one_line(f"{description} {page.text('when_to_use')}"), _DESCRIPTION_LENGTH)
+    hint, model = one_line(page.text("argument-hint")), page.text("model").removeprefix("inherit")
     return Skill(
         file, name, description, hint, page.body, for_model, for_user, grants, model, page.text("agent")
     ), faults
@@ -170,7 +171,7 @@ def listing(skills: Sequence[Skill], room: int) -> str:
         names = names if len(names) <= room else f"{names[:room].rpartition(', ')[0]}, and more"
         return f"{names}\nCall skill with a `query` to see what they are for."
     for index, skill in enumerate(sorted(skills, key=lambda skill: len(skill.description))):
-        lines[skill.name] = _shortened(skill.description, left // (len(skills) - index))
+        lines[skill.name] = clipped(skill.description, left // (len(skills) - index))
         left -= len(lines[skill.name])
     return "\n".join(f"- {skill.name}: {lines[skill.name]}" for skill in skills)
 
@@ -204,7 +205,3 @@ def _words(arguments: str) -> list[str]:
         return list(lexer)
     except ValueError:
         return arguments.split()
-
-
-def _shortened(text: str, length: int) -> str:
-    return text if len(text) <= length else f"{text[: length - 3]}..."

@@ -8,10 +8,11 @@ from pathlib import Path
 from lsp_agent.language.audit import Audit, BuildAudit
 from lsp_agent.language.authorship import Authorship
 from lsp_agent.language.diagnostics import Diagnostic, in_reading_order
-from lsp_agent.language.findings import Check, list_errors, list_names
+from lsp_agent.language.findings import Check, list_errors
 from lsp_agent.language.ledger import Finding
 from lsp_agent.language.placement import Key, Launch
 from lsp_agent.language.pool import ServerPool
+from lsp_agent.text.phrases import list_names
 from lsp_agent.workspace.change import FileEdit
 from lsp_agent.workspace.scan import DiskScan
 from lsp_agent.workspace.search import Search

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from lsp_agent.language.diagnostics import Diagnostic
-from lsp_agent.text.document import clipped
+from lsp_agent.text.phrases import clipped, count
 from lsp_agent.workspace.files import Workspace
 
 Status = Literal["clean", "errors", "pending", "unavailable"]
@@ -68,11 +68,3 @@ def list_errors(errors: Sequence[Diagnostic], workspace: Workspace) -> str:
         files = count(len({error.path for error in rest}), "file")
         lines.append(f"...and {len(rest)} more in {files}. The lsp tool's diagnostics operation lists all.")
     return "\n".join(lines)
-
-
-def list_names(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from lsp_agent.language.diagnostics import WARNING, severity_of
-from lsp_agent.language.findings import count
 from lsp_agent.language.outline import WORD
 from lsp_agent.language.server import LanguageServer
 from lsp_agent.language.symbols import Place, SymbolError, Symbols
 from lsp_agent.system.paths import path_of
 from lsp_agent.system.wire import Json, steps_of
 from lsp_agent.text.document import Document, Encoding, Position
+from lsp_agent.text.phrases import count
 from lsp_agent.text.restyle import restyle
 from lsp_agent.workspace.change import Change, FileEdit
 from lsp_agent.workspace.draft import Draft

@@ -15,7 +15,8 @@ from lsp_agent.agent.events import Event
 from lsp_agent.guard.questions import Question
 from lsp_agent.lsp.asking import asked
 from lsp_agent.protocol.events import sub_agents_mark
-from lsp_agent.text.markdown import closed, code, fenced, one_line, quoted
+from lsp_agent.text.markdown import closed, code, fenced, quoted
+from lsp_agent.text.phrases import one_line
 
 _TURNS_KEPT = 30
 _CALLS_SHOWN = 6

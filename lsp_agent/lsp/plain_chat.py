@@ -20,7 +20,7 @@ from lsp_agent.protocol.status import status_of
 from lsp_agent.runtime.sessions import Sessions
 from lsp_agent.system.wire import Json
 from lsp_agent.text.document import Position
-from lsp_agent.text.markdown import one_line
+from lsp_agent.text.phrases import one_line
 
 _WELCOME = (
     "Write above, and choose **Send** from the code actions.\n"

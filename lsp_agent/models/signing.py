@@ -8,6 +8,7 @@ from typing import Any
 from lsp_agent.models.keys import NoKeyError, keep_secret, take_keys_from_environment
 from lsp_agent.models.providers import Endpoint
 from lsp_agent.models.table import Cloud
+from lsp_agent.text.phrases import clipped, one_line
 
 _ANTHROPIC_VERSION = "2023-06-01"
 
@@ -37,7 +38,7 @@ def _sign(cloud: Cloud, endpoint: Endpoint, url: str, body: bytes, afresh: bool)
     try:
         return signer(endpoint, url, body)
     except Exception as error:  # The SDKs' errors have no common base, and pass on those of their own libraries.
-        said = " ".join(str(error).split())[:300]
+        said = clipped(one_line(str(error)), 300)
         raise NoKeyError(
             f"No credentials for {endpoint.provider}. {remedy}, or set {endpoint.key.source}. ({said})"
         ) from error

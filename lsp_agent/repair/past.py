@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from lsp_agent.language.audit import files_of
 from lsp_agent.language.diagnostics import Diagnostic, Found, compare
-from lsp_agent.language.findings import count
 from lsp_agent.repair.bench import Bench
 from lsp_agent.repair.clauses import clauses_in
 from lsp_agent.repair.faults import is_about_unknown_name, name_at, unless_reworded
@@ -15,6 +14,7 @@ from lsp_agent.repair.imports import imports_in
 from lsp_agent.repair.passages import only_imports
 from lsp_agent.repair.restoring import dropped, is_being_weeded_out, restored
 from lsp_agent.text.document import Document
+from lsp_agent.text.phrases import count
 from lsp_agent.workspace.change import FileEdit
 
 # With more changed files than this, the project as it was is not rebuilt, and no error counts as old.

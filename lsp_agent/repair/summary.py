@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from lsp_agent.language.diagnostics import Diagnostic
-from lsp_agent.language.findings import count, list_names
 from lsp_agent.models.messages import describe_usage
 from lsp_agent.repair.sweep import Sweep
+from lsp_agent.text.phrases import count, list_names
 
 _LEFT_LISTED = 40
 

@@ -9,7 +9,6 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from lsp_agent.agent.session import title_of
-from lsp_agent.language.findings import count
 from lsp_agent.models.messages import describe_usage
 from lsp_agent.tasks.store import Tasks
 from lsp_agent.tasks.task import Task
@@ -24,6 +23,7 @@ from lsp_agent.tasks.timeline import (
     Resumed,
     Worktree,
 )
+from lsp_agent.text.phrases import count
 
 _OUTPUT_LINES = 15
 

@@ -16,7 +16,6 @@ from msgspec import Struct, field
 from lsp_agent.agent.session import Session
 from lsp_agent.agent.tool import ToolError
 from lsp_agent.guard.gate import NotPermittedError
-from lsp_agent.language.findings import count, list_names
 from lsp_agent.models.keys import without_keys
 from lsp_agent.system.database import StorageError
 from lsp_agent.system.errors import ExplainedError
@@ -29,6 +28,7 @@ from lsp_agent.tasks.timeline import AttemptEnded, AttemptStarted, Ended, Entry,
 from lsp_agent.tasks.worker import OpenAgent
 from lsp_agent.tasks.worktrees import Worktrees
 from lsp_agent.text.document import displayable
+from lsp_agent.text.phrases import count, list_names
 
 _WATCH_SECONDS = 0.25
 _ADVICE_FOR_THE_MODEL = re.compile(r" (Carry on without it|Do not try it)[^.]*\.")

@@ -8,12 +8,12 @@ import shutil
 from pathlib import Path
 
 from lsp_agent.config.trust import is_trusted, revoke_trust
-from lsp_agent.language.findings import list_names
 from lsp_agent.system.paths import canonical
 from lsp_agent.system.processes import Processes
 from lsp_agent.tasks.task import Task, TaskError
 from lsp_agent.tasks.timeline import Worktree
 from lsp_agent.text.document import displayable
+from lsp_agent.text.phrases import list_names
 from lsp_agent.workspace.search import NEVER_SOURCE
 
 _INERT = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false")

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lsp_agent.config.layers import load_configuration
-from lsp_agent.language.findings import count
 from lsp_agent.language.survey import survey
 from lsp_agent.runtime.project import Project
 from lsp_agent.terminal.output import say, warn
+from lsp_agent.text.phrases import count
 from lsp_agent.workspace.files import Workspace
 
 

@@ -12,7 +12,6 @@ from msgspec import Meta
 
 from lsp_agent.agent.tool import Arguments, Tool, ToolError
 from lsp_agent.agent.turn import Turn
-from lsp_agent.language.findings import count
 from lsp_agent.language.outline import describe_outline
 from lsp_agent.language.pool import ServerPool
 from lsp_agent.language.refactoring import quick_fix, rename
@@ -20,6 +19,7 @@ from lsp_agent.language.survey import survey
 from lsp_agent.language.symbols import Place, SymbolError, Symbols
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.wire import Json
+from lsp_agent.text.phrases import count
 from lsp_agent.workspace.change import Change
 from lsp_agent.workspace.scan import DiskScan
 from lsp_agent.workspace.search import Search

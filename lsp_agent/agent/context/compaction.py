@@ -14,11 +14,11 @@ from lsp_agent.agent.events import Compacting, Notice
 from lsp_agent.agent.session import Spent
 from lsp_agent.agent.turn import Observer, RefusedMessageError, Trigger, Turn, note
 from lsp_agent.agent.view import Cause, View
-from lsp_agent.language.findings import count
 from lsp_agent.models.messages import Failure, describe_usage
 from lsp_agent.models.windows import context_window
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.text.document import displayable
+from lsp_agent.text.phrases import count
 
 _LEAST_GAIN = 0.1
 _MAX_OVERFLOWS = 3

@@ -8,10 +8,10 @@ from rich.text import Text
 from lsp_agent.agent import events
 from lsp_agent.commands.diff import split_reply
 from lsp_agent.guard.questions import Question
-from lsp_agent.language.findings import count, list_names
 from lsp_agent.terminal.chat.diffs import diff_lines
 from lsp_agent.terminal.chat.lines import ACCENT, Lines, clipped, folded, hanging, marked, plain, wrapped
 from lsp_agent.terminal.chat.markdown import code, markdown
+from lsp_agent.text.phrases import count, list_names
 
 _OUTPUT_LINES = 5
 _DIFF_LINES = 60

@@ -11,11 +11,11 @@ from rich.text import Text
 from lsp_agent.agent import events
 from lsp_agent.agent.events import Emitted
 from lsp_agent.guard.questions import Origin, Question
-from lsp_agent.language.findings import count
 from lsp_agent.protocol.events import sub_agents_mark
 from lsp_agent.terminal.chat import blocks
 from lsp_agent.terminal.chat.lines import Lines, clipped, hanging, plain, wrapped
 from lsp_agent.terminal.chat.stream import MarkdownStream
+from lsp_agent.text.phrases import count
 
 _TURNS_REPLAYED = 30
 

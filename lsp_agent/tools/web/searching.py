@@ -13,6 +13,7 @@ from lsp_agent.config.settings import SearchService, Settings
 from lsp_agent.models.keys import SEARCH_KEY_VARIABLES, key_file, key_in, stored_key
 from lsp_agent.system.http import Http
 from lsp_agent.system.wire import Json, dig, parse
+from lsp_agent.text.phrases import clipped, one_line
 from lsp_agent.tools.web.exchange import ONLY_GZIP, reaching, read_body, refuse_keys
 from lsp_agent.tools.web.search_services import RESULTS, SERVICES, Service
 
@@ -79,7 +80,7 @@ async def _search(http: Http, name: SearchService, request: httpx2.Request) -> s
     if (name, response.status_code) == ("searxng", 403):
         raise ToolError("searxng answered HTTP 403. Its settings.yml must list json under search.formats.")
     if not response.is_success:
-        said = " ".join(body.decode(errors="replace").split())[:_QUOTED_OF_AN_ERROR]
+        said = clipped(one_line(body.decode(errors="replace")), _QUOTED_OF_AN_ERROR)
         raise ToolError(f"{name} answered HTTP {response.status_code}. {said}".strip())
     try:
         # Brave leaves the list out when it is empty.
