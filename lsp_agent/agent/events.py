@@ -41,6 +41,10 @@ class Retrying(_Event, frozen=True):
     attempt: int
     delay: float
 
+    @property
+    def text(self) -> str:
+        return f"Trying again in {self.delay:.0f} s: {self.reason}"
+
 
 class Responded(_Event, frozen=True):
     step: int
@@ -59,6 +63,11 @@ class ToolEnded(_Event, frozen=True):
     failed: bool
     output: str
     diff: str = ""
+
+    @property
+    def gist(self) -> str:
+        """One line of the output. A command says what went wrong last, and a tool says it first."""
+        return (self.output.strip().splitlines() or [""])[-1 if self.tool == "bash" else 0][:500]
 
 
 class PatchProgress(_Event, frozen=True):

@@ -66,10 +66,7 @@ class Asker:
         self.answer(Answer(choice if choice in offered else "allow"))
 
     def answer_in_words(self, text: str) -> None:
-        """A number chooses that option."""
-        options = self.waiting.question.options if self.waiting else ()
-        choice = {str(number): option.id for number, option in enumerate(options, 1)}.get(text.strip())
-        self.answer(Answer(choice) if choice else Answer("reject", text))
+        self.answer(self.waiting.question.read(text) if self.waiting else Answer("reject"))
 
     def offers(self) -> list[Json]:
         if self.waiting is None or self._editor.extended:
@@ -149,15 +146,13 @@ def asked(question: Question) -> str:
     reason = question.reason and f" ({question.reason})"
     if question.kind != "permission":
         return question.title + reason
-    return (
-        f"Run this command?{reason}" if question.detail and not question.paths else f"Allow {question.title}?{reason}"
-    )
+    return f"Run this command?{reason}" if question.language == "bash" else f"Allow {question.title}?{reason}"
 
 
 def _detail(question: Question) -> str:
     """Only a long diff is cut, and it still names each file."""
     lines = question.detail.split("\n")
-    if question.kind == "permission" and question.paths and (hidden := lines[_DIFF_LINES:]):
+    if question.language == "diff" and (hidden := lines[_DIFF_LINES:]):
         headers = (line for line in hidden if line.startswith(("--- a/", "+++ b/")))
         lines[_DIFF_LINES:] = [f"...and {len(hidden)} more lines", *headers]
     return "\n".join(lines)

@@ -100,7 +100,7 @@ class ChatPage:
                 turn.write(event.text)
             case events.Retrying():
                 turn.void()
-                turn.add(quoted(f"Trying again: {event.reason}"))
+                turn.add(quoted(event.text))
             case events.Responded():
                 turn.arriving = None
             case events.PatchProgress():
@@ -112,7 +112,7 @@ class ChatPage:
                 turn.arriving = turn.arriving if sub_agents_mark(event.title) else None
             case events.ToolEnded():
                 call = turn.call(event.call_id)
-                call.sign, call.failure = ("✗", _gist(event)) if event.failed else ("✓", "")
+                call.sign, call.failure = ("✗", event.gist) if event.failed else ("✓", "")
             case events.Checked() if event.status != "clean":
                 summary, _, errors = event.text.partition("\n")
                 turn.add(summary + (errors and f"\n\n{fenced(errors)}"))
@@ -146,15 +146,9 @@ def _folded(calls: list[_Call]) -> str:
 
 def _waiting(question: Question) -> Iterator[str]:
     yield from ("## Waiting for you", closed(asked(question)))
-    if question.kind == "plan":
+    if question.language == "markdown":
         yield closed(question.detail)
     elif question.detail:
-        yield fenced(question.detail, "" if question.kind != "permission" else "diff" if question.paths else "bash")
+        yield fenced(question.detail, question.language)
     yield "\n".join(f"{number}. {one_line(option.label)}" for number, option in enumerate(question.options, 1))
     yield "Choose with a code action, or send a number or your own words." if question.options else "Send your answer."
-
-
-def _gist(event: events.ToolEnded) -> str:
-    """A command says what went wrong last, and a tool says it first."""
-    lines = event.output.strip().splitlines() or [""]
-    return lines[-1 if event.tool == "bash" else 0][:200]
