@@ -1,13 +1,12 @@
 """/init, /skills and /reload, and the commands that skills become."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Protocol
 
 from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.turn import Turn, inert
 from lsp_agent.commands.host import Host, Reply, SlashCommand
-from lsp_agent.extensions.reader import Fault
 from lsp_agent.extensions.skills import Skill
 from lsp_agent.text.phrases import clipped
 
@@ -31,12 +30,7 @@ class SkillList(Protocol):
     @property
     def all(self) -> Mapping[str, Skill]: ...
 
-    @property
-    def faults(self) -> Sequence[Fault]: ...
-
-    def fetch(self) -> Awaitable[object]: ...
-
-    def take_failures(self) -> list[str]: ...
+    async def complaints(self) -> list[str]: ...
 
 
 async def init(host: Host, agent: Agent, argument: str) -> Reply:
@@ -49,14 +43,14 @@ async def reload(host: Host, agent: Agent, argument: str) -> Reply:
 
 async def skills(host: Host, agent: Agent, argument: str) -> Reply:
     found, workspace = host.services.skills, host.services.pool.workspace
-    await found.fetch()
+    complaints = await found.complaints()
     lines = [
         f"{'/' * skill.for_user}{_command_name(skill)}: {_summary(skill)} ({workspace.name(skill.file.path)}"
         f"{'' if skill.for_model else '; only for you'}{'' if skill.for_user else '; only for the model'})"
         for skill in found.all.values()
     ]
     lines = lines or ["There are no skills. Write one in .agents/skills/NAME/SKILL.md."]
-    return Reply("\n".join([*lines, *(fault.describe(workspace) for fault in found.faults), *found.take_failures()]))
+    return Reply("\n".join([*lines, *complaints]))
 
 
 def commands_of(found: Iterable[Skill], invoke: Callable[[str, str, Turn], None]) -> dict[str, SlashCommand]:

@@ -19,7 +19,7 @@ from lsp_agent.lsp.relay import Relay
 from lsp_agent.lsp.saving import Save, Saves
 from lsp_agent.protocol import commands
 from lsp_agent.runtime.project import Project
-from lsp_agent.runtime.timer import run_tasks_when_due
+from lsp_agent.runtime.task_timer import run_tasks_when_due
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.rpc import Connection, Handler
 from lsp_agent.system.wire import INVALID_PARAMS, REQUEST_FAILED, Json, RpcError

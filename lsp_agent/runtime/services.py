@@ -2,30 +2,24 @@
 
 import asyncio
 import os
+import sqlite3
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lsp_agent.agent.briefing import Briefing, tell
-from lsp_agent.agent.checking import Checking
+from lsp_agent.agent.briefing import tell
 from lsp_agent.agent.context.compaction import Compactor
-from lsp_agent.agent.context.repetition import Repetition
 from lsp_agent.agent.dialogue import Dialogue
 from lsp_agent.agent.effects import Effects
 from lsp_agent.agent.events import Notice, Sink
 from lsp_agent.agent.hooking import Hooking
-from lsp_agent.agent.memory.reminding import Reminding
 from lsp_agent.agent.memory.store import Memories
-from lsp_agent.agent.meter import Meter
 from lsp_agent.agent.on_disk import OnDisk
-from lsp_agent.agent.preparing import Preparing
 from lsp_agent.agent.reasoning import ReasoningVeil
-from lsp_agent.agent.rejections import Rejections
 from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.agent.undo import Undo
-from lsp_agent.agent.waking import Waking
-from lsp_agent.config.guarding import Guarding, load_guarding
+from lsp_agent.config.guarding import load_guarding
 from lsp_agent.config.layers import Configuration
 from lsp_agent.config.settings import Settings
 from lsp_agent.extensions.reader import Fault, Reader
@@ -36,24 +30,22 @@ from lsp_agent.guard.policy import Policy
 from lsp_agent.guard.questions import Approver, Origin
 from lsp_agent.guard.rulebook import Rulebook, refuse_unknown_tools
 from lsp_agent.guard.sandbox.sandbox import Sandbox
-from lsp_agent.language.check import Checker
-from lsp_agent.models.providers import with_model
-from lsp_agent.runtime.addition import Addition
-from lsp_agent.runtime.casting import find_profiles, role_of
-from lsp_agent.runtime.choices import Choices
-from lsp_agent.runtime.instructions import StandingInstructions
-from lsp_agent.runtime.mcp import Mcp
-from lsp_agent.runtime.plugins import Plugins
+from lsp_agent.runtime.additions import Addition
+from lsp_agent.runtime.additions.instructions import StandingInstructions
+from lsp_agent.runtime.additions.mcp import Mcp
+from lsp_agent.runtime.additions.plugins import Plugins
+from lsp_agent.runtime.additions.skills import Skills
+from lsp_agent.runtime.observers import observers_of
 from lsp_agent.runtime.project import Project
-from lsp_agent.runtime.skills import Skills
-from lsp_agent.runtime.switching import Switches
+from lsp_agent.runtime.roles import find_profiles, role_of
+from lsp_agent.runtime.switches import Choices, Switches
 from lsp_agent.runtime.tooling import Tooling
 from lsp_agent.system.database import open_database
 from lsp_agent.system.http import Http
 from lsp_agent.system.paths import settings_folder, state_folder
 from lsp_agent.system.programs import find_shell
 from lsp_agent.system.spill import Spill
-from lsp_agent.tools.running.carrying import CarriedBriefing, Carrying
+from lsp_agent.tools.running.carrying import Carrying
 from lsp_agent.tools.running.launcher import Launcher
 from lsp_agent.workspace.annotations import Annotations
 from lsp_agent.workspace.baseline import Baseline
@@ -78,41 +70,39 @@ class Services:
         self, project: Project, load: Callable[[], Configuration], sink: Sink, approver: Approver, editor: Editor | None
     ) -> None:
         self.project, self._load, self._editor = project, load, editor
+        self.pool, self.search, workspace = project.pool, project.search, project.workspace
         self.reasoning = ReasoningVeil(sink)
         self.sink: Sink = self.reasoning
-        self.pool, self.search, workspace = project.pool, project.search, project.workspace
-        self._choices = Choices()
-        self._plugins = Plugins()
         self.show_faults: Callable[[str, Sequence[Fault]], None] | None = None
         """An editor shows on their files what is wrong with all of one kind, such as skills."""
+
+        # Settings come first, so that a fault in them is met before anything is opened.
+        self._choices, self._plugins = Choices(), Plugins()
         unruled = Reader(workspace, FilePolicy(workspace.root, Rulebook(())))
         self.configuration, self.profile = self._choices.over(self._load_with_plugins(), unruled)
         self.guarding = load_guarding(self.configuration, self._plugins.hooks)
+        self.switch = Switches(self, self._choices, load)
+
         self.http, self.spill, self.database = Http(), Spill(state_folder() / "output"), open_database()
-        self._shell = find_shell(os.environ).name
+        self.memories = Memories(self.database, workspace.root)
+        self.annotations = Annotations(workspace)
+        self.disk = _on_disk(project, self.database, editor)
+        self.review, self.undo = self.disk.review, Undo(workspace, self.disk.journal, self.disk.writer)
+
+        self.shell = find_shell(os.environ).name
         sandbox = Sandbox(workspace.root, project.processes)
         self.guard = Guard(self._policy(sandbox), approver, sandbox)
         self.guard.hooks = self.guarding.hooks
         workspace.withholds = lambda file, approved=None: self.guard.policy.files.withholds(file, approved)
-        journal = Journal(self.database, workspace, project.instances)
-        writer = Writer(workspace, journal, project.instances, editor)
-        baseline = Baseline(workspace, project.scan, project.instances, GitBlobs(workspace.root, project.processes))
-        sync = DiskSync(workspace, project.instances, editor)
-        self.review = Review(workspace, writer, enabled=editor is not None)
-        self.disk = OnDisk(workspace, writer, journal, sync, project.scan, baseline, self.review)
-        self.undo = Undo(workspace, journal, writer)
-        self.memories = Memories(self.database, workspace.root)
-        self.annotations = Annotations(workspace)
-        self.launcher = Launcher(workspace.root, project.processes, self.guard, self.spill)
-        self.carrying = Carrying(workspace)
-        self.skills = Skills(self)
-        self.mcp = Mcp(self)
-        self._additions: list[Addition] = [StandingInstructions(self), self.mcp, self.skills, self._plugins]
-        self.tooling = Tooling(self, [addition.tools for addition in self._additions])
-        self.role = role_of(self.profile, self.settings, self.tooling)
-        self.switch = Switches(self, self._choices, load)
         self._hook_runner = HookRunner(workspace.root, project.processes)
         self._asked_to_trust: set[bytes] = set()
+
+        self.launcher = Launcher(workspace.root, project.processes, self.guard, self.spill)
+        self.carrying = Carrying(workspace)
+        self.skills, self.mcp = Skills(self), Mcp(self)
+        self.additions: list[Addition] = [StandingInstructions(self), self.mcp, self.skills, self._plugins]
+        self.tooling = Tooling(self, [addition.tools for addition in self.additions])
+        self.role = role_of(self.profile, self.settings, self.tooling)
 
     @property
     def settings(self) -> Settings:
@@ -125,14 +115,14 @@ class Services:
     @property
     def warnings(self) -> list[str]:
         """What the project's files ask for and do not get, for want of trust."""
-        added = (warning for addition in self._additions for warning in addition.warnings)
+        added = (warning for addition in self.additions for warning in addition.warnings)
         return [*self.configuration.warnings, *self.guarding.warnings, *added]
 
     @property
     def commands(self) -> Mapping[str, "SlashCommand"]:
         from lsp_agent.commands.slash import SLASH_COMMANDS, is_reserved
 
-        added = (pair for addition in reversed(self._additions) for pair in addition.commands.items())
+        added = (pair for addition in reversed(self.additions) for pair in addition.commands.items())
         return SLASH_COMMANDS | {name: command for name, command in added if not is_reserved(name)}
 
     @cached_property
@@ -161,11 +151,11 @@ class Services:
             self.guard.policy, self.guard.hooks = self._policy(self.guard.sandbox), guarding.hooks
         if recast:
             self.role = role_of(profile, self.settings, self.tooling)
-        for addition in self._additions:
+        for addition in self.additions:
             addition.reload()
 
     async def examine(self) -> str:
-        from lsp_agent.runtime.examination import Examination
+        from lsp_agent.runtime.doctor import Examination
 
         examination = Examination(self.project.workspace.root, lambda: self.configuration, self._plugins)
         return "\n\n".join([section async for section in examination.sections()])
@@ -177,13 +167,13 @@ class Services:
         return profiles, [fault.describe(self.project.workspace) for fault in faults]
 
     def crew(self, turn: Turn) -> "Crew":
-        from lsp_agent.runtime.delegating import crew_of
+        from lsp_agent.runtime.subagents import crew_of
 
         return crew_of(self, turn)
 
     async def refresh(self) -> list[str]:
         self.reload()
-        lines = [line for addition in self._additions for line in await addition.refresh()]
+        lines = [line for addition in self.additions for line in await addition.refresh()]
         self.reload()  # Plugins may have brought other hooks.
         return [*lines, *self.warnings]
 
@@ -224,22 +214,7 @@ class Services:
         return Effects(turn, self.guard, self.disk, hooking)
 
     def observers(self, turn: Turn, dialogue: Dialogue) -> list[Observer]:
-        project = self.project
-        observers = [Briefing(turn, self.guard, self.undo, self._shell), Rejections(turn, self.review)]
-        observers.append(CarriedBriefing(turn, self.carrying))
-        if turn.parent is None:
-            observers.append(Waking(self.guard, project.processes, self.settings.keep_awake_after))
-        observers += (observer for addition in self._additions for observer in addition.observers(turn))
-        if dialogue.settings.check_edits:
-            checker = Checker(project.pool, project.search, project.scan, self.settings.check_timeout)
-            observers.append(Checking(turn, checker, project.scan, project.workspace))
-            observers.append(Preparing(self.disk, self.guard))
-        if self.settings.reviewer_model:
-            from lsp_agent.agent.vetting import Vetting
-
-            observers.append(Vetting(turn, self.http, with_model(self.settings, self.settings.reviewer_model)))
-        observers += [Repetition(turn), Meter(turn, self.settings.max_cost), self.compactor(turn, dialogue)]
-        return observers if self.settings.memory == "off" else [*observers, Reminding(turn, self.memories)]
+        return list(observers_of(self, turn, dialogue))
 
     def compactor(self, turn: Turn, dialogue: Dialogue) -> Compactor:
         return Compactor(turn, dialogue, lambda: self.undo.changed(turn.session))
@@ -252,7 +227,7 @@ class Services:
         return [self._editor.advise(state, paths) for state, paths in left.items()] if self._editor else ()
 
     async def close(self) -> None:
-        await asyncio.gather(*(addition.close() for addition in self._additions))
+        await asyncio.gather(*(addition.close() for addition in self.additions))
         await self.guard.sandbox.close()
         await self.http.close()
         self.spill.close()
@@ -267,11 +242,17 @@ class Services:
     def _policy(self, sandbox: Sandbox) -> Policy:
         root, guarding = self.project.workspace.root, self.guarding
         ours = (state_folder(), settings_folder())
-        protected = (*ours, *_hook_scripts(guarding, root), *guarding.skill_folders)
+        scripts = (script for hook in (*guarding.hooks, *guarding.waiting_hooks) for script in hook.scripts(root))
+        protected = (*ours, *scripts, *guarding.skill_folders)
         readable = (self.spill.folder, sandbox.temp, *guarding.skill_folders)
         files = FilePolicy(root, Rulebook(guarding.rules), readable, protected)
-        return Policy(files, self.settings, ours, posix_shell="PowerShell" not in self._shell)
+        return Policy(files, self.settings, ours, posix_shell="PowerShell" not in self.shell)
 
 
-def _hook_scripts(guarding: Guarding, root: Path) -> list[Path]:
-    return [script for hook in (*guarding.hooks, *guarding.waiting_hooks) for script in hook.scripts(root)]
+def _on_disk(project: Project, database: sqlite3.Connection, editor: Editor | None) -> OnDisk:
+    workspace, instances = project.workspace, project.instances
+    journal = Journal(database, workspace, instances)
+    writer = Writer(workspace, journal, instances, editor)
+    baseline = Baseline(workspace, project.scan, instances, GitBlobs(workspace.root, project.processes))
+    review = Review(workspace, writer, enabled=editor is not None)
+    return OnDisk(workspace, writer, journal, DiskSync(workspace, instances, editor), project.scan, baseline, review)

@@ -14,7 +14,7 @@ from lsp_agent.agent.events import Emitted, Event, Notice, Rewound, TurnEnded
 from lsp_agent.agent.replay import replay
 from lsp_agent.agent.session import Session, new_id
 from lsp_agent.commands.host import CommandError, Reply
-from lsp_agent.runtime.idling import Idling
+from lsp_agent.runtime.idle_extraction import IdleExtraction
 from lsp_agent.runtime.services import Services
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.workspace.journal import Author
@@ -34,7 +34,7 @@ class Sessions:
         """Last used last. The others stay in memory only while a front end holds them."""
         self._ending: set[asyncio.Task[None]] = set()
         self.archive = Archive(services.database, self._root)
-        self._idling = Idling(services, self._session, self._announce) if attended else None
+        self._extraction = IdleExtraction(services, self._session, self._announce) if attended else None
         self._closed = False
 
     @property
@@ -81,8 +81,8 @@ class Sessions:
                 reply = await run_slash_command(self, agent, text)
         except ExplainedError as error:
             return agent, self._announce(agent, TurnEnded("failed", error=str(error)))
-        if reply and reply.agent and reply.agent is not agent and self._idling:
-            self._idling.after(reply.agent, 0)
+        if reply and reply.agent and reply.agent is not agent and self._extraction:
+            self._extraction.after(reply.agent, 0)
         if reply and reply.chore:
             return agent, agent.start(text, reply.chore).id
         if reply and not reply.message:
@@ -119,14 +119,14 @@ class Sessions:
             raise CommandError(f"A message can be at most {MAX_MESSAGE_CHARACTERS:,} characters. Put it in a file.")
         turn_id = agent.send(text, context, approved)
         self._keep(agent)
-        if self._idling:
-            self._idling.after(agent, self.services.settings.memory_idle_timeout)
+        if self._extraction:
+            self._extraction.after(agent, self.services.settings.memory_idle_timeout)
         return turn_id
 
     async def close(self) -> None:
         self._closed = True
-        if self._idling:
-            await self._idling.close()
+        if self._extraction:
+            await self._extraction.close()
         await asyncio.gather(*self._ending, *map(_end, self._agents.values()))
         await self.services.close()
 

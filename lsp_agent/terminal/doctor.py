@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from lsp_agent.config.layers import load_configuration
-from lsp_agent.runtime.examination import Examination
+from lsp_agent.runtime.doctor import Examination
 from lsp_agent.terminal.output import say
 
 

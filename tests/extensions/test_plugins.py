@@ -152,5 +152,5 @@ def test_a_stuck_tool_does_not_outlast_the_run(project, model, install):
 def test_a_start_without_plugins_or_skills_imports_nothing_for_them(project, cold_start, heard):
     project.environment["PYTHONPROFILEIMPORTTIME"] = "1"
     imported = {line.rpartition("|")[2].strip() for line in heard()[1].splitlines()}
-    assert "lsp_agent.runtime.plugins" in imported
+    assert "lsp_agent.runtime.additions.plugins" in imported
     assert imported.isdisjoint({"lsp_agent.plugins", "lsp_agent.extensions.skills", "yaml"})

@@ -50,7 +50,7 @@ def test_seven_servers_with_500_tools_each_add_under_a_kilobyte_and_nothing_to_t
     model.script("Done.")
     project.environment["PYTHONPROFILEIMPORTTIME"] = "1"
     imported = {line.rpartition("|")[2].strip() for line in project.run("-p", "Go.").stderr.splitlines()}
-    assert "lsp_agent.runtime.mcp" in imported
+    assert "lsp_agent.runtime.additions.mcp" in imported
     assert not imported & {"lsp_agent.tools.mcp", "mcp", "mcp_types", "jsonschema", "diskcache"}
     assert len(started(log)) == 1
 

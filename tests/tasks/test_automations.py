@@ -78,5 +78,5 @@ async def test_a_server_starts_what_is_due_in_its_folder(project, model, desk, l
 def test_neither_a_server_nor_a_turn_imports_any_of_it():
     script = "import sys, lsp_agent.cli, lsp_agent.lsp.lifecycle, lsp_agent.terminal.headless; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "lsp_agent.runtime.timer" in modules
+    assert "lsp_agent.runtime.task_timer" in modules
     assert [name for name in modules if name.startswith(("lsp_agent.tasks", "lsp_agent.cli.tasks", "dateutil"))] == []

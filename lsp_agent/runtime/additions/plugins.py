@@ -9,7 +9,7 @@ from lsp_agent.agent.tool import Tool
 from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.config.hooks import Hook
 from lsp_agent.models.plugged import PLUGGED
-from lsp_agent.runtime.addition import Addition
+from lsp_agent.runtime.additions import Addition
 
 if TYPE_CHECKING:
     from lsp_agent.commands.host import SlashCommand

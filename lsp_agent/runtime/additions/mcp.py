@@ -10,7 +10,7 @@ from lsp_agent.agent.events import Notice
 from lsp_agent.agent.tool import Tool
 from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.extensions.mcp import Declared, add_editors_servers, declared_servers, plain_name
-from lsp_agent.runtime.addition import Addition
+from lsp_agent.runtime.additions import Addition
 from lsp_agent.tools.deferred import Stocked
 
 if TYPE_CHECKING:

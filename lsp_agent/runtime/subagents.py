@@ -14,7 +14,7 @@ from lsp_agent.agent.events import Sink
 from lsp_agent.agent.session import Session
 from lsp_agent.agent.subagents import Crew, Job
 from lsp_agent.agent.turn import Observer, Turn
-from lsp_agent.runtime.casting import sub_agents_role
+from lsp_agent.runtime.roles import sub_agents_role
 
 if TYPE_CHECKING:
     from lsp_agent.runtime.services import Services

@@ -1,30 +1,23 @@
 """Offer a workspace's skills: to the model by name and description, and to the user as slash commands."""
 
-import asyncio
-import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
-
-from msgspec.structs import replace
 
 from lsp_agent.agent.briefing import tell
 from lsp_agent.agent.events import Notice
 from lsp_agent.agent.tool import Tool
 from lsp_agent.agent.toolbox import Shelf
-from lsp_agent.agent.turn import Observer, Trigger, Turn, inert, note
-from lsp_agent.config.rules import CLAUDES_PROFILES, RuleFile
-from lsp_agent.config.settings import Rule, SettingsError, stricter
+from lsp_agent.agent.turn import Observer, Trigger, Turn, inert
+from lsp_agent.config.rules import RuleFile
 from lsp_agent.config.skill_files import Place, downloads
-from lsp_agent.extensions.model_names import model_meant
 from lsp_agent.extensions.reader import Fault
 from lsp_agent.guard.actions import Action, Stance
 from lsp_agent.guard.gate import plan_file
-from lsp_agent.models.providers import choose_endpoint, with_model
-from lsp_agent.runtime.addition import Addition
-from lsp_agent.runtime.instructions import standing_room
-from lsp_agent.system.errors import ExplainedError
-from lsp_agent.system.files import signature_of
+from lsp_agent.runtime.additions import Addition
+from lsp_agent.runtime.additions.instructions import standing_room
+from lsp_agent.runtime.additions.skill_choices import adopt_model, adopt_profile
+from lsp_agent.runtime.additions.skill_downloads import Downloads
 
 if TYPE_CHECKING:
     from lsp_agent.commands.host import SlashCommand
@@ -32,10 +25,7 @@ if TYPE_CHECKING:
     from lsp_agent.runtime.services import Services
 
 _LISTING_CHARACTERS = 16_000
-_FRESH_SECONDS = 24 * 60 * 60
-_CLOSING_SECONDS = 3
 _FAULTS_NAMED = 5
-_ACTING = ("edit", "bash")
 _TOPIC = "Skills"
 _HOW = (
     "when one fits the task, load it before you start, by calling use_tool with name `skill` and arguments "
@@ -49,8 +39,7 @@ class Skills(Addition):
         self.tools = Shelf(["skill"], self._tools)
         self._library: Library | None = None
         self._reported: set[Fault] = set()
-        self._fetching: dict[str, asyncio.Task[None]] = {}
-        self._failures: list[str] = []
+        self.downloads = Downloads(services.http, self._places, self.reload)
         self.loaded: defaultdict[str, dict[str, str]] = defaultdict(dict)
         """By running turn, the text of each skill that it uses."""
 
@@ -79,19 +68,19 @@ class Skills(Addition):
         self._library = None
 
     async def refresh(self) -> Sequence[str]:
-        self._fetching = {url: task for url, task in self._fetching.items() if not task.done()}
-        await self.fetch(older_than=0)
-        faults = [fault.describe(self._workspace) for fault in self.faults]
-        return [f"Skills and commands: {len(self.all)}", *faults, *self.take_failures()]
+        await self.downloads.again()
+        return [f"Skills and commands: {len(self.all)}", *await self.complaints()]
+
+    async def complaints(self) -> list[str]:
+        """All that is wrong, once the downloads that are due have ended."""
+        await self.downloads.start()
+        return [*(fault.describe(self._workspace) for fault in self.faults), *self.downloads.take_failures()]
 
     def observers(self, turn: Turn) -> Sequence[Observer]:
         return [_Offering(turn, self, self._services)]
 
     async def close(self) -> None:
-        """A short run would otherwise never finish a download."""
-        if self._fetching:
-            for task in (await asyncio.wait(self._fetching.values(), timeout=_CLOSING_SECONDS))[1]:
-                task.cancel()
+        await self.downloads.close()
 
     def offered(self) -> list["Skill"]:
         """To the model, under the rules of the turn that asks."""
@@ -99,32 +88,20 @@ class Skills(Addition):
         skills = (skill for skill in self.all.values() if skill.for_model)
         return [s for s in skills if policy.judge(Action("skill", "read", s.name, s.name), stance).answer != "deny"]
 
-    def fetch(self, older_than: float = _FRESH_SECONDS) -> "asyncio.Future[Any]":
-        """In the background. Each URL is tried once, until /reload."""
-        for url, place in downloads(self._services.guarding.skill_sources).items():
-            copy = signature_of(place.folder)
-            if url not in self._fetching and (copy is None or time.time() - copy[0] / 1e9 >= older_than):
-                self._fetching[url] = asyncio.create_task(self._download(url, place))
-        return asyncio.shield(asyncio.gather(*self._fetching.values()))
-
-    def take_failures(self) -> list[str]:
-        failures, self._failures = self._failures, []
-        return failures
-
     def report(self, turn: Turn) -> None:
         news = [] if self._services.show_faults else [fault for fault in self.faults if fault not in self._reported]
         self._reported.update(news)
         texts = [fault.describe(self._workspace) for fault in news]
         if len(texts) > _FAULTS_NAMED:
             texts[_FAULTS_NAMED:] = [f"/skills lists all {len(news)} faults in skills."]
-        for text in (*texts, *self.take_failures()):
+        for text in (*texts, *self.downloads.take_failures()):
             turn.emit(Notice(text))
 
     def _read(self) -> "Library | None":
         """None if there are no such files, so that then nothing is imported."""
         services = self._services
         if self._library is None:
-            fetched = (file for place in downloads(services.guarding.skill_sources).values() for file in place.files())
+            fetched = (file for place in self._places().values() for file in place.files())
             files = [*services.guarding.skills, *fetched]
             if files or any(file.commands for file in services.guarding.opencode):
                 from lsp_agent.extensions.skills import Library
@@ -137,14 +114,8 @@ class Skills(Addition):
                 services.show_faults("skills", self._library.faults if self._library else ())
         return self._library
 
-    async def _download(self, url: str, place: Place) -> None:
-        from lsp_agent.extensions.downloading import Download, DownloadError
-
-        try:
-            await Download(self._services.http.client, url).into(place.folder)
-        except DownloadError as error:
-            self._failures.append(str(error))
-        self.reload()
+    def _places(self) -> Mapping[str, Place]:
+        return downloads(self._services.guarding.skill_sources)
 
     def _tools(self) -> Sequence[Tool[Any]]:
         from lsp_agent.tools.skills import skill_tools
@@ -158,36 +129,11 @@ class Skills(Addition):
 
     def _invoke(self, name: str, arguments: str, turn: Turn) -> None:
         """The skill is looked up again, as the user may have trusted the project since they typed its name."""
-        if (skill := self.all.get(name)) is None:
-            return
-        self._use(skill, arguments, turn)
-        if skill.profile:
-            self._adopt(skill, turn)
-        settings = self._services.settings
-        if model := model_meant(skill.model, settings, any_provider=True):
-            try:
-                problem = choose_endpoint(with_model(settings, model)).key_problem
-            except ExplainedError as error:
-                problem = str(error)
-            if problem:
-                turn.emit(Notice(f"/{name} runs on the usual model. {problem}"))
-            else:
-                turn.model = model
-
-    def _adopt(self, skill: "Skill", turn: Turn) -> None:
-        """Its profile's prompt and limits. The conversation keeps its tools, so those that it lacks are denied."""
-        try:
-            profile = self._services.profiles()[0].get(CLAUDES_PROFILES.get(skill.profile, skill.profile))
-        except SettingsError as error:
-            turn.emit(Notice(f"/{skill.name} runs under the usual profile. {error}"))
-            return
-        if profile.values.mode:
-            turn.remit.ceiling = stricter(profile.values.mode, turn.remit.ceiling)
-        denials = [Rule(tool=tool, action="deny") for tool in _ACTING if not profile.admits(tool)]
-        for file in (*profile.rules, RuleFile(f"profile {profile.name}", denials)):
-            turn.remit.add(replace(file, trusted=False))
-        if profile.values.prompt:
-            turn.add(note(f"<context>\nFor /{skill.name} only:\n{inert(profile.values.prompt)}\n</context>"))
+        if skill := self.all.get(name):
+            self._use(skill, arguments, turn)
+            if skill.profile:
+                adopt_profile(skill, turn, self._services.profiles()[0])
+            adopt_model(skill, turn, self._services.settings)
 
 
 class _Offering(Observer):
@@ -200,7 +146,7 @@ class _Offering(Observer):
         return ()
 
     def model_thinking(self) -> None:
-        self._skills.fetch()
+        self._skills.downloads.start()
 
     async def after_step(self, *, ending: bool) -> Sequence[str]:
         if not ending and self._services.guarding.skill_sources and self._skills.all != self._listed:

@@ -16,7 +16,7 @@ from lsp_agent.config.settings import Settings
 from lsp_agent.config.trust import is_trusted
 from lsp_agent.guard.sandbox.sandbox import Sandbox
 from lsp_agent.models.providers import choose_endpoint
-from lsp_agent.runtime.plugins import Plugins
+from lsp_agent.runtime.additions.plugins import Plugins
 from lsp_agent.runtime.project import Project
 from lsp_agent.runtime.server_trials import examine_servers
 from lsp_agent.system.database import open_database

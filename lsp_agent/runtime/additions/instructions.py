@@ -13,7 +13,7 @@ from lsp_agent.extensions.more_instructions import Source, more_instructions
 from lsp_agent.extensions.reader import Fault
 from lsp_agent.models.providers import choose_endpoint
 from lsp_agent.models.windows import context_window, known_window
-from lsp_agent.runtime.addition import Addition
+from lsp_agent.runtime.additions import Addition
 
 if TYPE_CHECKING:
     from lsp_agent.runtime.services import Services

@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 _SESSIONS_AT_A_TIME = 3
 
 
-class Idling:
+class IdleExtraction:
     def __init__(
         self, services: Services, find: Callable[[str], Session], announce: Callable[[Agent, TurnEnded], object]
     ) -> None:
