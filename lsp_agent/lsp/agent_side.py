@@ -15,8 +15,8 @@ from lsp_agent.lsp.fixing import Fixing
 from lsp_agent.lsp.guests import Guests
 from lsp_agent.lsp.inline_completion import InlineCompletion
 from lsp_agent.lsp.offers import Spot, offer, wanted
-from lsp_agent.lsp.plain_chat import PlainChat
-from lsp_agent.lsp.plain_commands import PlainCommands
+from lsp_agent.lsp.plain.chat import PlainChat
+from lsp_agent.lsp.plain.commands import PlainCommands
 from lsp_agent.lsp.preferences import Preferences
 from lsp_agent.lsp.publishing import Publisher
 from lsp_agent.lsp.reporting import Reporter

@@ -11,7 +11,7 @@ from lsp_agent.language.pool import ServerPool
 from lsp_agent.language.server import LanguageServer
 from lsp_agent.lsp.editor import EditorLink
 from lsp_agent.lsp.fault_marks import FaultMarks
-from lsp_agent.lsp.translation import Translation
+from lsp_agent.lsp.proxy.translation import Translation
 from lsp_agent.system.wire import Json, RpcError
 from lsp_agent.workspace.files import Listener, Step
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 from lsp_agent import __version__, protocol
 from lsp_agent.config.settings import SettingsError
 from lsp_agent.lsp.editor import EditorLink
-from lsp_agent.lsp.features import FEATURES, FOLLOW_UPS, offered_capabilities
 from lsp_agent.lsp.offers import AUTOMATIC, asks_to_fix_all, between, offer, spot_of, standing_offers, wanted
 from lsp_agent.lsp.preferences import SECTION, Preferences
-from lsp_agent.lsp.proxy import Proxy
+from lsp_agent.lsp.proxy.features import FEATURES, FOLLOW_UPS, offered_capabilities
+from lsp_agent.lsp.proxy.relay import Relay
+from lsp_agent.lsp.proxy.routing import Proxy
 from lsp_agent.lsp.publishing import Publisher
-from lsp_agent.lsp.relay import Relay
 from lsp_agent.lsp.saving import Save, Saves
 from lsp_agent.protocol import commands
 from lsp_agent.runtime.project import Project

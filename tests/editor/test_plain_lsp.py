@@ -201,6 +201,31 @@ async def test_what_was_typed_and_saved_is_there_when_the_chat_is_opened_again(e
     assert editor.text("chat").startswith(f"{TITLE}mine\n\n# Conversation")
 
 
+@pytest.mark.parametrize("kept", ["open", "saved", "saved long ago"])
+async def test_a_line_typed_further_down_outlasts_the_server(model, editor, launch, kept):
+    uri = editor.uri("chat")
+    model.script("First.")
+    await send(editor, "One?")
+    await editor.shows("chat", "tokens")
+    editor.type("chat", "## You", "mine\n## You", report=kept != "open")
+    if kept != "open":
+        Path(to_fs_path(uri)).write_text(editor.text("chat"))
+        editor.protocol.notify("textDocument/didSave", {"textDocument": {"uri": uri}})
+        await editor.request("agent/status")
+    for mode in ("plan", "auto", "yolo", "agent", "plan") if kept == "saved long ago" else ():
+        await editor.command("chat", "/clear")
+        await editor.command("chat", f"/mode {mode}")
+        await editor.shows("chat", f"{mode} mode")
+    editor.process.kill()
+    await editor.process.wait()
+
+    again = await launch(extended=False)
+    if kept == "open":
+        again.open("chat", editor.text("chat"), uri)
+    await again.command("open")
+    assert again.text("chat").startswith(f"{TITLE}mine\n\n# Conversation")
+
+
 async def test_a_message_is_sent_once_however_often_the_key_is_pressed(model, editor):
     model.script("Done.")
     editor.type("chat", TITLE, TITLE + "See @total.")

@@ -6,14 +6,13 @@ A line that the user types further down is not lost: it counts as part of their 
 import asyncio
 import contextlib
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from lsp_agent.commands.host import CommandError
 from lsp_agent.lsp.editor import EditorLink
+from lsp_agent.lsp.plain.authorship import Authorship, Lines
 from lsp_agent.system.files import write_file
-from lsp_agent.text.diff import diff_lines
 from lsp_agent.text.document import Document, Position
 from lsp_agent.workspace.buffer import Buffer
 from lsp_agent.workspace.buffer_edit import ConflictError, edit_buffer
@@ -29,10 +28,7 @@ _BATCH_SECONDS = 0.1
 class ChatBuffer(Listener):
     def __init__(self, editor: EditorLink, conversation: Callable[[], str]) -> None:
         self._editor, self._conversation, self._path = editor, conversation, editor.chat_file
-        self._written: set[int] = set()
-        """The hash of each conversation that we have written, since the user's undo can bring any of them back."""
-        self._recent: deque[list[str]] = deque(maxlen=4)
-        """Those that were last sent or seen. What the file has beyond the likest of them is the user's."""
+        self._authorship = Authorship(self._path.with_suffix(".json"))
         self._known: Buffer | None = None
         self._revisions: list[Callable[[str], str]] = []
         """What is still to be done to the message."""
@@ -80,10 +76,10 @@ class ChatBuffer(Listener):
                 pass
             document = self.buffer.document if self.buffer else Document()
         else:
-            stored = self._editor.chats.read_or_empty(self._path)
-            self._adopt(stored)
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            write_file(self._path, (document := self._page(self._draft(stored))).encode())
+            document = self._page(self._draft(self._editor.chats.read_or_empty(self._path)))
+            write_file(self._path, document.encode())
+            self._authorship.saved(_halves(document)[1])
             self._revisions.clear()
         line = _FIRST_LINE + (draft := self._draft(document)).count("\n")
         end = Position(line, len(draft.rpartition("\n")[2]))
@@ -95,10 +91,13 @@ class ChatBuffer(Listener):
     def buffer_changed(self, path: Path, steps: Sequence[Step]) -> None:
         if self.buffer and self.buffer is not self._known:
             self._known = self.buffer
-            self._adopt(self.buffer.disk)
             self.refresh()
-        if self.buffer and hash(tuple(below := _halves(self.buffer.document)[1])) in self._written:
-            self._remember(below)
+        if self.buffer:
+            self._authorship.saw(_halves(self.buffer.document)[1])
+
+    def buffer_saved(self, path: Path) -> None:
+        if self.buffer:
+            self._authorship.saved(_halves(self.buffer.disk)[1])
 
     def close(self) -> None:
         self._editor.chats.listeners.remove(self)
@@ -145,44 +144,24 @@ class ChatBuffer(Listener):
         return True
 
     def _page(self, draft: str) -> Document:
-        below = ["", *Document(self._conversation()).plain_lines]
-        self._remember(below)
+        below = ("", *Document(self._conversation()).plain_lines)
+        self._authorship.wrote(below)
         return Document("\n".join([_TITLE, "", draft, "", _DIVIDER, *below, ""]))
-
-    def _remember(self, conversation: list[str]) -> None:
-        self._written.add(hash(tuple(conversation)))
-        if not self._recent or self._recent[-1] != conversation:
-            self._recent.append(conversation)
-
-    def _adopt(self, stored: Document) -> None:
-        """The conversation of an earlier run."""
-        if not self._recent and _DIVIDER in stored.plain_lines:
-            self._remember(_halves(stored)[1])
 
     def _draft(self, document: Document) -> str:
         above, below = _halves(document)
         draft = "\n".join(above).removeprefix(_TITLE).removeprefix("\n").removeprefix("\n").removesuffix("\n")
-        if hash(tuple(below)) not in self._written:
-            strays = min((_added(ours, below) for ours in self._recent or [[]]), key=len)
-            draft = "\n".join(filter(None, [draft, strays]))
+        draft = "\n".join(filter(None, [draft, *self._authorship.typed_in(below)]))
         for revision in self._revisions:
             draft = revision(draft)
         return draft
 
 
-def _added(ours: list[str], lines: list[str]) -> str:
-    # Where both ends of the conversation are gone it was wiped, and any likeness to it is chance.
-    is_wiped = {*ours[1:2], *ours[-1:]}.isdisjoint(lines)
-    blocks = [lines] if is_wiped else [lines[hunk.new_start : hunk.new_end] for hunk in diff_lines(ours, lines)]
-    texts = ("\n".join(line for line in block if line not in (_TITLE, _DIVIDER)) for block in blocks)
-    return "\n".join(text.strip("\n") for text in texts if text.strip())
-
-
-def _halves(document: Document) -> tuple[list[str], list[str]]:
+def _halves(document: Document) -> tuple[Lines, Lines]:
     """Without the divider, the user's lines have to be told from ours all the way up."""
-    lines = document.plain_lines
+    lines = tuple(document.plain_lines)
     if _DIVIDER not in lines:
-        return [], lines
+        return (), tuple(line for line in lines if line != _TITLE)
     return lines[: lines.index(_DIVIDER)], lines[lines.index(_DIVIDER) + 1 :]
 
 

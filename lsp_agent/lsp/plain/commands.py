@@ -15,7 +15,7 @@ from lsp_agent.lsp.asking import Asker
 from lsp_agent.lsp.chat import Chat
 from lsp_agent.lsp.editor import EditorLink, file_of
 from lsp_agent.lsp.fixing import Fixing
-from lsp_agent.lsp.plain_chat import PlainChat
+from lsp_agent.lsp.plain.chat import PlainChat
 from lsp_agent.lsp.reviewing import Reviewing
 from lsp_agent.protocol import commands
 from lsp_agent.protocol.messages import ChatParams, CodeActionParams, ContextItem, Message, Position, Range

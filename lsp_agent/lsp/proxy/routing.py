@@ -13,9 +13,9 @@ import msgspec
 from lsp_agent.language.pool import ServerPool
 from lsp_agent.language.server import LanguageServer
 from lsp_agent.lsp.editor import EditorLink
-from lsp_agent.lsp.features import FEATURES, FILE_NOTIFICATIONS, FOLLOW_UPS, Feature
-from lsp_agent.lsp.merging import completion_list, joined, marked, unmarked
-from lsp_agent.lsp.translation import Translation, owner_of
+from lsp_agent.lsp.proxy.features import FEATURES, FILE_NOTIFICATIONS, FOLLOW_UPS, Feature
+from lsp_agent.lsp.proxy.merging import completion_list, joined, marked, unmarked
+from lsp_agent.lsp.proxy.translation import Translation, owner_of
 from lsp_agent.protocol.commands import RUN
 from lsp_agent.system.paths import path_of
 from lsp_agent.system.wire import INVALID_PARAMS, METHOD_NOT_FOUND, Json, RpcError, dig, parse

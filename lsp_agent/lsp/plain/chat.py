@@ -9,10 +9,10 @@ from lsp_agent.commands.host import CommandError
 from lsp_agent.commands.slash import is_slash_command
 from lsp_agent.lsp.asking import Asker
 from lsp_agent.lsp.chat import Chat
-from lsp_agent.lsp.chat_buffer import ChatBuffer
-from lsp_agent.lsp.chat_page import ChatPage
 from lsp_agent.lsp.editor import EditorLink
 from lsp_agent.lsp.offers import offer
+from lsp_agent.lsp.plain.buffer import ChatBuffer
+from lsp_agent.lsp.plain.page import ChatPage
 from lsp_agent.lsp.reporting import activity_of
 from lsp_agent.protocol import commands
 from lsp_agent.protocol.messages import ChatParams, CodeActionParams, TurnReference

@@ -9,7 +9,7 @@ import msgspec
 from lsp_agent.language.client import Client
 from lsp_agent.language.server import LanguageServer
 from lsp_agent.lsp.editor import EditorLink
-from lsp_agent.lsp.translation import Translation
+from lsp_agent.lsp.proxy.translation import Translation
 from lsp_agent.system.paths import path_of
 from lsp_agent.system.wire import Json, RpcError, dig, parse
 

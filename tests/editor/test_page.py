@@ -1,7 +1,7 @@
 """The chat as Markdown, without an editor."""
 
 from lsp_agent.agent import events
-from lsp_agent.lsp.chat_page import ChatPage
+from lsp_agent.lsp.plain.page import ChatPage
 
 
 def test_a_sub_agent_stays_in_view_through_a_retry_and_splits_no_sentence():

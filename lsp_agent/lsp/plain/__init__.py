@@ -1,0 +1,1 @@
+"""Chat and commands for an editor that has no plugin."""

@@ -1,0 +1,1 @@
+"""Stand between the editor and the real language servers."""
