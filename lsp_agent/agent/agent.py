@@ -14,7 +14,7 @@ from lsp_agent.agent.dialogue import Dialogue
 from lsp_agent.agent.dispatcher import Dispatcher
 from lsp_agent.agent.effects import Effects
 from lsp_agent.agent.events import Notice, Sink, Text, TurnEnded, TurnStarted
-from lsp_agent.agent.hooking import Hooking
+from lsp_agent.agent.hooks.hooking import Hooking
 from lsp_agent.agent.loop import Loop, Outcome
 from lsp_agent.agent.role import Role
 from lsp_agent.agent.session import Session

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import msgspec
 
+from lsp_agent.agent.hooks.transcript import transcript_file
 from lsp_agent.agent.session import Session, new_id, title_of
-from lsp_agent.agent.transcript import transcript_file
 from lsp_agent.guard.gate import plan_file
 from lsp_agent.models.messages import AssistantMessage, UserMessage
 from lsp_agent.system.database import writing

@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from lsp_agent.agent.aftermath import current_call
 from lsp_agent.agent.calls import Invocation
 from lsp_agent.agent.events import Notice
-from lsp_agent.agent.hook_views import Use
-from lsp_agent.agent.hooking import Hooking
+from lsp_agent.agent.hooks.hooking import Hooking
+from lsp_agent.agent.hooks.views import Use
 from lsp_agent.agent.on_disk import OnDisk, uninterrupted
 from lsp_agent.agent.session import Answered, new_id
 from lsp_agent.agent.tool import Arguments, Command, Errand, Inquiry, MismatchError, Proposal, Tool, ToolError

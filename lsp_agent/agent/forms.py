@@ -9,9 +9,9 @@ from typing import TypeVar
 import msgspec
 
 from lsp_agent.agent.dialogue import Dialogue
-from lsp_agent.agent.meter import Meter
+from lsp_agent.agent.observers.meter import Meter
 from lsp_agent.agent.session import Spent
-from lsp_agent.agent.turn import Turn, inert, note
+from lsp_agent.agent.turn import Turn, in_context, note
 from lsp_agent.config.settings import Settings
 from lsp_agent.models.conversation import Conversation
 from lsp_agent.models.keys import without_keys
@@ -59,14 +59,14 @@ async def fill_in(form: type[T], request: str, turn: Turn, dialogue: Dialogue) -
     async def attempt(*remarks: str) -> T:
         for observer in turn.observers:
             await observer.before_request()
-        asked = note("\n".join(["<context>", f"Call no tool. {request}", *remarks, "</context>"]))
+        asked = note(in_context(f"Call no tool. {request}", *remarks))
         response = await dialogue.aside(dialogue.endpoint, [*turn.session.view.messages, asked], _MOST_OUTPUT_TOKENS)
         return read_form(_paid_for(response, turn), form)
 
     try:
         return await attempt()
     except FormError as error:
-        return await attempt(f"Your first answer was of no use. {inert(str(error))} Give only the JSON.")
+        return await attempt(f"Your first answer was of no use. {error} Give only the JSON.")
 
 
 async def ask_afresh(prompt: str, text: str, turn: Turn, http: Http, settings: Settings) -> str:

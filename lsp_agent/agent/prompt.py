@@ -1,6 +1,6 @@
 """The system prompt. It is the same for every user, project and step, so providers can always cache it.
 
-What varies (the folder, the shell, the mode, the editor's state) is appended as notes: see `briefing`.
+What varies (the folder, the shell, the mode, the editor's state) is appended as notes: see `observers.briefing`.
 """
 
 SYSTEM_PROMPT = """\

@@ -13,7 +13,7 @@ from lsp_agent.agent.events import Emitted, TurnEnded
 from lsp_agent.agent.on_disk import uninterrupted
 from lsp_agent.agent.session import Answered, title_of
 from lsp_agent.agent.tool import ToolError
-from lsp_agent.agent.turn import Observer, Turn, inert
+from lsp_agent.agent.turn import Observer, Turn, in_context
 from lsp_agent.models.messages import describe_usage
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.spill import Spill
@@ -194,7 +194,7 @@ class Crew(Observer):
         return "\n\n".join(self._spill.fit(job.report(), max(self.turn.room // len(jobs), 2000)) for job in jobs)
 
     def as_note(self, jobs: Sequence[Job]) -> str:
-        return f"<context>\n{_MATERIAL}\n\n{inert(self.reports(jobs))}\n</context>"
+        return in_context(_MATERIAL, "", self.reports(jobs))
 
     def refuse_conflicts(self, edits: Sequence[FileEdit], by: Job | None) -> None:
         """A file is a sub-agent's from its first change there until it ends."""

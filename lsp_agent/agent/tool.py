@@ -6,7 +6,6 @@ change, command, question or errand that it proposes, and the dispatcher guards 
 
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
@@ -127,8 +126,7 @@ Proposal = Change | Command | Inquiry | Errand
 A = TypeVar("A", bound=Arguments)
 
 
-@dataclass(frozen=True)
-class Tool(Generic[A]):
+class Tool(msgspec.Struct, Generic[A], frozen=True, dict=True):
     name: str
     description: str
     arguments: type[A]

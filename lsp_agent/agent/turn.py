@@ -1,14 +1,16 @@
 """The state of one turn, and the seam through which everything between its steps plugs in."""
 
 import asyncio
+import re
 from collections import deque
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, TypeVar
 
+from msgspec import Struct, field
+
 from lsp_agent.agent.events import Emitted, Event, Sink
-from lsp_agent.agent.session import Entry, Session, Spent, new_id
+from lsp_agent.agent.session import Entry, Session, Spent, Told, new_id
 from lsp_agent.config.settings import Mode
 from lsp_agent.guard.actions import Action, Verdict
 from lsp_agent.guard.questions import Origin
@@ -80,8 +82,7 @@ class Observer:
 ObserverT = TypeVar("ObserverT", bound=Observer)
 
 
-@dataclass
-class Turn:
+class Turn(Struct, eq=False):
     session: Session
     current_mode: Callable[[], Mode]
     sink: Sink
@@ -94,19 +95,19 @@ class Turn:
     """What the user has said and the model has not heard yet."""
     spoken_to: asyncio.Event = field(default_factory=asyncio.Event)
     """Set with each message, for whoever would break off a wait."""
-    observers: list[Observer] = field(default_factory=list)
+    observers: list[Observer] = []
     preparations: deque[Callable[["Turn"], None]] = field(default_factory=deque)
     """What the commands in the inbox do to the turn, once its settings stand."""
     model: str | None = None
     """For this turn only. It counts if it is set before the first message is heard."""
     steps: int = 0
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage = Usage()
     text: str = ""
-    changed: dict[Path, None] = field(default_factory=dict)
+    changed: dict[Path, None] = {}
     """An ordered set."""
     approved: frozenset[Path] = frozenset()
     """The files that the user asked to have edited, by choosing a code action there."""
-    denied: list[str] = field(default_factory=list)
+    denied: list[str] = []
     aborted: str | None = None
     """Why no more calls may run, and the model is not asked again."""
     room: int = INLINE_BYTES
@@ -157,6 +158,14 @@ class Turn:
         self.add(*map(note, notes), self.inbox[0])
         return self.inbox.popleft().own_words
 
+    def tell(self, facts: Mapping[str, str]) -> None:
+        """Tell the model those facts that are news, by topic. Compaction keeps the latest on each."""
+        given = (Told(topic, displayable(text)) for topic, text in facts.items())
+        if news := [fact for fact in given if self.session.told.get(fact.topic, "") != fact.text]:
+            lines = (f"{fact.topic}: {fact.text or 'none'}" for fact in news)
+            # Stored together, so that a cancellation cannot keep the record and lose the note.
+            self.add(*news, note(in_context(*lines)))
+
     def emit(self, event: Event) -> None:
         self.sink(Emitted(self.session.id, self.id, event))
 
@@ -170,13 +179,19 @@ class Turn:
                     self.parent.add(Spent(entry.usage))
 
 
+def note(text: str) -> UserMessage:
+    """A message to the model that is lsp-agent's, and not the user's."""
+    return UserMessage(displayable(text), note=True)
+
+
+def in_context(*lines: str) -> str:
+    """In the tags by which the model knows a note."""
+    return "\n".join(["<context>", *map(inert, lines), "</context>"])
+
+
 def inert(text: str) -> str:
     """For the inside of a note, which it cannot then close."""
-    return text.replace("</context", "<\\/context")
-
-
-def note(text: str) -> UserMessage:
-    return UserMessage(displayable(text), note=True)
+    return re.sub(r"(?i)</(?=context|check)", r"<\\/", text)
 
 
 CANCELLED = note("<context>The user cancelled that turn.</context>")

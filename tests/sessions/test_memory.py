@@ -95,7 +95,7 @@ async def test_new_sessions_get_what_is_relevant_within_a_budget(project, editor
     assert 2500 < len(first.partition("Remembered from")[2]) < 3200
     assert "Migrations are" in digest(worker.worked[-1])
     await editor.chat("Hello.")
-    assert "first):\n- Answer in French." in worker.worked[-1].news
+    assert "first): \n- Answer in French." in worker.worked[-1].news
 
     project.ask("--cwd", project.home, prompt="Write a migration.")
     assert [text in worker.worked[-1].news for text in ("French", "Migrations", "Rule")] == [True, False, False]

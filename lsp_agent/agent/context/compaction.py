@@ -12,7 +12,7 @@ from lsp_agent.agent.context.trimming import last_steps_from, outweighs_the_cach
 from lsp_agent.agent.dialogue import Dialogue
 from lsp_agent.agent.events import Compacting, Notice
 from lsp_agent.agent.session import Spent
-from lsp_agent.agent.turn import Observer, RefusedMessageError, Trigger, Turn, note
+from lsp_agent.agent.turn import Observer, RefusedMessageError, Trigger, Turn, in_context, note
 from lsp_agent.agent.view import Cause, View
 from lsp_agent.models.messages import Failure, describe_usage
 from lsp_agent.models.windows import context_window
@@ -83,7 +83,8 @@ class Compactor(Observer):
                 if (tokens := self._session.view.tokens) > budget.limit.tokens:
                     full = f"The conversation has about {tokens:,} tokens, and {budget.limit}."
                     raise ExplainedError(f"{full} {error} {budget.limit.remedy}") from None
-                turn.add(*([note(f"<context>{error}</context>")] if notes is not None else []))
+                if notes is not None:
+                    turn.add(note(in_context(str(error))))
 
     async def recover(self, failure: Failure) -> bool:
         self._overflows = 1 if self._session.view.steps else self._overflows + 1

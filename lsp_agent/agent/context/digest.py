@@ -8,7 +8,7 @@ from lsp_agent.agent.context.trimming import last_steps_from, recent_from
 from lsp_agent.agent.events import checklist
 from lsp_agent.agent.session import Session
 from lsp_agent.agent.toolbox import Toolbox
-from lsp_agent.agent.turn import inert, note
+from lsp_agent.agent.turn import in_context, note
 from lsp_agent.agent.view import Cause, Compacted, shortened
 from lsp_agent.models.messages import AssistantMessage, ToolResult, UserMessage, size
 
@@ -56,9 +56,7 @@ class Digest:
             [_HEADING, "\n".join(told), *(f"{name}:\n{text}" for name, text in sections.items() if text)]
         )
         pins = (pin for order, pin in self._pins.items() if self._session.instructions[order][0] < self._start)
-        return Compacted(
-            cause, self._start, (*pins, note(f"<context>\n{inert(body)}\n</context>")), self._cuts, summary
-        )
+        return Compacted(cause, self._start, (*pins, note(in_context(body))), self._cuts, summary)
 
     def _recent(self, room: int, at_most: int) -> tuple[int, dict[int, int]]:
         """Results that the model has yet to see get more room, and are then cut rather than dropped."""

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from lsp_agent.agent.memory.store import Memories
-from lsp_agent.agent.session import Told
-from lsp_agent.agent.turn import Observer, Turn, inert, note
+from lsp_agent.agent.turn import Observer, Turn
 
 _TOPIC = "Remembered from earlier sessions (what the user says now comes first)"
 _MOST_BYTES = 3000
@@ -19,6 +18,6 @@ class Reminding(Observer):
         if turn.session.instructions or _TOPIC in turn.session.told:
             return ()
         memories = self._memories.relevant(text, min(turn.room // 4, _MOST_BYTES))
-        if lines := "".join(f"\n- {inert(memory.text)}" for memory in memories):
-            turn.add(Told(_TOPIC, lines), note(f"<context>\n{_TOPIC}:{lines}\n</context>"))
+        if lines := "".join(f"\n- {memory.text}" for memory in memories):
+            turn.tell({_TOPIC: lines})
         return ()

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from lsp_agent.agent.calls import Invocation
 from lsp_agent.agent.events import HookStarted, Notice
-from lsp_agent.agent.hook_views import Use, View, amended, views
+from lsp_agent.agent.hooks.transcript import Transcript
+from lsp_agent.agent.hooks.views import Use, View, amended, views
 from lsp_agent.agent.on_disk import OnDisk
-from lsp_agent.agent.transcript import Transcript
-from lsp_agent.agent.turn import Observer, RefusedMessageError, Trigger, Turn
+from lsp_agent.agent.turn import Observer, RefusedMessageError, Trigger, Turn, in_context
 from lsp_agent.config.hooks import Hook, HookEvent
 from lsp_agent.config.settings import Mode
 from lsp_agent.guard.actions import Verdict
@@ -185,4 +185,4 @@ class Hooking(Observer):
 
     def _notes(self, said: Sequence[str]) -> list[str]:
         text = self._spill.fit(without_keys("\n".join(dict.fromkeys(said))), self._turn.room)
-        return [f"<context>\nFrom the user's hooks:\n{text}\n</context>"] if said else []
+        return [in_context("From the user's hooks:", text)] if said else []

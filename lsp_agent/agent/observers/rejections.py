@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lsp_agent.agent.turn import Observer, Turn, note
+from lsp_agent.agent.turn import Observer, Turn, in_context, note
 from lsp_agent.workspace.review import Review
 
 _QUOTED = 20
@@ -21,5 +21,5 @@ class Rejections(Observer):
             heading = "The user rejected these changes of yours, so they are gone. Do not make them again unasked."
             more = [f"...and {len(hunks) - _QUOTED} more."] if hunks[_QUOTED:] else []
             # Stored here and not returned, so that a cancellation cannot lose it.
-            self._turn.add(note("\n".join(["<context>", heading, *hunks[:_QUOTED], *more, "</context>"])))
+            self._turn.add(note(in_context(heading, *hunks[:_QUOTED], *more)))
         return ()

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from lsp_agent.agent.events import Checked, Notice
-from lsp_agent.agent.turn import Observer, Turn, note
+from lsp_agent.agent.turn import Observer, Turn, inert, note
 from lsp_agent.language.check import Checker
 from lsp_agent.language.findings import Check, list_errors
 from lsp_agent.text.phrases import count, list_names
@@ -80,4 +80,4 @@ class Checking(Observer):
 
 
 def _tagged(status: str, text: str) -> str:
-    return f'<check status="{status}">\n{text}\n</check>'
+    return f'<check status="{status}">\n{inert(text)}\n</check>'
