@@ -3,7 +3,7 @@
 import re
 
 from lsp_agent.agent.agent import Agent
-from lsp_agent.agent.meter import cache_drops, last_turns_usage
+from lsp_agent.agent.observers.meter import cache_drops, last_turns_usage
 from lsp_agent.commands import (
     batching,
     committing,

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from lsp_agent.agent.briefing import Briefing
-from lsp_agent.agent.checking import Checking
-from lsp_agent.agent.context.repetition import Repetition
 from lsp_agent.agent.dialogue import Dialogue
 from lsp_agent.agent.memory.reminding import Reminding
-from lsp_agent.agent.meter import Meter
-from lsp_agent.agent.preparing import Preparing
-from lsp_agent.agent.rejections import Rejections
+from lsp_agent.agent.observers.briefing import Briefing
+from lsp_agent.agent.observers.checking import Checking
+from lsp_agent.agent.observers.meter import Meter
+from lsp_agent.agent.observers.preparing import Preparing
+from lsp_agent.agent.observers.rejections import Rejections
+from lsp_agent.agent.observers.repetition import Repetition
+from lsp_agent.agent.observers.waking import Waking
 from lsp_agent.agent.turn import Observer, Turn
-from lsp_agent.agent.waking import Waking
 from lsp_agent.language.check import Checker
 from lsp_agent.models.providers import with_model
 from lsp_agent.tools.running.carrying import CarriedBriefing
@@ -35,7 +35,7 @@ def observers_of(services: "Services", turn: Turn, dialogue: Dialogue) -> Iterat
         yield Checking(turn, checker, project.scan, project.workspace)
         yield Preparing(services.disk, guard)
     if settings.reviewer_model:
-        from lsp_agent.agent.vetting import Vetting
+        from lsp_agent.agent.observers.vetting import Vetting
 
         yield Vetting(turn, services.http, with_model(settings, settings.reviewer_model))
     yield Repetition(turn)

@@ -8,12 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lsp_agent.agent.briefing import tell
 from lsp_agent.agent.context.compaction import Compactor
 from lsp_agent.agent.dialogue import Dialogue
 from lsp_agent.agent.effects import Effects
 from lsp_agent.agent.events import Notice, Sink
-from lsp_agent.agent.hooking import Hooking
+from lsp_agent.agent.hooks.hooking import Hooking
 from lsp_agent.agent.memory.store import Memories
 from lsp_agent.agent.on_disk import OnDisk
 from lsp_agent.agent.reasoning import ReasoningVeil
@@ -206,7 +205,7 @@ class Services:
         self._choices.keep_provider(self.settings)
         if "task" in self.role.tools:
             profiles = self.profiles()[0].descriptions.items()
-            tell(turn, {"Profiles for the task tool": "".join(f"\n- {name}: {text}" for name, text in profiles)})
+            turn.tell({"Profiles for the task tool": "".join(f"\n- {name}: {text}" for name, text in profiles)})
 
     def effects(self, turn: Turn) -> Effects:
         """All of one turn share its hooking, which holds what hooks have to tell the model."""

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from lsp_agent.agent.meter import cache_drops
+from lsp_agent.agent.observers.meter import cache_drops
 from lsp_agent.agent.session import Epoch
 from lsp_agent.agent.view import Compacted
 from lsp_agent.models.messages import AssistantMessage, Usage

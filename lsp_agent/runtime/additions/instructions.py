@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lsp_agent.agent.briefing import tell
 from lsp_agent.agent.events import Notice
 from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.extensions.instructions import MAX_BYTES, Instructions, has_instructions
@@ -90,7 +89,7 @@ class _Instructing(Observer):
         for path, text in instructions.of_some_files(self._subfolders, called_for).items():
             facts[(_OF_SOME_PATHS if path in self._called_for else _OF_A_SUBFOLDER) + name(path)] = f"\n{text}\n"
         gone = (topic for topic in self._turn.session.told if topic.startswith(_LEADS) and topic not in facts)
-        tell(self._turn, dict.fromkeys(gone, "") | facts)
+        self._turn.tell(dict.fromkeys(gone, "") | facts)
         for fault in instructions.faults:
             if fault not in self._reported:
                 self._reported.add(fault)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from lsp_agent.agent.briefing import tell
 from lsp_agent.agent.events import Notice
 from lsp_agent.agent.tool import Tool
 from lsp_agent.agent.turn import Observer, Turn
@@ -116,5 +115,5 @@ class _Introduction(Observer):
     async def turn_started(self) -> Sequence[str]:
         for fault in self._faults:
             self._turn.emit(Notice(fault))
-        tell(self._turn, {"MCP servers, whose tools and resources tool_search finds": ", ".join(self._names)})
+        self._turn.tell({"MCP servers, whose tools and resources tool_search finds": ", ".join(self._names)})
         return ()

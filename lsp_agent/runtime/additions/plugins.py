@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from lsp_agent.agent.briefing import tell
 from lsp_agent.agent.events import Notice
 from lsp_agent.agent.tool import Tool
 from lsp_agent.agent.turn import Observer, Turn
@@ -90,7 +89,7 @@ class _Announcing(Observer):
 
     async def turn_started(self) -> Sequence[str]:
         names = ", ".join(filter(self._turn.has_tool, self._plugins.tools))
-        tell(self._turn, {"More tools, which tool_search describes": names})
+        self._turn.tell({"More tools, which tool_search describes": names})
         await self.turn_ended()
         return ()
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from lsp_agent.agent.events import Notice
-from lsp_agent.agent.turn import Turn, inert, note
+from lsp_agent.agent.turn import Turn, in_context, note
 from lsp_agent.config.rules import CLAUDES_PROFILES, RuleFile
 from lsp_agent.config.settings import Rule, Settings, SettingsError, stricter
 from lsp_agent.extensions.model_names import model_meant
@@ -32,7 +32,7 @@ def adopt_profile(skill: "Skill", turn: Turn, profiles: "Profiles") -> None:
     for file in (*profile.rules, RuleFile(f"profile {profile.name}", denials)):
         turn.remit.add(replace(file, trusted=False))
     if profile.values.prompt:
-        turn.add(note(f"<context>\nFor /{skill.name} only:\n{inert(profile.values.prompt)}\n</context>"))
+        turn.add(note(in_context(f"For /{skill.name} only:", profile.values.prompt)))
 
 
 def adopt_model(skill: "Skill", turn: Turn, settings: Settings) -> None:

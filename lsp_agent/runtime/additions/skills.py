@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from lsp_agent.agent.briefing import tell
 from lsp_agent.agent.events import Notice
 from lsp_agent.agent.tool import Tool
 from lsp_agent.agent.toolbox import Shelf
-from lsp_agent.agent.turn import Observer, Trigger, Turn, inert
+from lsp_agent.agent.turn import Observer, Trigger, Turn, in_context
 from lsp_agent.config.rules import RuleFile
 from lsp_agent.config.skill_files import Place, downloads
 from lsp_agent.extensions.reader import Fault
@@ -156,7 +155,7 @@ class _Offering(Observer):
     async def after_compaction(self, trigger: Trigger, summary: str) -> Sequence[str]:
         """The work that a skill describes is not finished until its turn is."""
         texts, fit = self._skills.loaded[self._turn.id].values(), self._services.spill.fit
-        return [f"<context>\n{inert(fit(text, self._turn.room // len(texts)))}\n</context>" for text in texts]
+        return [in_context(fit(text, self._turn.room // len(texts))) for text in texts]
 
     async def turn_ended(self) -> None:
         self._skills.report(self._turn)
@@ -168,5 +167,5 @@ class _Offering(Observer):
             from lsp_agent.extensions.skills import listing
 
             text = f"{_HOW}\n{listing(offered, await standing_room(self._services, _LISTING_CHARACTERS))}"
-        tell(self._turn, {_TOPIC: text})
+        self._turn.tell({_TOPIC: text})
         self._skills.report(self._turn)

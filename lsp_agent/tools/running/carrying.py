@@ -16,7 +16,6 @@ from typing import IO
 
 from msgspec.structs import replace
 
-from lsp_agent.agent.briefing import tell
 from lsp_agent.agent.tool import ToolError
 from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.guard.courses import Scripted
@@ -145,7 +144,7 @@ class CarriedBriefing(Observer):
         self._turn, self._carried = turn, carrying.of(turn)
 
     async def before_request(self) -> None:
-        tell(self._turn, self._carried.facts)
+        self._turn.tell(self._carried.facts)
 
 
 def _on_one_line(value: str) -> str:
