@@ -213,3 +213,9 @@ def test_an_error_does_not_quote_a_value_from_a_denied_file(project, model):
     project.ask()
     assert all("a.py:3:10: error" in request.news for request in model.requests[1:3])
     assert b"hunter2" not in model.requests[-1].raw
+
+
+def test_a_rule_about_sub_agents_holds_for_those_that_the_repl_starts(project, model, calls):
+    project.configure('check_edits = false\npermissions = [{ tool = "task", pattern = "explore", action = "deny" }]')
+    [result] = calls(call("repl", code="await rlm_query('Look.')"))
+    assert ("the rule task(explore)" in result, len(model.requests)) == (True, 2)
