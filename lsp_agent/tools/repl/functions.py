@@ -8,7 +8,7 @@ from lsp_agent.agent.effects import Effects
 from lsp_agent.agent.forms import ask_afresh
 from lsp_agent.agent.role import Role
 from lsp_agent.agent.subagents import Assignment, Crew
-from lsp_agent.agent.tool import ToolError
+from lsp_agent.agent.tool import Tool, ToolError
 from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.config.settings import Settings
 from lsp_agent.models.keys import without_keys
@@ -16,6 +16,7 @@ from lsp_agent.models.providers import with_model
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.http import Http
 from lsp_agent.text.document import displayable
+from lsp_agent.tools.delegating import TaskArguments
 from lsp_agent.tools.searching import NO_FILES, NO_MATCHES, TOO_MANY, GlobArguments, GrepArguments
 from lsp_agent.tools.whole_files import WholeFiles
 
@@ -96,16 +97,23 @@ class Functions:
     async def rlm_query(self, prompt: str, context: str = "") -> str:
         if _depth(self._turn) >= MAX_DEPTH:
             raise ToolError(f"rlm_query goes {MAX_DEPTH} levels deep. Use llm_query here.")
-        self._allowance.take(1)
-        crew, context = self._host.crew(self._turn), str(context)
+        context = str(context)
+
+        async def delegate(given: TaskArguments, turn: Turn) -> str:
+            self._allowance.take(1)
+            crew = self._host.crew(turn)
+            job = crew.spawn(Assignment(given.prompt, "explore", steps=20))
+            self._contexts[job.session_id] = context
+            job.work.add_done_callback(lambda _: self._contexts.pop(job.session_id))
+            await crew.finish(job)
+            if job.failure:
+                raise ToolError(job.failure)
+            return job.ended.text
+
+        # As a call of `task`, so that the rules and hooks about sub-agents hold.
         task = f"{prompt}\n\n{_RECURSING.format(size=len(context))}" if context else str(prompt)
-        job = crew.spawn(Assignment(task, "explore", steps=20))
-        self._contexts[job.session_id] = context
-        job.work.add_done_callback(lambda _: self._contexts.pop(job.session_id))
-        await crew.finish(job)
-        if job.failure:
-            raise ToolError(job.failure)
-        return job.ended.text
+        tool = Tool("task", "", TaskArguments, delegate, "read")
+        return await self._effects.perform_aside(tool, TaskArguments(prompt=task, profile="explore"))
 
     async def _search(self, tool: str, arguments: GlobArguments, nothing: str) -> list[str]:
         """Never only part of the results, which code would count as if they were all."""
