@@ -3,8 +3,11 @@
 import asyncio
 import json
 
+import psutil
+
 from tests.rig.casts import Cast
 from tests.rig.scripted_model import Raw, Reply, call
+from tests.rig.waiting import assert_gone
 
 
 def repl(code):
@@ -115,3 +118,17 @@ def test_hooks_hear_of_what_a_script_or_a_command_does_and_are_heard(project, mo
     assert "Found it." in (project.home / "heard").read_text()
     project.ask("--resume", session)
     assert b"After `write a.results.csv`: Mind the gap." in model.requests[-1].raw
+
+
+def test_a_busy_worker_ends_when_we_are_killed(project, model):
+    query = Reply("Half done.", hold_at="Half")
+    model.script(repl("await llm_query('Ready?')\nwhile True: pass"), query)
+    with project.start("-p", "Go.") as process:
+        assert query.held.wait(30)
+        (worker,) = (child for child in psutil.Process(process.pid).children() if child.name() == "monty")
+        query.release.set()
+        idle = worker.cpu_times().user
+        while worker.cpu_times().user < idle + 0.05:
+            psutil.wait_procs([worker], timeout=0.02)
+        process.kill()
+    assert_gone([worker])

@@ -17,6 +17,7 @@ from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.http import Http
 from lsp_agent.text.document import displayable
 from lsp_agent.tools.delegating import TaskArguments
+from lsp_agent.tools.running.launcher import Launcher
 from lsp_agent.tools.searching import NO_FILES, NO_MATCHES, TOO_MANY, GlobArguments, GrepArguments
 from lsp_agent.tools.whole_files import WholeFiles
 
@@ -30,6 +31,7 @@ _RECURSING = (
 
 class Host(Protocol):
     http: Http
+    launcher: Launcher
 
     @property
     def role(self) -> Role: ...

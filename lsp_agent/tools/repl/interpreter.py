@@ -5,12 +5,14 @@ run that is stopped leaves them as they were.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any
 
 import pydantic_monty as monty
 
 from lsp_agent.agent.tool import ToolError
+from lsp_agent.system.processes import Processes
 
 Function = Callable[..., Awaitable[Any]]
 
@@ -48,17 +50,16 @@ class _Calls:
 
 
 class Interpreter:
-    def __init__(self, **variables: object) -> None:
-        self._inputs = variables
+    def __init__(self, processes: Processes, **variables: object) -> None:
+        self._processes, self._inputs = processes, variables
+        self._one_call = asyncio.Lock()
         self._state: bytes | None = None
 
     async def run(self, code: str, functions: Mapping[str, Function]) -> str:
         """What it prints, and the value of its last expression."""
         printed, calls = monty.CollectString(), _Calls()
         lookup = {name: calls.bound(function) for name, function in functions.items()}
-        async with monty.AsyncMonty(max_processes=1) as pool, pool.checkout(limits=_LIMITS) as session:
-            if self._state:
-                await session.load_session(self._state)
+        async with self._one_call, self._worker() as session:
             try:
                 value = await session.feed_run(
                     code, inputs=self._inputs or None, external_lookup=lookup, print_callback=printed
@@ -75,6 +76,16 @@ class Interpreter:
             output = f"{printed.output}{'' if value is None else repr(value)}".rstrip() or "(no output)"
             await self._keep(session, output)
         return output
+
+    @contextlib.asynccontextmanager
+    async def _worker(self) -> AsyncIterator[monty.AsyncMontySession]:
+        """One that is computing does not notice that we have gone, so it is tied to us."""
+        async with monty.AsyncMonty(max_processes=1) as pool, pool.checkout(limits=_LIMITS) as session:
+            assert session.worker_pid
+            with self._processes.tying(session.worker_pid):
+                if self._state:
+                    await session.load_session(self._state)
+                yield session
 
     async def _keep(self, session: monty.AsyncMontySession, output: str) -> None:
         try:

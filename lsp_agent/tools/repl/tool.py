@@ -1,6 +1,5 @@
 """The `repl` tool, and an interpreter for each session that uses it."""
 
-import asyncio
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Any
 from weakref import WeakKeyDictionary
@@ -33,7 +32,7 @@ class ReplArguments(Arguments, frozen=True):
 
 
 def repl_tools(host: Host) -> list[Tool[Any]]:
-    open_ones: WeakKeyDictionary[Session, tuple[Interpreter, asyncio.Lock]] = WeakKeyDictionary()
+    interpreters: WeakKeyDictionary[Session, Interpreter] = WeakKeyDictionary()
     contexts: dict[str, str] = {}
 
     async def repl(arguments: ReplArguments, turn: Turn) -> str:
@@ -41,10 +40,8 @@ def repl_tools(host: Host) -> list[Tool[Any]]:
             raise ToolError("The REPL is not installed. The user can add it by installing lsp-agent[repl].")
         from lsp_agent.tools.repl.interpreter import Interpreter
 
-        if turn.session not in open_ones:
-            open_ones[turn.session] = Interpreter(context=contexts.get(turn.session.id, "")), asyncio.Lock()
-        interpreter, one_call = open_ones[turn.session]
-        async with one_call:
-            return await interpreter.run(arguments.code, Functions(host, turn, contexts).by_name())
+        if turn.session not in interpreters:
+            interpreters[turn.session] = Interpreter(host.launcher.processes, context=contexts.get(turn.session.id, ""))
+        return await interpreters[turn.session].run(arguments.code, Functions(host, turn, contexts).by_name())
 
     return [Tool("repl", _DESCRIPTION, ReplArguments, repl, "read")]
