@@ -242,3 +242,25 @@ def test_a_profile_neither_hears_of_nor_starts_a_server_whose_tools_it_lacks(pro
     assert model.requests[-1].results[0].startswith("mcp__odd__either")
     assert not any(name in result for name in ("hidden", "barred") for result in model.requests[-1].results)
     assert len(started(log)) == 1
+
+
+def test_from_a_subfolder_the_servers_of_the_folders_above_run_where_they_are_declared(project, model, declare, odd):
+    declare()
+    project.write(
+        {
+            ".git/HEAD": "",
+            ".mcp.json": json.dumps({"mcpServers": {"top": odd(), "odd": odd(), "unwanted": odd()}}),
+            ".claude/settings.local.json": '{"disabledMcpjsonServers": ["unwanted"]}',
+            "é b/.mcp.json": json.dumps({"mcpServers": {"odd": odd()}}),
+        }
+    )
+    here = "--cwd", "é b"
+    assert "'top' (from ../.mcp.json): waits for /trust" in project.ask(*here, prompt="/mcp")["text"]
+    trusting = project.run("trust", "--yes", *here)
+    assert "../.mcp.json:\n  start top" in trusting.stdout + trusting.stderr
+    model.script([call("mcp__top__where"), use("where"), call("mcp__unwanted__where")], "Done.")
+    project.ask(*here, "--mode", "yolo")
+    *folders, unwanted = model.requests[-1].results
+    assert (folders, "no tool named" in unwanted) == ([str(project.root), str(project / "é b")], True)
+    project.write({".mcp.json": json.dumps({"mcpServers": {"other": odd()}})})
+    assert "waits for /trust" in project.ask(*here, prompt="/mcp")["text"]

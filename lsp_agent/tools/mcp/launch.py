@@ -6,9 +6,10 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from lsp_agent.config.files import MCP_SERVERS
 from lsp_agent.extensions.mcp import Declared, Entry
 from lsp_agent.models.keys import SECRET_VARIABLES, keep_secret
-from lsp_agent.system.paths import state_folder
+from lsp_agent.system.paths import canonical, state_folder
 from lsp_agent.system.processes import Processes
 from lsp_agent.tools.mcp.failures import ServerError
 
@@ -33,6 +34,8 @@ class Launch(NamedTuple):
 
 async def prepare(server: Declared, root: Path, processes: Processes) -> Launch:
     """Variables come from the environment that children get, which holds no provider's key."""
+    if isinstance(server.source, Path) and server.source.name == MCP_SERVERS.name:
+        root = canonical(server.source.parent)  # It may lie above the working folder, and its paths start from there.
     environment = {**await processes.environment(), "CLAUDE_PROJECT_DIR": str(root)}
 
     def value_of(name: str, default: str | None) -> str:
