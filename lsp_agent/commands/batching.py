@@ -56,7 +56,7 @@ async def batch(host: Host, agent: Agent, argument: str) -> Reply:
 
 
 async def _run(host: Host, order: _Order, turn: Turn, dialogue: Dialogue) -> str:
-    services, workspace = host.services, host.services.pool.workspace
+    services, workspace = host.services, host.services.workspace
     if turn.mode == "plan":
         raise CommandError("Plan mode writes no results. Switch with /mode; --agent explore keeps a batch to reading.")
     await turn.screen(order.instruction)
@@ -105,7 +105,7 @@ async def _sheet(files: WholeFiles, name: str) -> Sheet:
 
 
 async def _files(host: Host, pattern: str, out: Path) -> Sheet:
-    workspace = host.services.pool.workspace
+    workspace = host.services.workspace
     found = map(Path, (await host.services.search.glob(workspace.root, pattern)).files)
     return Sheet(["file"], [[workspace.name(path)] for path in found if path != out and not workspace.withholds(path)])
 

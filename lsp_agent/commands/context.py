@@ -52,7 +52,7 @@ async def goal(host: Host, agent: Agent, argument: str) -> Reply:
 
 
 async def context(host: Host, agent: Agent, argument: str) -> Reply:
-    session, settings = agent.session, host.services.configuration.settings
+    session, settings = agent.session, host.services.settings
     session.catch_up()
     view, endpoint = session.view, choose_endpoint(settings)
     window = await context_window(host.services.http, endpoint, settings)

@@ -42,7 +42,7 @@ async def reload(host: Host, agent: Agent, argument: str) -> Reply:
 
 
 async def skills(host: Host, agent: Agent, argument: str) -> Reply:
-    found, workspace = host.services.skills, host.services.pool.workspace
+    found, workspace = host.services.skills, host.services.workspace
     complaints = await found.complaints()
     lines = [
         f"{'/' * skill.for_user}{_command_name(skill)}: {_summary(skill)} ({workspace.name(skill.file.path)}"

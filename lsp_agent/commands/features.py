@@ -15,7 +15,7 @@ async def experimental(host: Host, agent: Agent, argument: str) -> Reply:
                 f"/experimental takes a feature, and on or off. The features are: {', '.join(FEATURES)}."
             )
         host.services.switch.feature(*_SWITCHES[words])
-    switches = host.services.configuration.settings.features
+    switches = host.services.settings.features
     lines = (
         f"- {name} ({flag.stage}) is {'on' if is_on(name, switches) else 'off'}: {flag.summary}"
         for name, flag in FEATURES.items()

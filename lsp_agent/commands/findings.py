@@ -61,7 +61,7 @@ async def review(host: Host, agent: Agent, argument: str) -> Reply:
 
 
 async def _review(host: Host, target: str, turn: Turn, dialogue: Dialogue) -> str:
-    services, workspace = host.services, host.services.pool.workspace
+    services, workspace = host.services, host.services.workspace
     what, diff = await _changes(host, turn, target)
     if not diff:
         return f"There is nothing to review in {what}."

@@ -17,7 +17,7 @@ from lsp_agent.agent.undo import Undo
 from lsp_agent.config.features import Feature
 from lsp_agent.config.guarding import Guarding
 from lsp_agent.config.layers import Configuration
-from lsp_agent.config.settings import Effort
+from lsp_agent.config.settings import Effort, Settings
 from lsp_agent.extensions.profiles import Profiles
 from lsp_agent.guard.gate import Guard
 from lsp_agent.guard.questions import Origin
@@ -27,6 +27,7 @@ from lsp_agent.system.http import Http
 from lsp_agent.system.spill import Spill
 from lsp_agent.tools.running.launcher import Launcher
 from lsp_agent.workspace.annotations import Annotations
+from lsp_agent.workspace.files import Workspace
 from lsp_agent.workspace.review import Review
 from lsp_agent.workspace.search import Search
 
@@ -49,26 +50,37 @@ class Switches(Protocol):
 
 
 class Facilities(Protocol):
-    pool: ServerPool
+    """All that the commands need of the workspace's services. Each takes two or three of these."""
+
+    # The files, and what has been done to them.
+    workspace: Workspace
     search: Search
-    spill: Spill
-    annotations: Annotations
-    database: sqlite3.Connection
-    guard: Guard
+    pool: ServerPool
     undo: Undo
-    configuration: Configuration
-    guarding: Guarding
     review: Review
-    http: Http
-    memories: Memories
-    launcher: Launcher
+    annotations: Annotations
+
+    # What the user has set, and the ways to change it.
+    configuration: Configuration
+    guard: Guard
+    guarding: Guarding
     reasoning: ReasoningVeil
+
+    @property
+    def settings(self) -> Settings: ...
 
     @property
     def switch(self) -> Switches: ...
 
-    @property
-    def extractor(self) -> "Extractor": ...
+    async def refresh(self) -> list[str]: ...
+
+    async def examine(self) -> str:
+        """The doctor's report, on the settings that are in force."""
+
+    async def ask_to_trust(self, origin: Origin) -> bool: ...
+
+    # What the user has brought.
+    memories: Memories
 
     @property
     def commands(self) -> Mapping[str, "SlashCommand"]:
@@ -80,22 +92,24 @@ class Facilities(Protocol):
     @property
     def mcp(self) -> "McpServers": ...
 
-    async def refresh(self) -> list[str]: ...
+    def profiles(self) -> tuple[Profiles, list[str]]: ...
+
+    # For the work of a chore.
+    launcher: Launcher
+    http: Http
+    spill: Spill
+    database: sqlite3.Connection
+
+    @property
+    def extractor(self) -> "Extractor": ...
 
     def effects(self, turn: Turn) -> Effects: ...
 
     def compactor(self, turn: Turn, dialogue: Dialogue) -> Compactor: ...
 
-    async def examine(self) -> str:
-        """The doctor's report, on the settings that are in force."""
-
-    def open_workshop(self) -> "Workshop": ...
-
-    def profiles(self) -> tuple[Profiles, list[str]]: ...
-
     def crew(self, turn: Turn) -> "Crew": ...
 
-    async def ask_to_trust(self, origin: Origin) -> bool: ...
+    def open_workshop(self) -> "Workshop": ...
 
 
 class Host(Protocol):

@@ -42,8 +42,8 @@ async def agents(host: Host, agent: Agent, argument: str) -> Reply:
     if argument:
         require_idle(agent)
         services.switch.profile(argument)
-        return Reply(f"Profile: {argument}, with {services.configuration.settings.model} in {services.guard.mode} mode")
-    (profiles, faults), current = services.profiles(), services.configuration.settings.agent
+        return Reply(f"Profile: {argument}, with {services.settings.model} in {services.guard.mode} mode")
+    (profiles, faults), current = services.profiles(), services.settings.agent
     lines = [
         f"- {name}{' (in use)' * (name == current)}: {text} ({profiles.source(name)})"
         for name, text in profiles.descriptions.items()

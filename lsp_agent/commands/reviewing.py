@@ -26,7 +26,7 @@ async def reject_hunks(host: Host, hunks: Sequence[Pending]) -> Reply:
     if kept := [_place(host, hunk) for hunk in hunks if hunk.mark.label not in gone and hunk.path not in failures]:
         lines.append(f"Not rejected, as you have typed there: {list_names(kept)}.")
     if failures:
-        names = list_names(list(map(host.services.pool.workspace.name, failures)))
+        names = list_names(list(map(host.services.workspace.name, failures)))
         lines.append(f"Not rejected in {names}: {next(iter(failures.values()))}")
     return Reply(" ".join(lines), changed=list(dict.fromkeys(hunk.path for hunk in rejected)))
 
@@ -78,9 +78,9 @@ def _named(host: Host, place: str) -> list[Pending]:
     if re.fullmatch(rf"{TURN}[0-9a-f]{{12}}", place):
         return host.services.review.hunks(turn=place.removeprefix(TURN))
     name, lines = read_place(place.removeprefix("@"))
-    hunks = host.services.review.hunks(host.services.pool.workspace.resolve(name) if place else None)
+    hunks = host.services.review.hunks(host.services.workspace.resolve(name) if place else None)
     return hunks_at(hunks, lines) if lines else hunks
 
 
 def _place(host: Host, hunk: Pending) -> str:
-    return write_place(host.services.pool.workspace.name(hunk.path), range(hunk.mark.start, hunk.mark.start + 1))
+    return write_place(host.services.workspace.name(hunk.path), range(hunk.mark.start, hunk.mark.start + 1))

@@ -66,7 +66,7 @@ async def _seek(host: Host, question: str, turn: Turn, dialogue: Dialogue) -> No
 
 
 async def _folders(host: Host) -> str:
-    root = host.services.pool.workspace.root
+    root = host.services.workspace.root
     listing, start = await host.services.search.files_on_disk(root), len(os.path.join(root, ""))
     folders = Counter("/".join(file[start:].split(os.sep)[:-1][:2]) or "." for file in listing.files)
     return ", ".join(f"{folder} ({files})" for folder, files in sorted(folders.most_common(_FOLDERS_NAMED)))

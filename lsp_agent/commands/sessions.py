@@ -62,7 +62,7 @@ async def export(host: Host, agent: Agent, argument: str) -> Reply:
     if not session.turns:
         raise CommandError("This session has no message yet.")
     own = state_folder() / "exports" / f"{session.id}.md"
-    path = host.services.pool.workspace.resolve(os.path.expanduser(argument)) if argument else own
+    path = host.services.workspace.resolve(os.path.expanduser(argument)) if argument else own
     try:
         own.parent.mkdir(mode=0o700, exist_ok=True)
         with path.open("x" if argument else "w", encoding="utf-8") as file:

@@ -42,13 +42,13 @@ async def _status(host: Host, agent: Agent, argument: str) -> Reply:
     servers = [server.spec.name for server in host.services.pool.servers if server.running]
     return Reply(
         f"Session {agent.session.id}, {'working' if agent.turn else 'idle'}\n"
-        f"Model: {host.services.configuration.settings.model}\nMode: {host.services.guard.mode}\n"
+        f"Model: {host.services.settings.model}\nMode: {host.services.guard.mode}\n"
         f"Language servers: {', '.join(servers) or 'none running'}"
     )
 
 
 async def _servers(host: Host, agent: Agent, argument: str) -> Reply:
-    name = host.services.pool.workspace.name
+    name = host.services.workspace.name
     lines = [
         f"{each.spec.name} in {name(each.launch.root)}: {each.failure or each.state}"
         for each in host.services.pool.servers
@@ -61,7 +61,7 @@ async def _doctor(host: Host, agent: Agent, argument: str) -> Reply:
 
 
 async def _cost(host: Host, agent: Agent, argument: str) -> Reply:
-    session, window = agent.session, known_window(choose_endpoint(host.services.configuration.settings))
+    session, window = agent.session, known_window(choose_endpoint(host.services.settings))
     lines = [
         f"This session: {describe_usage(session.usage)}",
         f"The last turn: {describe_usage(last_turns_usage(session))}",
@@ -82,11 +82,11 @@ async def _mode(host: Host, agent: Agent, argument: str) -> Reply:
 async def _model(host: Host, agent: Agent, argument: str) -> Reply:
     if argument:
         host.services.switch.model(argument)
-    return Reply(f"Model: {host.services.configuration.settings.model}")
+    return Reply(f"Model: {host.services.settings.model}")
 
 
 def _models(host: Host) -> dict[str, str]:
-    return dict.fromkeys(models_on_offer(host.services.configuration.settings), "")
+    return dict.fromkeys(models_on_offer(host.services.settings), "")
 
 
 SLASH_COMMANDS = {

@@ -21,5 +21,5 @@ async def thinking(host: Host, agent: Agent, argument: str) -> Reply:
             services.reasoning.shown = word == "show"
         else:
             services.switch.effort(word if word in EFFORTS else None)
-    effort = services.configuration.settings.effort or "the model's own"
+    effort = services.settings.effort or "the model's own"
     return Reply(f"Reasoning: {'shown' if services.reasoning.shown else 'hidden'}\nEffort: {effort}")
