@@ -16,7 +16,6 @@ from lsp_agent.config.files import (
     EDITOR_SETTINGS,
     PROJECT_JSON,
     PROJECT_SETTINGS,
-    SERVER_TABLES,
     parse_settings,
     read_settings,
     table,
@@ -118,13 +117,13 @@ def wishes(project: ProjectFiles) -> Iterator[str]:
     for path, data in project.privileged.items():
         title = repr(Path(os.path.relpath(path, project.root)).as_posix())
         yield from _listed(f"While {title} is in use", privileges_in(data))
-    for name in SERVER_TABLES:
+    for name in project.server_tables:
         yield from _listed(name.as_posix(), _mcp_servers(project, name))
 
 
 def _mcp_servers(project: ProjectFiles, file: Path) -> list[str]:
     try:
-        servers = table(project.values(file), SERVER_TABLES[file])
+        servers = table(project.values(file), project.server_tables[file])
     except SettingsError as error:
         return [f"nothing, as it cannot be read: {error}"]
     return [f"start {name}: {json.dumps(entry, ensure_ascii=False, default=str)}" for name, entry in servers.items()]

@@ -16,6 +16,7 @@ from lsp_agent.config.files import (
     SERVER_TABLES,
     codexs_folder,
     parse_settings,
+    project_folders,
     read_settings,
     users_json,
 )
@@ -34,7 +35,10 @@ class ProjectFiles:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        paths = [root / name for name in (PROJECT_SETTINGS, *PROJECT_JSON, MCP_SERVERS)]
+        above = [Path(*[".."] * depth, MCP_SERVERS) for depth in range(1, len(project_folders(root)))]
+        self.server_tables = dict.fromkeys(reversed(above), SERVER_TABLES[MCP_SERVERS]) | SERVER_TABLES
+        """With the `.mcp.json` of each of the project's folders above this one. Weakest first."""
+        paths = [root / name for name in (PROJECT_SETTINGS, *PROJECT_JSON, MCP_SERVERS, *above)]
         # In a home folder, some of these are the user's own.
         self.contents = {path: data for path in paths if path not in users_json() and (data := read_settings(path))}
         for name, key in SERVER_TABLES.items():

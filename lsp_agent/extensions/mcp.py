@@ -14,8 +14,8 @@ from msgspec import Meta, Struct
 from lsp_agent.config.files import (
     MCP_SERVERS,
     PROJECT_JSON,
-    SERVER_TABLES,
     parse_settings,
+    project_folders,
     read_settings,
     table,
     users_json,
@@ -124,7 +124,7 @@ def declared_servers(configuration: Configuration) -> Declarations:
     with _noting_faults(found):
         users = _checked(own, parse_settings(own, read_settings(own)))
     _add(found, own, table(users, "mcpServers"), trusted=configuration.trusted)
-    for name in SERVER_TABLES:
+    for name in project.server_tables:
         with _noting_faults(found):
             entries = _projects_entries(project, name)
             if configuration.trusted:
@@ -153,7 +153,7 @@ def _checked(path: Path, values: dict[str, Any]) -> dict[str, Any]:
 def _projects_entries(project: ProjectFiles, name: Path) -> dict[str, Any]:
     if not (values := project.values(name)):
         return {}
-    if name != MCP_SERVERS:
+    if name.name != MCP_SERVERS.name:
         from lsp_agent.extensions.mcp_imports import servers_in
 
         return {server.name: server.entry for server in servers_in(project.root / name, values)}
@@ -163,9 +163,9 @@ def _projects_entries(project: ProjectFiles, name: Path) -> dict[str, Any]:
 
 def _turned_down(project: ProjectFiles) -> Iterator[str]:
     """The project's servers that the user has said no to in Claude Code."""
-    users = (parse_settings(path, read_settings(path)) for path in users_json())
-    for values in (*users, *map(project.values, PROJECT_JSON)):
-        names = values.get("disabledMcpjsonServers")
+    projects = (folder / name for folder in project_folders(project.root) for name in PROJECT_JSON)
+    for path in (*users_json(), *projects):
+        names = parse_settings(path, read_settings(path)).get("disabledMcpjsonServers")
         yield from map(str, names if isinstance(names, list) else ())
 
 

@@ -8,7 +8,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import Protocol
 
-from lsp_agent.agent.session import Session
 from lsp_agent.language.diagnostics import Diagnostic
 from lsp_agent.language.survey import survey
 from lsp_agent.repair.bench import Bench
@@ -33,8 +32,6 @@ class Workshop(Protocol):
     def proposer(self, budget: Budget) -> Proposer: ...
 
     def refusal(self, edit: FileEdit) -> str | None: ...
-
-    async def land(self, session: Session, title: str, edits: Sequence[FileEdit], turn_id: str = ...) -> str: ...
 
     async def close(self) -> None: ...
 

@@ -53,11 +53,11 @@ class Repairs:
             return str(error).partition(". Do not")[0]
         return None if verdict.answer == "allow" else verdict.reason
 
-    async def land(self, session: Session, title: str, edits: Sequence[FileEdit], turn_id: str = "") -> str:
+    async def land(self, session: Session, title: str, edits: Sequence[FileEdit]) -> str:
         """They make a turn of the session that can be reviewed and undone. Returns its id."""
         if refusal := next(filter(None, map(self.refusal, edits)), None):
             raise ExplainedError(f"Not fixed: {refusal}.")
-        author = Author(session.id, turn_id or new_id())
+        author = Author(session.id, new_id())
         with session.driving():
             landed = await uninterrupted(self._services.disk.writer.apply(Change(tuple(edits)), author))
             self._services.review.record(landed.edits, author)

@@ -69,7 +69,8 @@ class Services:
         self, project: Project, load: Callable[[], Configuration], sink: Sink, approver: Approver, editor: Editor | None
     ) -> None:
         self.project, self._load, self._editor = project, load, editor
-        self.pool, self.search, workspace = project.pool, project.search, project.workspace
+        self.pool, self.search = project.pool, project.search
+        self.workspace = workspace = project.workspace
         self.reasoning = ReasoningVeil(sink)
         self.sink: Sink = self.reasoning
         self.show_faults: Callable[[str, Sequence[Fault]], None] | None = None

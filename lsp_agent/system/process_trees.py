@@ -19,7 +19,7 @@ newline='\n'
 while read -r kind rest; do
     case $kind in groups) groups=$rest;; run) will="$will $rest;";; *) exit;; esac
 done
-for g in $groups; do kill -s KILL -- "-$g"; pkill -KILL -s "$g"; done
+for g in $groups; do kill -s KILL -- "-$g" "$g"; pkill -KILL -s "$g"; done
 eval "$will"
 """
 _RECHECK_SECONDS = 2

@@ -6,7 +6,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple, cast
@@ -100,6 +100,16 @@ class Processes:
         """It is run only if we are killed, once the children have been. Its environment is empty."""
         if not self._closed:
             self._trees.bequeath(command)
+
+    @contextlib.contextmanager
+    def tying(self, pid: int) -> Iterator[None]:
+        """Meanwhile, a process that a library has started is ended if we are killed."""
+        self._trees.add(pid)
+        try:
+            yield
+        finally:
+            if not self._closed:
+                self._trees.finished(pid)
 
     def adopt_login_path(self) -> None:
         """An editor started from a desktop has no terminal, and lacks the PATH that the user's shell sets."""
