@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo faults lint suite release-check test vsix
+.PHONY: demo faults lint release-check scale speed suite test users-files vsix
 
 # One of the example's errors takes a model, so without a key `fix` exits with 1.
 demo: .venv/.product
@@ -24,6 +24,20 @@ lint: .venv/.dev
 release-check: .venv/.dev
 	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
 	$(BIN)/pytest -q tests/release/installed.py
+
+users-files: .venv/.dev
+	$(BIN)/pytest -q tests/release/test_users_files.py
+
+# PEERS=DIR is where the other agents and pyright are installed. A row that fails does not stop the others.
+speed: .venv/.dev
+	$(if $(PEERS),,$(error Give PEERS=DIR, as docs/performance.md explains))
+	status=0; for project in small large; do \
+		$(BIN)/python -m eval.speed --project $$project --peers "$(PEERS)" || status=1; \
+		$(BIN)/python -m eval.proxy --project $$project --pyright "$(PEERS)/node_modules/.bin/pyright-langserver" || status=1; \
+	done; exit $$status
+
+scale: .venv/.dev
+	$(BIN)/python -m eval.scale
 
 # With MODEL=PROVIDER/MODEL and its key, that model tries the tasks. Without, their solutions are replayed.
 suite: .venv/.dev
