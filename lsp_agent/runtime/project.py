@@ -1,7 +1,5 @@
 """The files and their language servers: all that is needed without a model."""
 
-import contextlib
-import os
 from pathlib import Path
 
 from lsp_agent.config.guarding import wishes
@@ -12,7 +10,7 @@ from lsp_agent.language.client import Client
 from lsp_agent.language.pool import ServerPool
 from lsp_agent.models.keys import SECRET_VARIABLES
 from lsp_agent.models.providers import guard_secrets
-from lsp_agent.system.database import StorageError, database_file, open_database
+from lsp_agent.system.database import peek
 from lsp_agent.system.processes import Processes
 from lsp_agent.workspace.files import Workspace
 from lsp_agent.workspace.instances import Instances
@@ -39,11 +37,7 @@ class Project:
         self.processes.withhold(guard_secrets(settings))
 
     def has_interrupted_change(self) -> bool:
-        with contextlib.suppress(StorageError):
-            if os.path.exists(database_file()):
-                with contextlib.closing(open_database()) as database:
-                    return bool(Journal(database, self.workspace, self.instances).interrupted())
-        return False
+        return bool(peek(lambda database: Journal(database, self.workspace, self.instances).interrupted()))
 
     def trust_question(self, files: ProjectFiles) -> Question:
         """It lists all that the project would get to run, going by the files that have been seen."""

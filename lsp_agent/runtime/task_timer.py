@@ -5,16 +5,14 @@ them. If the server ends first, they are interrupted, and the next runner carrie
 """
 
 import asyncio
-import contextlib
 import os
-import sqlite3
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from lsp_agent.runtime.project import Project
-from lsp_agent.system.database import StorageError, database_file, open_database
+from lsp_agent.system.database import peek
 
 _SECONDS = 60
 
@@ -36,9 +34,5 @@ async def run_tasks_when_due(project: Project, tell: Callable[[str], None]) -> N
 
 
 def _is_any_due(root: Path) -> bool:
-    with contextlib.suppress(StorageError, sqlite3.Error):
-        if os.path.exists(database_file()):
-            with contextlib.closing(open_database()) as database:
-                query = "SELECT 1 FROM tasks WHERE root = ? AND due <= ?"
-                return bool(database.execute(query, (os.fsencode(root), time.time())).fetchone())
-    return False
+    query = "SELECT 1 FROM tasks WHERE root = ? AND due <= ?"
+    return bool(peek(lambda database: database.execute(query, (os.fsencode(root), time.time())).fetchone()))

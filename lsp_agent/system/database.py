@@ -4,13 +4,17 @@ A commit survives the death of the process. A power cut may lose the last few, a
 """
 
 import contextlib
+import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.paths import state_folder
 from lsp_agent.system.schema import MIGRATIONS
+
+T = TypeVar("T")
 
 
 class StorageError(ExplainedError):
@@ -34,6 +38,15 @@ def open_database() -> sqlite3.Connection:
     except (OSError, sqlite3.Error) as error:
         raise StorageError(f"Cannot use {path}: {error}. LSP_AGENT_HOME moves it to another folder.") from error
     return database
+
+
+def peek(read: Callable[[sqlite3.Connection], T]) -> T | None:
+    """None if there is no database, or it cannot be read. Whoever needs it will say why."""
+    with contextlib.suppress(StorageError, sqlite3.Error):
+        if os.path.exists(database_file()):
+            with contextlib.closing(open_database()) as database:
+                return read(database)
+    return None
 
 
 @contextlib.contextmanager

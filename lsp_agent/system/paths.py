@@ -57,10 +57,10 @@ def project_record(kind: str, root: Path) -> Path:
     return state_folder() / kind / hashlib.sha256(root.as_uri().encode()).hexdigest()
 
 
+def artifacts_folder(session_id: str) -> Path:
+    return state_folder() / "artifacts" / session_id
+
+
 def _home() -> Path | None:
     home = os.environ.get("LSP_AGENT_HOME")
     return canonical(os.path.expanduser(home)) if home else None
-
-
-def artifacts_folder(session_id: str) -> Path:
-    return state_folder() / "artifacts" / session_id
