@@ -91,11 +91,9 @@ class Asker:
         return next((option for option in options if option.id == chosen), None)
 
     def _content(self, question: Question) -> list[Content]:
-        link, detail = self._link, question.detail
-        # Only a change has paths as well as a diff, so no command can pass itself off as one.
-        is_change = question.kind == "permission" and question.paths
-        changes, _ = diffs(detail if is_change else "", lambda name: link.spell(link.root / name))
-        shown = changes or markdown(detail if question.kind == "plan" else detail and fenced(detail))
+        link, detail, language = self._link, question.detail, question.language
+        changes, _ = diffs(detail if language == "diff" else "", lambda name: link.spell(link.root / name))
+        shown = changes or markdown(detail if language == "markdown" else detail and fenced(detail, language))
         # What has no lines to show, such as deleting an empty file, must be seen all the same.
         files = markdown(
             ", ".join(code(link.spell(path)) for path in question.paths) if len(question.paths) > 1 else ""

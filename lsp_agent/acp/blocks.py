@@ -1,10 +1,10 @@
 """Text and diffs as the protocol's content blocks."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from acp import schema
 
+from lsp_agent.text.diff_parser import parse_diff
 from lsp_agent.text.document import displayable
 
 Content = (
@@ -13,8 +13,6 @@ Content = (
     | schema.TerminalToolCallContent
     | schema.ToolCallContentSession
 )
-
-_HUNK = re.compile(r"@@ -\d+,(\d+) \+(\d+),(\d+) @@")
 
 
 def text_block(text: str) -> schema.TextContentBlock:
@@ -29,23 +27,13 @@ def diffs(unified: str, spell: Callable[[str], str]) -> tuple[list[Content], lis
     """The old and new text of each hunk in one of our own diffs, and where it is."""
     blocks: list[Content] = []
     places = []
-    for name, line, old, new in _hunks(displayable(unified)):
-        blocks.append(schema.FileEditToolCallContent(path=spell(name), old_text=old, new_text=new))
-        places.append(schema.ToolCallLocation(path=spell(name), line=max(line, 1)))
+    for file in parse_diff(displayable(unified))[0]:
+        path = spell(file.name)
+        for hunk in file.hunks:
+            old, new = ("".join(f"{row.text}\n" for row in hunk if row.sign != other) for other in "+-")
+            line = next((row.number for row in hunk if row.sign != "-"), 1)
+            blocks.append(
+                schema.FileEditToolCallContent(path=path, old_text=None if file.created else old, new_text=new)
+            )
+            places.append(schema.ToolCallLocation(path=path, line=line))
     return blocks, places
-
-
-def _hunks(unified: str) -> Iterator[tuple[str, int, str | None, str]]:
-    """Lines are counted off, as a removed `-- note` looks like the head of another file. The end may be cut off."""
-    lines, name, is_new = iter(unified.split("\n")), "", False
-    for line in lines:
-        if line.startswith(("--- a/", "+++ b/")):
-            name = line[len("--- a/") :]
-        if line.startswith("--- "):
-            is_new = line == "--- /dev/null"
-        if hunk := _HUNK.match(line):
-            old, new = list[str](), list[str]()
-            while (len(old), len(new)) != (int(hunk[1]), int(hunk[3])) and (row := next(lines, "")):
-                old += [f"{row[1:]}\n"] if row[0] in " -" else []
-                new += [f"{row[1:]}\n"] if row[0] in " +" else []
-            yield name, int(hunk[2]), None if is_new else "".join(old), "".join(new)

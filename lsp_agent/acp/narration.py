@@ -76,11 +76,9 @@ class Narrator:
                         for todo in event.todos
                     ]
                 )
-            case events.Retrying():
-                yield aside(f"Trying again, from the start of this response: {event.reason}")
             case events.Compacting():
                 yield aside("Compacting the conversation...")
-            case events.Notice():
+            case events.Notice() | events.Retrying():
                 yield aside(event.text)
             case events.TurnEnded():
                 if event.text and emitted.turn_id not in self._spoken:

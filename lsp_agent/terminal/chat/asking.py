@@ -13,7 +13,6 @@ from lsp_agent.guard.questions import Answer, Question
 from lsp_agent.terminal.chat.lines import ACCENT, Lines, marked, plain
 
 _QUIET_SECONDS = 0.4
-_WORDS = {"y": "allow", "yes": "allow", "n": "reject", "no": "reject"}
 
 
 class Asking:
@@ -52,12 +51,10 @@ class Asking:
         self._selected = (self._selected + steps) % max(len(self.question.options), 1)
 
     def meant_by(self, typed: str) -> Answer | None:
-        """A number or a yes chooses, nothing takes what is selected, and all else is the user's own words."""
-        ids, word = [option.id for option in self.question.options], typed.strip().lower()
-        if not word:
-            return Answer(ids[self._selected]) if ids else None
-        choice = {str(number): each for number, each in enumerate(ids, 1)}.get(word) or _WORDS.get(word)
-        return Answer(choice) if choice and choice in ids else Answer("reject", typed.strip())
+        """With nothing typed, the option that is selected."""
+        if typed.strip():
+            return self.question.read(typed)
+        return Answer(self.question.options[self._selected].id) if self.question.options else None
 
     def lines(self, typed: str, width: int, height: int) -> Lines:
         """The options. If they do not all fit, the one that Enter would take is in view."""

@@ -43,9 +43,8 @@ def call(title: str, size: Text, ended: events.ToolEnded, width: int, *, verbose
         return heading
     if verbose:
         return heading + outcome(folded(plain(output, "dim"), width - 4))
-    # A command says how it went last, and a tool says it first.
     if ended.tool != "bash":
-        return heading + outcome(wrapped(plain(output.partition("\n")[0][:500], "red"), width - 4))
+        return heading + outcome(wrapped(plain(ended.gist, "red"), width - 4))
     rows = output.split("\n")
     if len(rows) > _OUTPUT_LINES + 1:
         rows[:-_OUTPUT_LINES] = [f"… {len(rows) - _OUTPUT_LINES} earlier lines"]
@@ -84,7 +83,9 @@ def failure(text: str, width: int) -> Lines:
 def reply(text: str, width: int) -> Lines:
     diff, rest = split_reply(text)
     lines = diff_lines(diff, width - 2) if diff else []
-    return hanging("  ", lines + (wrapped(plain(rest), width - 2) if rest else []))
+    for row in rest.split("\n") if rest else ():
+        lines += _wrapped_row(row, width - 2)
+    return hanging("  ", lines)
 
 
 def ending(ended: events.TurnEnded, width: int) -> Lines:
@@ -106,19 +107,28 @@ def question(asked: Question, names: Sequence[str], width: int) -> Lines:
     """All of what is being approved, however long. `names` are those of its files."""
     is_said_twice = asked.title == f"{asked.tool} {asked.detail}"
     lines = question_title(replace(asked, title=asked.tool) if is_said_twice else asked, width)
-    if asked.kind == "plan":
+    if asked.language == "markdown":
         detail = markdown(asked.detail, width - 4)
-    elif asked.kind == "permission" and asked.paths and asked.detail.startswith("--- "):
+    elif asked.language == "diff":
         detail = diff_lines(asked.detail, width - 4, named=asked.title.partition(" ")[2])
     else:
         unnamed = [name for name in names if name not in asked.title]
         text = "\n".join(filter(None, [*unnamed, asked.detail]))
-        detail = code(text, "bash" if asked.tool == "bash" else "", width - 4) if text else []
+        detail = code(text, asked.language, width - 4) if text else []
     bar = plain("  │ ", "yellow")
     lines += hanging(bar, detail, bar)
     if len(detail) > _OUTPUT_LINES * 2:
         lines += marked("  └", "yellow", plain(f"{count(len(detail), 'line')} in all", "yellow"), width)
     return lines + (marked(" ", "", plain(asked.reason, "dim"), width) if asked.reason else [])
+
+
+def _wrapped_row(row: str, width: int) -> Lines:
+    """A command answers in lists and tables, so what does not fit is indented under its own row."""
+    if (whole := plain(row)).cell_len <= width:
+        return [whole]
+    indentation = " " * min(len(row) - len(row.lstrip(" ")), width // 4)
+    lines = wrapped(plain(row.lstrip(" ")), width - len(indentation) - 2)
+    return hanging(indentation, lines, Text(f"{indentation}  "))
 
 
 def _at_most(rows: int, text: Text, width: int) -> Lines:

@@ -130,7 +130,7 @@ class Transcript:
                 void = " What it wrote above is void." * self._step_shown
                 self._stream, self._step_shown, self.activity = None, False, "Retrying"
                 self._calls = {name: call for name, call in self._calls.items() if call.title}
-                self.add(blocks.notice(f"Trying again in {event.delay:.0f} s: {event.reason}{void}", width))
+                self.add(blocks.notice(event.text + void, width))
             case events.TurnEnded() if emitted.turn_id != self.turn:
                 self._echoed = None
                 self.add(blocks.failure(event.error, width) if event.error else blocks.reply(event.text, width))
