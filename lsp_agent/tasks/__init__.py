@@ -1,1 +1,1 @@
-"""Durable and scheduled work: a goal, pursued until a gate command passes."""
+"""Durable and scheduled work: tasks, which pursue a goal until a gate command passes, and batches."""

@@ -11,8 +11,7 @@ import msgspec
 from lsp_agent.config.layers import Configuration
 from lsp_agent.system.validation import InvalidError, validate
 from lsp_agent.tasks.recurrence import Recurrence, ScheduleError
-from lsp_agent.tasks.store import Tasks
-from lsp_agent.tasks.task import Brief, Task, TaskError
+from lsp_agent.tasks.task import Brief, TaskError
 from lsp_agent.text.document import displayable
 
 # Where code is sent, and what shields it.
@@ -37,24 +36,7 @@ def read_schedule(rule: str | None, zone: str | None, start: str | None) -> tupl
     if rule is None or zone is None:
         raise ScheduleError("An automation needs both a schedule and a time zone, such as Europe/Berlin.")
     recurrence = Recurrence.read(rule, zone, start, now := time.time())
-    return recurrence, _first_due(recurrence, now // 60 * 60 - 1)  # An occurrence in this very minute counts.
-
-
-def retry(tasks: Tasks, task: Task) -> None:
-    if task.state not in ("failed", "cancelled"):
-        raise TaskError(f"Task {task.id} has neither failed nor been cancelled.")
-    if task.recurrence:
-        # The clock may have been set back since its last run.
-        after = max([time.time(), *(run.occurrence or 0 for run in tasks.runs(task))])
-        tasks.reschedule(task, "scheduled", _first_due(task.recurrence, after))
-    else:
-        tasks.reopen(task)
-
-
-def _first_due(recurrence: Recurrence, after: float) -> float:
-    if (due := recurrence.after(after)) is None:
-        raise ScheduleError(f"{recurrence} never occurs from now on.")
-    return due
+    return recurrence, recurrence.first_after(now // 60 * 60 - 1)  # An occurrence in this very minute counts.
 
 
 def carried_settings(configuration: Configuration) -> dict[str, Any]:

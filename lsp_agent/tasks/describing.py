@@ -28,16 +28,17 @@ from lsp_agent.text.phrases import count
 _OUTPUT_LINES = 15
 
 
-def status_of(tasks: Tasks, task: Task) -> str:
+def _status(tasks: Tasks, task: Task) -> str:
     if task.state != "open":
         return task.state
     return "running" if tasks.is_running(task) else "interrupted" if task.seconds else "queued"
 
 
 def line(tasks: Tasks, task: Task) -> str:
+    """For `tasks list`."""
     next_run = f" (next {_time(task.due, task.recurrence.zone)})" if task.recurrence and task.due else ""
     run_of = f" (a run of {task.automation})" if task.automation else ""
-    return f"{task.id}  {status_of(tasks, task):<11}  {title_of(task.brief.goal)}{next_run}{run_of}"
+    return f"{task.id}  {_status(tasks, task):<11}  {title_of(task.brief.goal)}{next_run}{run_of}"
 
 
 def summary(tasks: Tasks, task: Task) -> dict[str, Any]:
@@ -46,7 +47,7 @@ def summary(tasks: Tasks, task: Task) -> dict[str, Any]:
     return {
         "id": task.id,
         "root": str(task.root),
-        "status": status_of(tasks, task),
+        "status": _status(tasks, task),
         "reason": timeline.entries[-1].reason if timeline.entries and isinstance(timeline.entries[-1], Ended) else None,
         **msgspec.to_builtins(task.brief),
         "folder": worktree.folder if worktree else None if task.brief.worktree else str(task.root),
@@ -75,6 +76,7 @@ def details(tasks: Tasks, task: Task) -> dict[str, Any]:
 
 
 def page(tasks: Tasks, task: Task) -> str:
+    """For `tasks show`."""
     brief, timeline = task.brief, tasks.timeline(task)
     worktree, cost = timeline.worktree, f"${brief.cost_limit:g}{'' if brief.max_cost else ' if prices are known'}"
     facts = {
@@ -87,12 +89,14 @@ def page(tasks: Tasks, task: Task) -> str:
         "Used": timeline.entries and f"{task.seconds:.0f} s, {describe_usage(timeline.usage)}",
     }
     heading = [line(tasks, task), *(f"{name}: {_hanging(str(value))}" for name, value in facts.items() if value)]
-    evidence = [f"{_time(when)}  {told(entry)}" for when, entry in zip(timeline.times, timeline.entries, strict=True)]
+    evidence = [
+        f"{_time(when)}  {entry_text(entry)}" for when, entry in zip(timeline.times, timeline.entries, strict=True)
+    ]
     runs = [f"{_time(run.added)}  {line(tasks, run)}" for run in tasks.runs(task)]
     return "\n".join([*heading, "", *evidence, *runs]).rstrip()
 
 
-def told(entry: Entry) -> str:
+def entry_text(entry: Entry) -> str:
     return _hanging("\n".join(filter(None, _lines(entry))))
 
 

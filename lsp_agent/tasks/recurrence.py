@@ -83,6 +83,12 @@ class Recurrence(Struct, frozen=True):
         instants = (each for each, _ in groupby(map(self._instant, self._wall_times(since))))
         return next((each for each in islice(takewhile(until.__ge__, instants), count or None) if each > instant), None)
 
+    def first_after(self, instant: float) -> float:
+        """For a schedule that is being started, which must have an occurrence."""
+        if (due := self.after(instant)) is None:
+            raise ScheduleError(f"{self} never occurs from now on.")
+        return due
+
     def _wall_times(self, since: date) -> Iterator[datetime]:
         times, cycle = self._times(), self._cycle
         for day in self._days():

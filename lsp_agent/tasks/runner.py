@@ -88,13 +88,14 @@ class _Run(Struct):
     stop: asyncio.Event = field(default_factory=asyncio.Event)
     """The task has been cancelled, or is out of time."""
     charged: float = field(default_factory=time.monotonic)
+    """Up to when its time has been counted."""
 
     async def to_the_end(self) -> None:
         watching = asyncio.create_task(self._watch())
         try:
             if self.task.state == "open" and self.runner.tasks.timeline(self.task).since_reopened.entries:
                 self._record(Resumed())
-            while self._look().is_open:
+            while self._charge_time().is_open:
                 self._record(*await self._step(self.runner.tasks.timeline(self.task)))
         except StorageError:
             raise
@@ -161,10 +162,10 @@ class _Run(Struct):
         while True:
             await asyncio.sleep(_WATCH_SECONDS)
             with contextlib.suppress(StorageError):
-                self._look()
+                self._charge_time()
 
-    def _look(self) -> Task:
-        """Time is stored as it passes, so that crashes do not lift the limit."""
+    def _charge_time(self) -> Task:
+        """Returns the task as it now stands. Time is stored as it passes, so that crashes do not lift the limit."""
         now, tasks = time.monotonic(), self.runner.tasks
         tasks.charge(self.task, now - self.charged)
         self.task, self.charged = tasks.get(self.task.id), now
@@ -188,12 +189,13 @@ def _halt(task: Task) -> Ended | None:
 
 
 def _ending(task: Task, timeline: Timeline) -> Ended | None:
+    """What ends a task between steps."""
     if timeline.proves_done:
         touched = timeline.gate_files and f" The agent changed what it may run: {list_names(timeline.gate_files)}."
         return Ended("done", f"The gate passed.{touched or ''}")
     brief, attempts = task.brief, timeline.since_reopened.all(AttemptEnded)
-    if _halt(task) or not (attempts and isinstance(timeline.stage, GateRan)):
-        return _halt(task)
+    if (halt := _halt(task)) or not (attempts and isinstance(timeline.stage, GateRan)):
+        return halt
     cost, last = timeline.since_reopened.usage.cost_usd, attempts[-1]
     if brief.max_cost is not None and cost is None:
         return Ended("failed", "It has a limit on its cost, and the model has no `price` in the settings.")

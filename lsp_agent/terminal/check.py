@@ -16,14 +16,10 @@ async def run_check(root: Path, names: Sequence[str], timeout: float) -> int:
     for warning in configuration.warnings:
         warn(f"lsp-agent: {warning}")
     workspace = Workspace(root)
-    project = Project(workspace)
-    try:
+    paths = [workspace.resolve(name) for name in names or ["."]]
+    async with Project(workspace) as project:
         await project.configure(configuration.settings)
-        found = await survey(
-            project.pool, project.search, [workspace.resolve(name) for name in names or ["."]], timeout
-        )
-    finally:
-        await project.close()
+        found = await survey(project.pool, project.search, paths, timeout)
     if found.diagnostics:
         say("\n".join(item.describe(workspace.name(item.path)) for item in found.diagnostics))
     errors = sum(item.is_error for item in found.diagnostics)

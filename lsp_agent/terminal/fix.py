@@ -10,7 +10,7 @@ from lsp_agent.repair.sweep import Sweep
 from lsp_agent.runtime.repairs import Repairs
 from lsp_agent.terminal.fix_report import progress_bar, show, show_json
 from lsp_agent.terminal.output import warn
-from lsp_agent.terminal.unattended import unattended
+from lsp_agent.terminal.without_editor import without_editor
 
 
 async def run_fix(
@@ -23,7 +23,7 @@ async def run_fix(
     max_cost: float | None,
     timeout: float,
 ) -> int:
-    async with unattended(root, partial(load_configuration, root, flags=flags), lambda emitted: None) as sessions:
+    async with without_editor(root, partial(load_configuration, root, flags=flags)) as sessions:
         for warning in sessions.services.warnings:
             warn(f"lsp-agent: {warning}")
         sweep = Sweep(repairs := Repairs(sessions.services), max_cost)

@@ -21,7 +21,7 @@ from lsp_agent.runtime.sessions import Sessions
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.signals import on_termination
 from lsp_agent.terminal.output import say, warn
-from lsp_agent.terminal.unattended import unattended
+from lsp_agent.terminal.without_editor import without_editor
 
 UNATTENDED_DEFAULTS = {"mode": "auto"}
 
@@ -73,7 +73,7 @@ class Screen:
             case events.ToolStarted():
                 return f"> {event.title}"
             case events.ToolEnded() if self._job.verbose or event.failed:
-                return _indented(event.output if self._job.verbose else event.output.partition("\n")[0])
+                return _indented(event.output if self._job.verbose else event.gist)
             case events.Checked():
                 return f"check: {event.status}" + ("" if event.status == "clean" else f"\n{_indented(event.text)}")
             case events.HookStarted():
@@ -81,7 +81,7 @@ class Screen:
             case events.Compacting():
                 return "Compacting the conversation..."
             case events.Retrying():
-                return f"Retrying in {event.delay:.1f} s: {event.reason}"
+                return event.text
         return None
 
     async def see_through(self, session_id: str, stop: asyncio.Event, cancel: Callable[[], Awaitable[None]]) -> int:
@@ -125,7 +125,7 @@ class Screen:
 async def run_headless(job: Job, prompt: str) -> int:
     screen = Screen(job, EventEncoder())
     load = partial(load_configuration, job.root, defaults=UNATTENDED_DEFAULTS, flags=job.flags)
-    async with unattended(job.root, load, screen) as sessions:
+    async with without_editor(job.root, load, screen) as sessions:
         if (problem := choose_endpoint(sessions.services.settings).key_problem) and not prompt.startswith("/"):
             raise ExplainedError("\n".join([problem, *sessions.services.warnings]))
         stop = asyncio.Event()

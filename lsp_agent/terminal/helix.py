@@ -18,7 +18,8 @@ from tomlkit.items import InlineTable, Table
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.files import write_file
 from lsp_agent.system.paths import canonical
-from lsp_agent.terminal.output import confirm, say, say_diff
+from lsp_agent.terminal.answers import confirm
+from lsp_agent.terminal.output import say, say_diff
 from lsp_agent.text.document import Document
 from lsp_agent.text.restyle import restyle
 from lsp_agent.workspace.change import Change, FileEdit
@@ -47,7 +48,8 @@ async def run_setup_helix(*, yes: bool) -> int:
         if before and name not in _QUERIES:
             text = _merged(before.plain, text, path, remarks)
         after = restyle(before or Document(), Document(text).plain_lines)
-        edits += [] if before and (name in _QUERIES or before.reads_as(after)) else [FileEdit(path, before, after)]
+        if not before or (name not in _QUERIES and not before.reads_as(after)):
+            edits.append(FileEdit(path, before, after))
     say_diff("\n".join(filter(None, [Change(tuple(edits)).diff(folder.name), *remarks])))
     if not edits:
         say("Helix is set up already.")

@@ -1,7 +1,6 @@
 """`lsp-agent setup mcp`: offer to copy other agents' MCP servers into the user's `mcp.json`."""
 
 import json
-import sys
 from typing import Any
 
 from lsp_agent.config.files import parse_settings, read_settings, table
@@ -10,6 +9,7 @@ from lsp_agent.extensions.mcp_imports import Foreign, foreign_servers
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.files import write_file
 from lsp_agent.system.paths import canonical
+from lsp_agent.terminal.answers import agrees
 from lsp_agent.terminal.output import say, section, warn
 from lsp_agent.text.tables import Row
 
@@ -39,11 +39,9 @@ def offer_to_import(*, yes: bool = False) -> bool:
     if not rows:
         return False
     section("Other agents have these MCP servers:", rows)
-    if not yes:
-        warn("Import them? [y/N] ", end="")
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            say("None was imported. `lsp-agent setup mcp` offers it again.")
-            return True
+    if not yes and not agrees("Import them?"):
+        say("None was imported. `lsp-agent setup mcp` offers it again.")
+        return True
     # An entry may hold a token.
     if path.exists():
         path.chmod(path.stat().st_mode & 0o700)

@@ -5,7 +5,6 @@ import re
 import sys
 from typing import TextIO
 
-from lsp_agent.system.errors import ExplainedError
 from lsp_agent.text.tables import Row, table
 
 # Controls, and what would reorder or hide the text around it: bidirectional overrides, zero widths and tags.
@@ -47,10 +46,3 @@ def _write(stream: TextIO, text: str, style: int | None = None) -> None:
     except BrokenPipeError:
         # The reader has had enough, as `head` does. That is no reason to leave a change half made.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-
-
-def confirm(question: str) -> bool:
-    if not sys.stdin.isatty():
-        raise ExplainedError("There is no terminal to ask on. Pass --yes to agree.")
-    warn(f"{question} [y/N] ", end="")
-    return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -8,40 +8,28 @@ from lsp_agent.runtime.project import Project
 from lsp_agent.runtime.server_trials import examine_servers
 from lsp_agent.system.programs import find_program
 from lsp_agent.terminal.output import say, section, warn
+from lsp_agent.text.tables import Row
 from lsp_agent.workspace.files import Workspace
 
 
 async def run_servers(root: Path) -> int:
-    project = Project(Workspace(root))
-    try:
+    async with Project(Workspace(root)) as project:
         await project.configure(load_configuration(root).settings)
         rows, problems = await examine_servers(project)
         environment = await project.processes.environment()
-    finally:
-        await project.close()
     section("In this project", [("server", "root", "program", "state"), *rows])
-    others = [spec for spec in project.pool.placement.specs if spec.name not in {row[0] for row in rows}]
-    section(
-        "Not needed here",
-        [
-            (
-                spec.name,
-                " ".join(spec.extensions),
-                ("installed" if find_program(spec.command[0], environment) else "not installed")
-                + ("" if spec.tested else "; untested"),
-            )
-            for spec in others
-        ],
-    )
+    needed, others = {row[0] for row in rows}, list[Row]()
+    for spec in project.pool.placement.specs:
+        if spec.name not in needed:
+            state = "installed" if find_program(spec.command[0], environment) else "not installed"
+            others.append((spec.name, " ".join(spec.extensions), state if spec.tested else f"{state}; untested"))
+    section("Not needed here", others)
     if problems:
         section("To fix", [(f"- {problem}",) for problem in problems])
     return 1 if problems else 0
 
 
 async def run_install(root: Path, language: str) -> int:
-    project = Project(Workspace(root))
-    try:
+    async with Project(Workspace(root)) as project:
         say(f"Installed {await install(language, project.processes, warn)}.")
-    finally:
-        await project.close()
     return 0

@@ -1,9 +1,7 @@
 """`lsp-agent setup`: choose a model, try it with a key, and keep both. Piped lines answer the questions in turn."""
 
 import contextlib
-import getpass
 import os
-import signal
 import sys
 from pathlib import Path
 from typing import Any
@@ -13,6 +11,7 @@ import tomlkit
 from msgspec.structs import replace
 from tomlkit.items import InlineTable
 
+from lsp_agent.config.files import read_settings
 from lsp_agent.config.layers import load_configuration
 from lsp_agent.config.settings import ProviderSettings, Settings
 from lsp_agent.models.conversation import Conversation
@@ -24,8 +23,11 @@ from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.files import write_file
 from lsp_agent.system.http import Http
 from lsp_agent.system.paths import canonical, settings_folder
+from lsp_agent.terminal.answers import ask, choose, read_line
 from lsp_agent.terminal.mcp_import import offer_to_import
 from lsp_agent.terminal.output import say, warn
+from lsp_agent.text.document import Document
+from lsp_agent.text.restyle import restyle
 
 _TRIES = 3
 _TRIAL_TOKENS = 16
@@ -33,8 +35,6 @@ _ROOMY_TOKENS = 16_000
 
 
 async def run_setup(model: str | None) -> int:
-    # Under asyncio, the first Ctrl-C would wait for the line that is being typed.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     path = canonical(settings_folder() / "config.toml")
     async with contextlib.aclosing(_Interview(path)) as interview:
         if code := await interview.run(model):
@@ -90,7 +90,7 @@ class _Interview:
 
     def _ask_for_provider(self) -> str:
         settings = self._before.settings
-        return _choose("Provider", provider_names(settings), provider_of(settings.model), strict=True)
+        return choose("Provider", provider_names(settings), provider_of(settings.model), only_listed=True)
 
     def _ask_for_address(self, provider: str) -> None:
         settings = self._settings(f"{provider}/any")
@@ -98,10 +98,10 @@ class _Interview:
         if provider not in provider_names(settings) or settings.base_url or own.base_url:
             return
         for place, variables in row.places.items():
-            self._answers[place] = _ask(place.title(), getattr(own, place) or os.environ.get(variables[0]))
+            self._answers[place] = ask(place.title(), getattr(own, place) or os.environ.get(variables[0]))
         if row.base_url is None:
-            self._answers["base_url"] = _ask("Address, usually ending in /v1")
-        elif row.local and (address := _ask("Address", row.base_url)) != row.base_url:
+            self._answers["base_url"] = ask("Address, usually ending in /v1")
+        elif row.local and (address := ask("Address", row.base_url)) != row.base_url:
             self._answers["base_url"] = address
 
     async def _ask_for_model(self, provider: str) -> str:
@@ -111,7 +111,7 @@ class _Interview:
             with contextlib.suppress(httpx2.HTTPError, httpx2.InvalidURL, ValueError, LookupError, TypeError):
                 listed = await self._http.client.get(endpoint.url("/models"), timeout=5)
                 names = [str(each["id"]) for each in listed.json()["data"]]
-        return _choose("Model", names, next(iter(names), None)).removeprefix(f"{provider}/")
+        return choose("Model", names, next(iter(names), None)).removeprefix(f"{provider}/")
 
     def _settings(self, model: str) -> Settings:
         """As they will be once saved."""
@@ -127,6 +127,7 @@ class _Interview:
         return load_configuration(settings_folder(), flags=flags).settings
 
     def _leaves_address(self, model: str) -> bool:
+        """Whether `base_url` was set for another provider than this model's."""
         return "base_url" in self._before.sources and provider_of(model) != provider_of(self._before.settings.model)
 
     async def _try(self, endpoint: Endpoint, settings: Settings) -> Failure | None:
@@ -138,7 +139,8 @@ class _Interview:
 
     def _save(self, model: str) -> None:
         """What was set for the last model stays with that one."""
-        document: Any = tomlkit.parse(self._path.read_text("utf-8-sig") if self._path.exists() else "")
+        before = Document.decode(read_settings(self._path))
+        document: Any = tomlkit.parse(before.plain)
         last = str(document.get("model", Settings().model))
         if provider_of(last) != provider_of(model) and "base_url" in document:
             _table(document, "providers", provider_of(last))["base_url"] = document.pop("base_url")
@@ -148,7 +150,7 @@ class _Interview:
         document["model"] = model
         for name, value in self._answers.items():
             _table(document, "providers", provider_of(model))[name] = value
-        write_file(self._path, tomlkit.dumps(document).encode())
+        write_file(self._path, restyle(before, Document(tomlkit.dumps(document)).plain_lines).encode())
 
 
 def _table(document: Any, *names: str) -> Any:
@@ -164,34 +166,16 @@ def _with_typed_key(endpoint: Endpoint) -> Endpoint:
     row, key = endpoint.row, endpoint.key
     if endpoint.local:
         return endpoint
-    if row.key_page and not key:
+    if key:
+        question = f"API key (Enter keeps the one from {key.source}): "
+    elif row.key_page:
         say(f"Make a key at {row.key_page}")
-    otherwise = (
-        f"keeps the one from {key.source}" if key else "signs in as the cloud's tools do" if row.cloud else "for none"
-    )
-    question = "API key: " if row.key_page and not key else f"API key (Enter {otherwise}): "
-    try:
-        typed = checked_key("your answer", getpass.getpass(question) if sys.stdin.isatty() else sys.stdin.readline())
-    except EOFError:
-        raise ExplainedError("No answer was given, and nothing was saved.") from None
+        question = "API key: "
+    else:
+        question = "API key (Enter signs in as the cloud's tools do): " if row.cloud else "API key (Enter for none): "
+    if (line := read_line(question, secret=True)) is None and sys.stdin.isatty():
+        raise ExplainedError("No answer was given, and nothing was saved.")
+    typed = checked_key("your answer", line or "")
     if typed.fault:
         raise ExplainedError(typed.fault)
     return replace(endpoint, key=typed) if typed else endpoint
-
-
-def _choose(what: str, names: list[str], default: str | None, *, strict: bool = False) -> str:
-    numbered = {str(number): name for number, name in enumerate(names, 1)}
-    for number, name in numbered.items():
-        say(f"{number:>3}  {name}")
-    while (answer := numbered.get(typed := _ask(what, default), typed)) not in names and strict:
-        warn(f"There is no {what.lower()} {answer!r}. Type a name or a number from the list.")
-    return answer
-
-
-def _ask(what: str, default: str | None = None) -> str:
-    while True:
-        warn(f"{what} [{default}]: " if default else f"{what}: ", end="")
-        if not (line := sys.stdin.readline()):
-            raise ExplainedError("No answer was given, and nothing was saved.")
-        if answer := line.strip() or default:
-            return answer

@@ -17,23 +17,24 @@ from lsp_agent.config.layers import load_configuration
 from lsp_agent.models.keys import SECRET_VARIABLES
 from lsp_agent.models.providers import choose_endpoint
 from lsp_agent.runtime.tasks import open_agent, refuse_mistaken_flags
-from lsp_agent.system.database import StorageError, open_database
+from lsp_agent.system.database import open_database
+from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.processes import Processes
 from lsp_agent.system.signals import on_termination
-from lsp_agent.tasks import adding, describing, ending
+from lsp_agent.tasks import adding, controls, describing
 from lsp_agent.tasks.runner import Runner
 from lsp_agent.tasks.store import Tasks
 from lsp_agent.tasks.task import Brief, Task, TaskError
 from lsp_agent.tasks.timeline import Entry
 from lsp_agent.tasks.worktrees import Worktrees
 from lsp_agent.terminal.output import say, warn
-from lsp_agent.terminal.unattended import unattended
+from lsp_agent.terminal.without_editor import without_editor
 
 
 async def run_tasks(root: Path, options: Namespace, flags: dict[str, Any]) -> int:
     processes = Processes(SECRET_VARIABLES)
     with contextlib.closing(open_database()) as database:
-        working = asyncio.create_task(_Desk(root, options, Tasks(database), Worktrees(processes)).act(flags))
+        working = asyncio.create_task(_TasksCommand(root, options, Tasks(database), Worktrees(processes)).act(flags))
         on_termination(working.cancel)
         await asyncio.wait([working])
         await processes.close()
@@ -43,10 +44,10 @@ async def run_tasks(root: Path, options: Namespace, flags: dict[str, Any]) -> in
     return working.result()
 
 
-class _Desk:
+class _TasksCommand:
     def __init__(self, root: Path, options: Namespace, tasks: Tasks, worktrees: Worktrees) -> None:
         self._root, self._options, self._tasks = root, options, tasks
-        self._runner = Runner(tasks, worktrees, partial(open_agent, unattended, self._hear), self._report)
+        self._runner = Runner(tasks, worktrees, partial(open_agent, without_editor, self._hear), self._report)
         # cron mails whatever is printed.
         self._narrate = options.verbose or options.action in ("run", "add") or sys.stderr.isatty()
 
@@ -64,18 +65,20 @@ class _Desk:
                 self._print(describing.summary(tasks, task), task.id)
                 if task.recurrence and not options.json:
                     warn(describing.line(tasks, task))
+                if sys.stderr.isatty():
+                    warn(f"It waits for an editor or for `tasks run-due`. To run it now: lsp-agent tasks run {task.id}")
             case "add" | "run":
                 return await self._run(task)
             case "show":
                 self._print(describing.details(tasks, task), describing.page(tasks, task))
             case "cancel":
-                await ending.cancel(self._runner, task)
+                await controls.cancel(self._runner, task)
                 self._conclude(tasks.get(task.id))
             case "retry":
-                adding.retry(tasks, task)
+                controls.retry(tasks, task)
                 self._conclude(tasks.get(task.id))
             case "remove":
-                kept = await ending.remove(self._runner, task, keep_worktrees=options.keep_worktree)
+                kept = await controls.remove(self._runner, task, keep_worktrees=options.keep_worktree)
                 self._print(
                     {"id": task.id, "kept": kept}, "\n".join([f"Removed {task.id}.", *map("Kept {}.".format, kept)])
                 )
@@ -85,16 +88,17 @@ class _Desk:
         options = self._options
         flags = {name: value for name, value in flags.items() if name != "max_cost"}  # That is the task's own limit.
         configuration = load_configuration(self._root, flags=flags)
-        choose_endpoint(configuration.settings)
+        key_problem = choose_endpoint(configuration.settings).key_problem
         carried = adding.carried_settings(configuration)
         given = {name: getattr(options, name, None) for name in Brief.__struct_fields__}
-        goal = sys.stdin.read().removeprefix("\ufeff") if options.goal == "-" else options.goal
-        brief = adding.read_brief(given | {"goal": goal, "settings": msgspec.to_builtins(carried | flags)})
+        brief = adding.read_brief(given | {"settings": msgspec.to_builtins(carried | flags)})
         recurrence, due = adding.read_schedule(options.schedule, options.zone, options.start)
         if flags.keys() & {"agent", "permissions"}:
-            await refuse_mistaken_flags(unattended, self._root, configuration)
+            await refuse_mistaken_flags(without_editor, self._root, configuration)
         if brief.worktree:
             await self._runner.worktrees.head(self._root)
+        if key_problem and not options.run:
+            warn(f"lsp-agent: the task will fail as things are. {key_problem}")
         return self._tasks.add(self._root, brief, recurrence, due)
 
     def _list(self) -> None:
@@ -124,7 +128,7 @@ class _Desk:
                     failed |= task.state == "failed"
             except TaskError:
                 pass  # Another runner has it, or it has been removed meanwhile.
-            except StorageError as error:
+            except ExplainedError as error:
                 warn(f"lsp-agent: task {each.id} has to wait. {error}")
                 failed = True
         return int(failed)
@@ -138,7 +142,7 @@ class _Desk:
 
     def _report(self, task: Task, entry: Entry) -> None:
         if self._narrate:
-            warn(f"{task.id}  {describing.told(entry)}")
+            warn(f"{task.id}  {describing.entry_text(entry)}")
 
     def _hear(self, emitted: Emitted) -> None:
         if isinstance(emitted.event, Notice) and self._narrate:

@@ -7,12 +7,12 @@ from lsp_agent.agent.session import NoSuchSessionError
 from lsp_agent.config.layers import load_configuration
 from lsp_agent.runtime.sessions import Sessions
 from lsp_agent.terminal.output import say
-from lsp_agent.terminal.unattended import unattended
+from lsp_agent.terminal.without_editor import without_editor
 
 
 async def run_undo(root: Path, turn: str | None, session_id: str | None, *, action: str) -> int:
     """Exits with 1 if something could not be restored."""
-    async with unattended(root, partial(load_configuration, root), lambda emitted: None) as sessions:
+    async with without_editor(root, partial(load_configuration, root)) as sessions:
         undo = sessions.services.undo
         # A turn's number, and the conversation, are those of the latest session, as with --continue.
         latest = session_id or turn or action in ("list", "rewind")

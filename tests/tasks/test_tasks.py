@@ -168,6 +168,13 @@ def test_mistakes_are_refused_at_once(desk, arguments, said):
     assert desk.stored("SELECT * FROM tasks") == []
 
 
+def test_a_goal_from_stdin_is_added_with_a_warning_if_there_is_no_key(project, desk):
+    del project.environment["LSP_AGENT_API_KEY"]
+    added = project.run("tasks", "add", "-", "--gate", "true", stdin="\ufeffCafé")
+    assert "will fail as things are. No API key" in added.stderr
+    assert desk("show", added.stdout.strip())["goal"] == "Café"
+
+
 def test_which_files_may_decide_a_gate(project):
     deciding = ["Makefile", "web/package.json", "tests/data/a.csv", "pkg/a_test.go", "ci/my check.py", "sub/run.py"]
     project.write(dict.fromkeys([*deciding, "src/shop.py", "src/latest.py", ".venv/bin/pytest"], ""))

@@ -135,8 +135,15 @@ def test_trust_and_vi_keys_in_a_narrow_terminal_without_colour(project, model, c
     assert not any(f"[{colour}m" in terminal.scrollback(styled=True) for colour in range(30, 38))
 
 
+def test_ctrl_c_at_a_plain_question_leaves_at_once(chat):
+    terminal = chat("trust", ready="[y/N]")
+    terminal.press("C-c")
+    assert terminal.wait_for_exit() == 130
+
+
 def test_the_first_run_sets_a_model_up(project, model, chat):
     del project.environment["LSP_AGENT_API_KEY"]
+    (settings := project.home / "state" / "config.toml").write_bytes(mine := b"\xef\xbb\xbfcheck_edits = false\r\n")
     model.script("OK", "Hello.")
     terminal = chat("--model", "deepseek/deepseek-flash", ready="API key:")
     assert "No API key for deepseek" in terminal.screen
@@ -145,3 +152,4 @@ def test_the_first_run_sets_a_model_up(project, model, chat):
     terminal.type("Hi\n")
     terminal.wait_for("Hello.")
     assert model.key not in terminal.scrollback()
+    assert settings.read_bytes() == mine + b'model = "deepseek/deepseek-flash"\r\n'

@@ -2,10 +2,8 @@
 
 import asyncio
 import contextlib
-import getpass
 import os
 import re
-import signal
 import sys
 from pathlib import Path
 from typing import cast
@@ -17,8 +15,10 @@ from lsp_agent.protocol import messages, methods
 from lsp_agent.protocol.events import decode_event, remote_path
 from lsp_agent.system.doors import LOOPBACK, Address, open_doors
 from lsp_agent.system.errors import ExplainedError
+from lsp_agent.system.paths import settings_folder
 from lsp_agent.system.rpc import Connection, Handler
 from lsp_agent.system.wire import Json, RpcError, dig
+from lsp_agent.terminal.answers import read_line
 from lsp_agent.terminal.chat.link import Completions, Viewer
 from lsp_agent.terminal.chat.viewers import choose_viewer
 from lsp_agent.terminal.headless import Job
@@ -133,7 +133,8 @@ def _find(root: Path, given: str | None) -> tuple[Address, str]:
         for folder in (root, *root.parents):
             if door := next((door for door in doors if door.root == folder.as_uri()), None):
                 return door.address, door.token
-        raise ExplainedError(f"No editor is listening in {root}. Set `listen = true` and restart it.")
+        settings = settings_folder() / "config.toml"
+        raise ExplainedError(f"No editor is listening in {root}. Put `listen = true` in {settings} and restart it.")
     address = _address(given)
     known = next((door.token for door in doors if door.address == address), None)
     return address, os.environ.get(TOKEN_VARIABLE, "").strip() or known or _ask_for_token()
@@ -150,9 +151,6 @@ def _address(given: str) -> Address:
 
 def _ask_for_token() -> str:
     where = "`lsp-agent attach --print token` shows it where the server runs."
-    if sys.stdin.isatty():
-        # Under asyncio, the first Ctrl-C would wait for the line that is being typed.
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        with contextlib.suppress(EOFError):
-            return getpass.getpass(f"{where}\nToken: ").strip()
+    if sys.stdin.isatty() and (token := read_line(f"{where}\nToken: ", secret=True)):
+        return token
     raise ExplainedError(f"Put the server's token in {TOKEN_VARIABLE}. {where}")

@@ -17,7 +17,7 @@ from lsp_agent.terminal.chat.link import Completions, Viewer
 from lsp_agent.terminal.chat.viewers import choose_viewer, is_interactive
 from lsp_agent.terminal.headless import UNATTENDED_DEFAULTS, Job
 from lsp_agent.terminal.output import say
-from lsp_agent.terminal.unattended import without_editor
+from lsp_agent.terminal.without_editor import without_editor
 
 
 class LocalLink:

@@ -1,4 +1,4 @@
-"""Cancel a task, or remove it."""
+"""Cancel, retry or remove a task."""
 
 import asyncio
 import contextlib
@@ -6,6 +6,7 @@ import os
 import time
 
 from lsp_agent.tasks.runner import BusyError, Runner
+from lsp_agent.tasks.store import Tasks
 from lsp_agent.tasks.task import Task, TaskError
 
 _PATIENCE_SECONDS = 30
@@ -28,6 +29,17 @@ async def cancel(runner: Runner, task: Task) -> None:
             with contextlib.suppress(BusyError):
                 await runner.drive(each)
             await asyncio.sleep(0)
+
+
+def retry(tasks: Tasks, task: Task) -> None:
+    if task.state not in ("failed", "cancelled"):
+        raise TaskError(f"Task {task.id} has neither failed nor been cancelled.")
+    if task.recurrence:
+        # The clock may have been set back since its last run.
+        after = max([time.time(), *(run.occurrence or 0 for run in tasks.runs(task))])
+        tasks.reschedule(task, "scheduled", task.recurrence.first_after(after))
+    else:
+        tasks.reopen(task)
 
 
 async def remove(runner: Runner, task: Task, *, keep_worktrees: bool) -> list[str]:

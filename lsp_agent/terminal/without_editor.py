@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from lsp_agent.agent.events import Sink
@@ -20,17 +19,11 @@ class _Nobody:
         return None
 
 
-def unattended(root: Path, load: Callable[[], Configuration], sink: Sink) -> AbstractAsyncContextManager[Sessions]:
-    return without_editor(root, load, sink, None)
-
-
 @contextlib.asynccontextmanager
 async def without_editor(
-    root: Path, load: Callable[[], Configuration], sink: Sink, user: Approver | None
+    root: Path, load: Callable[[], Configuration], sink: Sink = lambda emitted: None, user: Approver | None = None
 ) -> AsyncIterator[Sessions]:
-    async with contextlib.AsyncExitStack() as closing:
-        project = Project(Workspace(root))
-        closing.push_async_callback(project.close)
+    async with Project(Workspace(root)) as project, contextlib.AsyncExitStack() as closing:
         sessions = Sessions(Services(project, load, sink, user or _Nobody(), None), attended=user is not None)
         closing.push_async_callback(sessions.close)
         await project.configure(sessions.services.settings)
