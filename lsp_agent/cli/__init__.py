@@ -19,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     gc.set_threshold(20_000)
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="replace")
+            stream.reconfigure(encoding="utf-8-sig" if stream is sys.stdin else "utf-8", errors="replace")
     parser = build_parser()
     options = parser.parse_args(arguments)
     if options.prompt is not None and options.command:

@@ -1,6 +1,7 @@
 """The grammar of `lsp-agent tasks`, which no other command spends time on."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 
 _ON_ONE_TASK = {
@@ -17,6 +18,8 @@ def parse_tasks(words: Sequence[str], options: argparse.Namespace) -> None:
     allowed = options.allow
     build_tasks_parser().parse_args(words, options)
     options.allow = list(dict.fromkeys([*allowed, *options.allow]))
+    if options.action == "add" and options.goal == "-":
+        options.goal = sys.stdin.read()
 
 
 def build_tasks_parser() -> argparse.ArgumentParser:

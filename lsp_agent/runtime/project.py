@@ -1,6 +1,7 @@
 """The files and their language servers: all that is needed without a model."""
 
 from pathlib import Path
+from typing import Self
 
 from lsp_agent.config.guarding import wishes
 from lsp_agent.config.settings import Settings
@@ -28,6 +29,12 @@ class Project:
         self.instances = Instances(workspace)
         self.client = client or Client()
         self.pool = ServerPool(workspace, self.processes, self.client)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
 
     async def configure(self, settings: Settings) -> None:
         self.keep_keys(settings)

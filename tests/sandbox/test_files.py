@@ -146,7 +146,8 @@ def test_a_crowd_of_secrets_is_covered_by_its_folder(project, box):
 
 def test_ordinary_failures_are_not_blamed_on_the_sandbox(project, box):
     project.write({"script": "", "errors.txt": "touch: cannot touch '/etc/x': Read-only file system\nENOTFOUND"})
-    for script in ("cat missing", "./script", "false", "cat errors.txt", "curl -sS http://127.0.0.1:1"):
+    no_module = "echo ModuleNotFoundError >&2; false"
+    for script in ("cat missing", "./script", "false", "cat errors.txt", "curl -sS http://127.0.0.1:1", no_module):
         assert box.run(script, workspace=script != "cat errors.txt").note == "", script
 
 

@@ -19,7 +19,7 @@ _ASK_NETWORK = 'Call bash again with needs="network" and a reason.'
 _ASK_OUT = 'call bash again with needs="no_sandbox" and a reason.'
 _OFFLINE = re.compile(
     r"could(n't| not) resolve (host|proxy)|failure in name resolution|name or service not known|nodename nor servname"
-    r"|network is unreachable|EAI_AGAIN|ENOTFOUND|ENETUNREACH|dial (tcp|udp).* lookup |UnknownHostException",
+    r"|network is unreachable|EAI_AGAIN|(?-i:ENOTFOUND)|ENETUNREACH|dial (tcp|udp).* lookup |UnknownHostException",
     re.IGNORECASE,
 )
 _UNANSWERED = re.compile(r"connection refused|ECONNREFUSED|(failed to|could(n't| not)) connect", re.IGNORECASE)
