@@ -16,6 +16,7 @@ from lsp_agent.agent.effects import Effects
 from lsp_agent.agent.events import Notice, Sink, Text, TurnEnded, TurnStarted
 from lsp_agent.agent.hooks.hooking import Hooking
 from lsp_agent.agent.loop import Loop, Outcome
+from lsp_agent.agent.on_disk import OnDisk
 from lsp_agent.agent.role import Role
 from lsp_agent.agent.session import Session
 from lsp_agent.agent.turn import CANCELLED, Observer, Turn, note
@@ -30,11 +31,14 @@ from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.http import Http
 from lsp_agent.system.spill import Spill
 from lsp_agent.text.document import displayable
+from lsp_agent.text.phrases import clipped
 
 logger = logging.getLogger(__name__)
 
+_QUOTED_CHARACTERS = 200
+
 Chore = Callable[[Turn, Dialogue], Awaitable[str | None]]
-"""Work that takes a turn. It returns what to tell the user, or None if the model is to answer what it has added."""
+"""A slash command's work, as a turn. It returns what to tell the user, or None if the model is to go on from there."""
 
 
 class Services(Protocol):
@@ -49,7 +53,7 @@ class Services(Protocol):
     def role(self) -> Role: ...
 
     async def before_turn(self, turn: Turn) -> None:
-        """The settings may change here."""
+        """The role may change here, as when the user trusts the project."""
 
     def effects(self, turn: Turn) -> Effects: ...
 
@@ -67,6 +71,7 @@ class Agent:
         self._work: asyncio.Task[Outcome] | None = None
         self._task: asyncio.Task[None] | None = None
         self._started_by: Hooking | None = None
+        """What told the hooks that the session started, and will tell them that it ends."""
         self.turn: Turn | None = None
         """The turn that can still be steered."""
 
@@ -79,29 +84,35 @@ class Agent:
         turn = self.turn or self.start(text)
         turn.approved |= set(approved)
         whole = displayable("\n\n".join([text, *map(without_keys, context)]))
-        turn.inbox.append(UserMessage(whole, images=images_in(*context), own_length=len(displayable(text))))
+        turn.inbox.append(UserMessage(whole, images=images_in(*context), own_length=len(text)))
         turn.spoken_to.set()
+        if turn.at_chore:
+            turn.emit(Notice(f"The model will hear your message once {turn.opening.split()[0]} has finished."))
         return turn.id
 
     def start(self, text: str, chore: Chore | None = None) -> Turn:
-        """A message that is sent during a chore is answered in the same turn."""
+        """Two tasks run a turn: one does the work and can be cancelled, and the other then concludes it."""
+        services, parent = self._services, self._parent
         driving = contextlib.ExitStack()
         driving.enter_context(self.session.driving())
-        services, remit = self._services, Remit(self._parent.remit if self._parent else None)
-        tools = services.role.tools
-        turn = Turn(self.session, lambda: services.guard.mode, services.sink, self._parent, remit, tools.__contains__)
-        self.turn = turn
-        dispatcher = Dispatcher(turn, tools, services.effects(turn), services.spill)
-        earlier = [self._task] if self._task and self.busy else []
-        self._work = asyncio.create_task(self._run(turn, dispatcher, displayable(text), chore, earlier))
-        self._task = asyncio.create_task(self._conclude(turn, dispatcher, self._work, earlier, driving))
+        turn = self.turn = Turn(
+            self.session,
+            lambda: services.guard.mode,
+            services.sink,
+            parent,
+            Remit(parent.remit if parent else None),
+            opening=displayable(text),
+            at_chore=chore is not None,
+        )
+        dispatcher = Dispatcher(turn, services.effects(turn), services.spill)
+        still_ending = [self._task] if self._task and self.busy else []
+        self._work = asyncio.create_task(self._run(turn, dispatcher, chore, still_ending))
+        self._task = asyncio.create_task(self._conclude(turn, dispatcher, self._work, still_ending, driving))
         return turn
 
-    async def end(self, reason: str) -> list[str]:
-        """Returns what hooks have to say to the user."""
-        await self.cancel()
-        hooking, self._started_by, self._source = self._started_by, None, "resume"
-        return await hooking.session_ended(reason) if hooking else []
+    async def wait(self) -> None:
+        if self._task:
+            await asyncio.wait([self._task])
 
     async def cancel(self) -> None:
         if self._work and not self._work.cancelling():
@@ -109,41 +120,30 @@ class Agent:
             self.turn = None
         await self.wait()
 
-    async def wait(self) -> None:
-        if self._task:
-            await asyncio.wait([self._task])
+    async def end(self, reason: str) -> list[str]:
+        """Returns what hooks have to say to the user."""
+        await self.cancel()
+        hooking, self._started_by, self._source = self._started_by, None, "resume"
+        return await hooking.session_ended(reason) if hooking else []
 
     async def _run(
-        self, turn: Turn, dispatcher: Dispatcher, text: str, chore: Chore | None, earlier: list[asyncio.Task[None]]
+        self, turn: Turn, dispatcher: Dispatcher, chore: Chore | None, still_ending: list[asyncio.Task[None]]
     ) -> Outcome:
         REMIT.set(turn.remit)
+        effects = dispatcher.effects
         try:
-            if earlier:
-                await asyncio.wait(earlier)
-            turn.emit(TurnStarted(text))
-            for report in await dispatcher.effects.writer.recover():  # Another instance may have died meanwhile.
-                turn.emit(Notice(report))
-            turn.add(*results_after_crash(self.session, self._services.role.tools, dispatcher.effects.journal))
-            await self._services.before_turn(turn)
-            for rules in self._services.role.rules:
-                turn.remit.add(rules)
-            turn.prepare()
-            dialogue, hooking = self._open_epoch(turn), dispatcher.effects.hooking
-            turn.observers = [*self._services.observers(turn, dialogue), hooking]
-            notes = [told for observer in turn.observers for told in await observer.turn_started()]
-            if self._started_by is None:
-                notes += await hooking.session_started(self._source)
-                self._started_by = hooking
-            turn.add(*map(note, notes))
-            if not chore:
+            if still_ending:
+                await asyncio.wait(still_ending)
+            turn.emit(TurnStarted(turn.opening))
+            if not turn.parent:
+                await self._recover(turn, effects.disk)
+            dialogue = await self._take_role(turn)
+            await self._start_observers(turn, dialogue, effects.hooking)
+            if chore is None:
                 await turn.hear()
-            elif (said := await chore(turn, dialogue)) is not None:
-                turn.add(*map(note, await hooking.after_step(ending=True)))
-                turn.text = said
-                turn.emit(Text(said))
-                if not turn.inbox:
-                    return "completed", None
-            return await Loop(turn, dialogue, dispatcher, dialogue.settings.max_steps).run()
+            elif await _settled_by(chore, turn, dialogue, effects.hooking):
+                return "completed", None
+            return await Loop(turn, dialogue, dispatcher).run()
         except ExplainedError as error:
             return "failed", str(error)
         except Exception as error:
@@ -153,43 +153,85 @@ class Agent:
             if self.turn is turn:
                 self.turn = None
 
+    async def _recover(self, turn: Turn, disk: OnDisk) -> None:
+        """Another process may have died since the last turn, in this session or halfway through a change."""
+        for report in await disk.writer.recover():
+            turn.emit(Notice(report))
+        turn.add(*results_after_crash(self.session, self._services.role.tools, disk.journal))
+
+    async def _take_role(self, turn: Turn) -> Dialogue:
+        """Settle the rules, tools and model of the whole turn, and start an epoch if the model would see a change."""
+        await self._services.before_turn(turn)
+        role = self._services.role
+        turn.has_tool = role.tools.__contains__
+        for rules in role.rules:
+            turn.remit.add(rules)
+        turn.prepare()
+        if turn.model:
+            role = replace(role, settings=with_model(role.settings, turn.model))
+        if self._dialogue is None or self._dialogue.role != role:
+            self._dialogue = Dialogue(self.session, self._services.http, role)
+        if self._dialogue.epoch != self.session.epoch:
+            turn.add(self._dialogue.epoch)
+        return self._dialogue
+
+    async def _start_observers(self, turn: Turn, dialogue: Dialogue, hooking: Hooking) -> None:
+        turn.observers = [*self._services.observers(turn, dialogue), hooking]
+        for observer in turn.observers:
+            await observer.turn_started()
+        if self._started_by is None:
+            turn.add(*map(note, await hooking.session_started(self._source)))
+            self._started_by = hooking
+
     async def _conclude(
         self,
         turn: Turn,
         dispatcher: Dispatcher,
         work: asyncio.Task[Outcome],
-        earlier: list[asyncio.Task[None]],
+        still_ending: list[asyncio.Task[None]],
         driving: contextlib.ExitStack,
     ) -> None:
-        await asyncio.wait([work, *earlier])
+        await asyncio.wait([work, *still_ending])
         status, error = ("cancelled", None) if work.cancelled() else work.result()
+        effects = dispatcher.effects
         try:
+            if not turn.steps:  # It may have been stopped before it could recover.
+                turn.add(*results_after_crash(self.session, self._services.role.tools, effects.disk.journal))
             dispatcher.abandon(error or "the user cancelled the turn.")
-            # What the user said too late for this turn is there for the next, unless a hook has yet to see it.
-            for message in turn.inbox:
-                if dispatcher.effects.hooking.screens_messages:
-                    turn.emit(Notice(f"Not sent: {message.own_words}"))
-                else:
-                    turn.add(message)
+            if not effects.hooking.screens_messages:
+                _keep_unheard(turn)
             if status == "cancelled":
                 turn.add(CANCELLED)
         except StorageError as fault:
             status, error = "failed", str(fault)
-        for outcome in await asyncio.gather(*(o.turn_ended() for o in turn.observers), return_exceptions=True):
+        for message in turn.inbox:
+            turn.emit(Notice(f"Not sent: {message.own_words}"))
+        for outcome in await asyncio.gather(*(each.turn_ended() for each in turn.observers), return_exceptions=True):
             if outcome is not None:
                 logger.error("A turn could not be closed", exc_info=outcome)
         turn.remit.lapse()
         driving.close()
         for text in self._services.advice(turn.changed):
             turn.emit(Notice(text))
-        changed = sorted(map(dispatcher.effects.workspace.name, turn.changed))
+        changed = sorted(map(effects.workspace.name, turn.changed))
         turn.emit(TurnEnded(status, turn.text, error, turn.steps, turn.usage, changed, turn.denied))
 
-    def _open_epoch(self, turn: Turn) -> Dialogue:
-        role = self._services.role
-        role = replace(role, settings=with_model(role.settings, turn.model)) if turn.model else role
-        if self._dialogue is None or self._dialogue.role != role:
-            self._dialogue = Dialogue(self.session, self._services.http, role)
-        if self._dialogue.epoch != self.session.epoch:
-            turn.add(self._dialogue.epoch)
-        return self._dialogue
+
+async def _settled_by(chore: Chore, turn: Turn, dialogue: Dialogue, hooking: Hooking) -> bool:
+    """Whether it leaves nothing for the model to answer. A message that was sent meanwhile is answered now."""
+    said = await chore(turn, dialogue)
+    turn.at_chore = False
+    if said is None:
+        return False
+    turn.add(*map(note, await hooking.after_step(ending=True)))
+    turn.text = said
+    turn.emit(Text(said))
+    return not turn.inbox
+
+
+def _keep_unheard(turn: Turn) -> None:
+    """What the user said too late for this turn is there for the next."""
+    while turn.inbox:
+        turn.add(turn.inbox[0])
+        if (words := turn.inbox.popleft().own_words) != turn.opening:
+            turn.emit(Notice(f"Not answered, and kept for the next turn: {clipped(words, _QUOTED_CHARACTERS)}"))

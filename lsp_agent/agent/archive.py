@@ -21,6 +21,8 @@ from lsp_agent.system.paths import artifacts_folder
 LISTED = 200
 _EXCERPT_LENGTH = 100
 _INDEXING_SECONDS = 0.01
+# A request takes several rounds of the event loop. With no pause, each of them would wait for a batch.
+_PAUSE_SECONDS = 0.002
 _TITLED = "root = ? AND title != '' AND parent IS NULL"
 
 
@@ -121,7 +123,7 @@ class Archive(NamedTuple):
                 deadline = time.monotonic() + _INDEXING_SECONDS
                 while stale and time.monotonic() < deadline:
                     self._index_one(database, *stale.pop())
-            await asyncio.sleep(0)
+            await asyncio.sleep(_PAUSE_SECONDS)
 
     def _index_one(self, database: sqlite3.Connection, session: str) -> None:
         noted = database.execute(

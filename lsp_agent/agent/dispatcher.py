@@ -25,7 +25,7 @@ from lsp_agent.workspace.change import Change
 
 logger = logging.getLogger(__name__)
 
-Job = tuple[ToolCall, Invocation | ToolError]
+_ParsedCall = tuple[ToolCall, Invocation | ToolError]
 
 _READS_AT_ONCE = 16
 _DIFF_CHARACTERS = 50_000
@@ -35,36 +35,33 @@ _EXPECTED = (ExplainedError, EditError, OSError)
 class Dispatcher:
     """One is made for each turn."""
 
-    def __init__(self, turn: Turn, tools: Toolbox, effects: Effects, spill: Spill) -> None:
-        self._turn, self._tools, self.effects, self._spill = turn, tools, effects, spill
-        self.progress = Progress(turn, tools, effects.workspace)
+    def __init__(self, turn: Turn, effects: Effects, spill: Spill) -> None:
+        self._turn, self.effects, self._spill = turn, effects, spill
+        self.progress = Progress(turn, effects.workspace)
         self._slots = asyncio.Semaphore(_READS_AT_ONCE)
-        self._started: dict[str, str] = {}
+        self._running: dict[str, str] = {}
+        """By call, the name of its tool."""
         self._results: dict[str, ToolResult] = {}
+        """By call, until all before it have theirs too."""
 
-    async def run(self, calls: Sequence[ToolCall]) -> None:
-        for batch in _batches([(call, self._read(call)) for call in calls]):
+    async def run(self, calls: Sequence[ToolCall], tools: Toolbox) -> None:
+        for batch in _batches([(call, _parsed(call, tools)) for call in calls]):
             async with asyncio.TaskGroup() as tasks:
                 for call, invocation in batch:
                     tasks.create_task(self._perform(call, invocation))
             self._store()
             if self._turn.aborted:
-                return self.abandon(self._turn.aborted)
-        return self.progress.fail_all()
+                self.abandon(self._turn.aborted)
+                return
+        self.progress.fail_all()
 
     def abandon(self, reason: str) -> None:
         """Give a result to each call of the step that has none yet."""
         for call in self._turn.session.unanswered:
-            how_far = "Stopped before it finished" if call.id in self._started else "Not run"
+            how_far = "Stopped before it finished" if call.id in self._running else "Not run"
             self._finish(call.id, f"{how_far}: {reason}", failed=True)
         self._store()
         self.progress.fail_all()
-
-    def _read(self, call: ToolCall) -> Invocation | ToolError:
-        try:
-            return read_call(call, self._tools)
-        except ToolError as error:
-            return error
 
     async def _perform(self, call: ToolCall, invocation: Invocation | ToolError) -> None:
         def applied(change: Change, summary: str) -> None:
@@ -75,7 +72,7 @@ class Dispatcher:
             name = title = call.name
             if isinstance(invocation, Invocation):
                 name, title = invocation.tool.name, invocation.title
-            self._started[call.id] = name
+            self._running[call.id] = name
             self._turn.emit(ToolStarted(call.id, name, title))
             try:
                 if isinstance(invocation, ToolError):
@@ -83,9 +80,8 @@ class Dispatcher:
                 self._finish(call.id, await self.effects.perform(Call(call.id, invocation, applied)))
             except NotPermittedError as error:
                 self._turn.denied.append(error.title)
-                self._turn.add(
-                    *([Answered.to(f"May I {error.title}?", f"No. {error.feedback}")] if error.feedback else [])
-                )
+                if error.feedback:
+                    self._turn.add(Answered.to(f"May I {error.title}?", f"No. {error.feedback}"))
                 self._finish(call.id, str(error), failed=True)
             except _EXPECTED as error:
                 self._finish(call.id, str(error), failed=True)
@@ -100,7 +96,7 @@ class Dispatcher:
         output = self._spill.fit(without_keys(displayable(output)), self._turn.room)
         self._results[call_id] = ToolResult(call_id, f"Error: {output}" if failed else output, failed, images)
         self.progress.fail(call_id)
-        if tool := self._started.pop(call_id, None):
+        if tool := self._running.pop(call_id, None):
             self._turn.emit(ToolEnded(call_id, tool, failed, output, _clipped(diff)))
 
     def _store(self) -> None:
@@ -113,7 +109,17 @@ def _clipped(diff: str) -> str:
     return diff if len(diff) <= _DIFF_CHARACTERS else diff[: diff.rfind("\n", 0, _DIFF_CHARACTERS) + 1] + "..."
 
 
-def _batches(jobs: Sequence[Job]) -> Iterator[list[Job]]:
-    for only_reads, run in groupby(jobs, key=lambda job: isinstance(job[1], ToolError) or job[1].effect == "read"):
-        alike = list(run)
-        yield from [alike] if only_reads else ([job] for job in alike)
+def _parsed(call: ToolCall, tools: Toolbox) -> Invocation | ToolError:
+    try:
+        return read_call(call, tools)
+    except ToolError as error:
+        return error
+
+
+def _batches(calls: Sequence[_ParsedCall]) -> Iterator[list[_ParsedCall]]:
+    """Reads that follow each other make one batch. Any other call is a batch of its own."""
+    for only_reads, run in groupby(calls, key=lambda call: isinstance(call[1], ToolError) or call[1].effect == "read"):
+        if only_reads:
+            yield list(run)
+        else:
+            yield from ([call] for call in run)

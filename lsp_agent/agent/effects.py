@@ -41,8 +41,8 @@ class Effects:
     """One is made for each turn."""
 
     def __init__(self, turn: Turn, guard: Guard, disk: OnDisk, hooking: Hooking) -> None:
-        self._turn, self._guard, self._disk, self.hooking = turn, guard, disk, hooking
-        self.workspace, self.journal, self.writer = disk.workspace, disk.journal, disk.writer
+        self._turn, self._guard, self.disk, self.hooking = turn, guard, disk, hooking
+        self.workspace = disk.workspace
         self._permitted_ahead: set[tuple[Path, ...]] = set()
 
     async def perform(self, call: Call) -> str:
@@ -94,7 +94,7 @@ class Effects:
     async def _propose(self, call_id: str, invocation: Invocation) -> tuple[Use, Proposal | None]:
         """A tool that reads, or whose effect is unknown, proposes nothing. It is not run until it has passed."""
         tool, arguments, origin = invocation.tool, invocation.arguments, self._turn.origin(call_id)
-        await self._disk.writer.refresh([*map(self.workspace.resolve, arguments.files)])
+        await self.disk.writer.refresh([*map(self.workspace.resolve, arguments.files)])
         read = (self.workspace.resolve(arguments.reads),) if arguments.reads else ()
         action = Action(tool.name, invocation.effect, invocation.title, arguments.subject, read)
         if invocation.effect == "external":
@@ -154,8 +154,8 @@ class Effects:
 
     async def _apply(self, call: Call, change: Change) -> str:
         turn, reading = self._turn, self._turn.session.reading
-        landed = await self._disk.writer.apply(change, turn.author, current_call(turn.session))
-        self._disk.review.record(landed.edits, turn.author)
+        landed = await self.disk.writer.apply(change, turn.author, current_call(turn.session))
+        self.disk.review.record(landed.edits, turn.author)
         for edit in change.edits:
             if edit.after and not (edit.before and reading.gap(edit.path, edit.before)):
                 reading.record(edit.path, edit.after)
@@ -169,7 +169,7 @@ class Effects:
 
     async def _run(self, command: Command, verdict: Verdict) -> str:
         failure = None
-        async with self._disk.visit(self._turn, verdict.named, only_reads=verdict.only_reads) as visit:
+        async with self.disk.visit(self._turn, verdict.named, only_reads=verdict.only_reads) as visit:
             try:
                 output = await command.run(
                     verdict.grant and replace(verdict.grant, frozen=(*visit.prepared.elsewhere,))

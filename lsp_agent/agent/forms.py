@@ -1,4 +1,4 @@
-"""Requests on the side, which a turn pays for: a form for its model to fill in, or a question for another."""
+"""Requests outside the conversation: a form for the session's model to fill in, or a question for another model."""
 
 import contextlib
 import json
@@ -70,11 +70,16 @@ async def fill_in(form: type[T], request: str, turn: Turn, dialogue: Dialogue) -
 
 
 async def ask_afresh(prompt: str, text: str, turn: Turn, http: Http, settings: Settings) -> str:
-    """A model that has no tools, and sees only this."""
+    """`ask_once`, at the turn's expense and within its cap."""
     await Meter(turn, settings.max_cost).before_request()
+    return _paid_for(await ask_once(prompt, text, http, settings, _MOST_OUTPUT_TOKENS), turn)
+
+
+async def ask_once(prompt: str, text: str, http: Http, settings: Settings, max_output: int) -> Response | Failure:
+    """A model that has no tools, and sees only this."""
     conversation = Conversation(http, choose_endpoint(settings), settings, prompt, ())
     conversation.append(UserMessage(without_keys(displayable(text))))
-    return _paid_for(await conversation.respond(lambda delta: None, max_output=_MOST_OUTPUT_TOKENS), turn)
+    return await conversation.respond(lambda delta: None, max_output=max_output)
 
 
 def _paid_for(response: Response | Failure, turn: Turn) -> str:

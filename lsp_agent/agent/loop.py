@@ -31,18 +31,19 @@ class Loop(Struct):
     turn: Turn
     dialogue: Dialogue
     dispatcher: Dispatcher
-    max_steps: int
 
     async def run(self) -> Outcome:
-        turn = self.turn
+        turn, max_steps = self.turn, self.dialogue.settings.max_steps
         cut_offs = 0
-        while turn.steps < self.max_steps:
+        while turn.steps < max_steps:
             response = await self._ask()
             if isinstance(response, Failure):
                 return "failed", response.message
 
             message = response.message
-            turn.add(*([Spent(response.wasted)] if response.wasted.input else []), message)
+            if response.wasted.input:
+                turn.add(Spent(response.wasted))
+            turn.add(message)
             turn.steps += 1
             turn.text = turn.text + message.text if cut_offs else message.text
             turn.emit(events.Responded(turn.steps, message.usage))
@@ -51,7 +52,7 @@ class Loop(Struct):
             if cut_offs >= _MAX_CUT_OFFS:
                 return "failed", CUT_OFF_FOR_GOOD
             if not response.truncated:
-                await self.dispatcher.run(message.calls)
+                await self.dispatcher.run(message.calls, self.dialogue.tools)
             elif message.calls:
                 self.dispatcher.abandon(f"{_CUT_OFF} Send the calls again, in smaller pieces.")
             else:
@@ -59,17 +60,9 @@ class Loop(Struct):
 
             if turn.aborted:
                 return "failed", turn.aborted
-            ending = not (message.calls or response.truncated or turn.inbox)
-            notes = [text for observer in turn.observers for text in await observer.after_step(ending=ending)]
-            if ending and not notes and not turn.inbox:
-                notes = [text for observer in turn.observers for text in await observer.before_stopping()]
-            turn.add(*map(note, notes))
-            if ending and not notes and not turn.inbox:
+            if await self._pass_seam(ending=not (message.calls or response.truncated or turn.inbox)):
                 return "completed", None
-        return (
-            "step_limit",
-            f"Stopped after {self.max_steps} steps. Send a message to go on, or raise max_steps.",
-        )
+        return "step_limit", f"Stopped after {max_steps} steps. Send a message to go on, or raise max_steps."
 
     async def _ask(self) -> Response | Failure:
         turn = self.turn
@@ -77,7 +70,7 @@ class Loop(Struct):
             await self._take_steering()
             for observer in turn.observers:
                 await observer.before_request()
-            if turn.inbox:
+            if turn.inbox:  # A compaction takes long enough for the user to have spoken again.
                 continue
             response = await self.dialogue.respond(self._show)
             if isinstance(response, Response):
@@ -86,6 +79,15 @@ class Loop(Struct):
             recovered = [await observer.recover(response) for observer in turn.observers]
             if not any(recovered):
                 return response
+
+    async def _pass_seam(self, *, ending: bool) -> bool:
+        """Whether the turn is over. A note from an observer keeps it going, and so does a message from the user."""
+        turn = self.turn
+        notes = [text for observer in turn.observers for text in await observer.after_step(ending=ending)]
+        if ending and not notes and not turn.inbox:
+            notes = [text for observer in turn.observers for text in await observer.before_stopping()]
+        turn.add(*map(note, notes))
+        return ending and not notes and not turn.inbox
 
     async def _take_steering(self) -> None:
         while self.turn.inbox:
@@ -104,7 +106,7 @@ class Loop(Struct):
             case ReasoningDelta():
                 self.turn.emit(events.Reasoning(delta.text))
             case CallDelta():
-                self.dispatcher.progress.feed(delta)
+                self.dispatcher.progress.feed(delta, self.dialogue.tools)
             case Retrying():
                 self.dispatcher.progress.fail_all()
                 self.turn.emit(events.Retrying(delta.reason, delta.attempt, delta.delay))

@@ -15,15 +15,16 @@ from lsp_agent.workspace.files import FileError, Workspace
 class Progress:
     """Every file that is reported as streaming is later reported as applied or failed."""
 
-    def __init__(self, turn: Turn, tools: Toolbox, workspace: Workspace) -> None:
-        self._turn, self._tools, self._workspace = turn, tools, workspace
+    def __init__(self, turn: Turn, workspace: Workspace) -> None:
+        self._turn, self._workspace = turn, workspace
         self._previews: dict[str, EditPreview] = {}
         self._paths: dict[str, Path] = {}
         self._streaming: dict[str, dict[Path, tuple[int, int]]] = {}
+        """By call and file, the lines added and removed so far."""
         self._unsent: dict[tuple[str, Path], tuple[int, int]] = {}
 
-    def feed(self, delta: CallDelta) -> None:
-        tool = self._tools.get(delta.name)
+    def feed(self, delta: CallDelta, tools: Toolbox) -> None:
+        tool = tools.get(delta.name)
         if tool is None or tool.preview is None:
             return
         if delta.call_id not in self._previews:

@@ -33,8 +33,8 @@ class RefusedMessageError(ExplainedError):
 class Observer:
     """One is made for each turn. Notes that it returns are appended for the model."""
 
-    async def turn_started(self) -> Sequence[str]:
-        return ()
+    async def turn_started(self) -> None:
+        """Before the user's first message is heard."""
 
     async def before_message(self, text: str) -> Sequence[str]:
         """It may raise RefusedMessageError."""
@@ -89,6 +89,10 @@ class Turn(Struct, eq=False):
     parent: "Turn | None" = None
     """A sub-agent's turn is part of that one: it asks, spends and changes files in its name."""
     remit: Remit = field(default_factory=Remit)
+    opening: str = ""
+    """What the user said to start it."""
+    at_chore: bool = False
+    """A slash command is doing its work, and messages wait for that."""
     has_tool: Callable[[str], bool] = lambda name: False
     id: str = field(default_factory=new_id)
     inbox: deque[UserMessage] = field(default_factory=deque)

@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from tests.rig.casts import Cast
 from tests.rig.scripted_model import Reply, call
 
@@ -64,3 +66,32 @@ async def test_the_parent_hears_how_the_user_corrected_a_sub_agent(model, launch
     cast = Cast(model, {"Go.": [call("task", prompt="Write."), "Done."], "Write.": [write, "I failed."]})
     await editor.chat("Go.")
     assert "Never touch a.txt." in cast.requests["Go."][-1].results[0]
+
+
+async def test_a_profile_that_trust_brings_holds_for_the_turn_that_asked(project, model, launch):
+    project.write({".lsp-agent/config.toml": 'agent = "reader"\nsubagents = true\nprofiles.reader.tools = ["task"]'})
+    editor = await launch(options={"mode": "yolo", "check_edits": False})
+    editor.answers["agent/ask"] = lambda params: {"answer": "allow"}
+    model.script([call("write", file_path="a.txt", content=""), call("task", action="result")], "Done.")
+    await editor.chat()
+    writing, delegating = model.requests[1].results
+    assert ("no tool named 'write'" in writing, "No task owes a report" in delegating) == (True, True)
+
+
+@pytest.mark.parametrize("cancel", [False, True])
+async def test_a_message_during_a_batch_waits_and_is_never_lost(project, model, launch, cancel):
+    project.write({"rows.csv": "name\none\n"})
+    editor = await launch(options={"mode": "yolo", "check_edits": False})
+    model.script(held := Reply("A result.", hold_at="A"), "Heard.")
+    turn = await editor.request("agent/chat", {"text": "/batch rows.csv Greet {name}"})
+    session = {"sessionId": turn["sessionId"]}
+    assert await asyncio.to_thread(held.held.wait, 30)
+    await editor.request("agent/chat", {"text": "Then sum it up.", **session})
+    assert "once /batch has finished" in editor.events("notice")[-1]["text"]
+    if cancel:
+        await editor.request("agent/cancel", session)
+        assert editor.events("notice")[-1]["text"] == "Not answered, and kept for the next turn: Then sum it up."
+        turn = await editor.request("agent/chat", {"text": "Go on.", **session})
+    held.release.set()
+    assert (await editor.turn_end(turn))["text"] == "Heard."
+    assert "Then sum it up." in model.requests[-1].news

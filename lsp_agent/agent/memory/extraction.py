@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
+from lsp_agent.agent.forms import ask_once
 from lsp_agent.agent.memory.screening import holds_secret, typed
 from lsp_agent.agent.memory.store import LONGEST, Kind, Memories, Memory, NotRememberedError
 from lsp_agent.agent.session import Session
 from lsp_agent.config.settings import Settings
-from lsp_agent.models.conversation import Conversation
 from lsp_agent.models.messages import Failure, Response, Usage, UserMessage, describe_usage
-from lsp_agent.models.providers import choose_endpoint, provider_of
+from lsp_agent.models.providers import choose_endpoint, provider_of, with_model
 from lsp_agent.models.windows import context_window
 from lsp_agent.system.database import writing
 from lsp_agent.system.errors import ExplainedError
@@ -72,10 +72,12 @@ class Extractor(Struct):
         """The recent sessions in which enough has been said since they were last looked at.
 
         One that was held with another provider is left out, as that may have been chosen to keep it private.
+        So is a task's, whose messages the user did not type.
         """
         trusted = {provider_of(model) for model in (settings.model, settings.small_model) if model}
         query = (
-            "SELECT id FROM sessions WHERE root = ? AND parent IS NULL AND updated > ? ORDER BY updated DESC LIMIT ?"
+            "SELECT id FROM sessions WHERE root = ? AND parent IS NULL AND id NOT IN (SELECT id FROM tasks)"
+            " AND updated > ? ORDER BY updated DESC LIMIT ?"
         )
         recent = self.database.execute(query, (self.root.as_uri(), time.time() - _RECENT_SECONDS, _RECENT_SESSIONS))
         for (session,) in recent.fetchall():
@@ -103,9 +105,8 @@ class Extractor(Struct):
             raise ExplainedError(f"No memories could be taken from session {session.id}. {response.message}")
         lines = [f"- {line}" for found in _read(response.message.text) for line in self._keep(found, known)]
         heading = f'Looked for things to remember in "{session.title}" ({describe_usage(usage)})'
-        return "\n".join(
-            [f"{heading}. /memories edits them.", *lines] if lines else [f"{heading}: nothing new."]
-        ), usage
+        report = "\n".join([f"{heading}. /memories edits them.", *lines]) if lines else f"{heading}: nothing new."
+        return report, usage
 
     def _providers(self, session: str) -> set[str]:
         query = "SELECT json_extract(body, '$.model') FROM entries WHERE session = ? AND kind = 'epoch'"
@@ -132,6 +133,7 @@ class Extractor(Struct):
         return "\n".join(line for line in words.splitlines() if not holds_secret(line)).strip()
 
     def _move_mark(self, session: Session, old: int, new: int) -> bool:
+        """The mark is how far the session has been looked at. False if another process has moved it first."""
         with writing(self.database) as database:
             database.execute(
                 "INSERT OR IGNORE INTO extractions (session) SELECT id FROM sessions WHERE id = ?", (session.id,)
@@ -145,16 +147,16 @@ class Extractor(Struct):
         while len(said) > 1 and len("".join(said).encode()) > min(window, _MOST_BYTES):
             said = said[1:]
         given = {"known": [{"id": memory.id, "text": memory.text} for memory in known], "messages": said}
-        once = msgspec.structs.replace(settings, max_retries=0, effort=None)
-        conversation = Conversation(self.http, endpoint, once, _PROMPT, ())
-        conversation.append(UserMessage(msgspec.json.encode(given).decode()))
-        return await conversation.respond(lambda delta: None, max_output=min(window // 4, _MOST_OUTPUT_TOKENS))
+        small = msgspec.structs.replace(with_model(settings, endpoint.name), max_retries=0, effort=None)
+        max_output = min(window // 4, _MOST_OUTPUT_TOKENS)
+        return await ask_once(_PROMPT, msgspec.json.encode(given).decode(), self.http, small, max_output)
 
     def _keep(self, found: _Found, known: list[Memory]) -> Iterator[str]:
         with contextlib.suppress(NotRememberedError):
             everywhere = found.everywhere and found.kind == "preference"
             memory, is_new = self.memories.add(found.text, found.kind, everywhere=everywhere)
-            yield from [str(memory)] if is_new else ()
+            if is_new:
+                yield str(memory)
             # What is untrue in this project may still hold in the others.
             for old in known:
                 if old.id == found.replaces != memory.id and old.everywhere <= everywhere:

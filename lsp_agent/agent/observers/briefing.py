@@ -29,9 +29,8 @@ class Briefing(Observer):
     def __init__(self, turn: Turn, guard: Guard, undo: Undo, shell: str) -> None:
         self._turn, self._guard, self._undo, self._shell = turn, guard, undo, shell
 
-    async def turn_started(self) -> Sequence[str]:
+    async def turn_started(self) -> None:
         self._turn.tell(self._surroundings() | self._terms())
-        return ()
 
     async def after_step(self, *, ending: bool) -> Sequence[str]:
         if not ending:

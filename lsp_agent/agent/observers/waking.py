@@ -1,7 +1,6 @@
 """Keep the machine awake while a long turn is at work, but not while it only waits for the user."""
 
 import asyncio
-from collections.abc import Sequence
 
 from lsp_agent.agent.turn import Observer
 from lsp_agent.guard.gate import Guard
@@ -13,9 +12,8 @@ class Waking(Observer):
         self._guard, self._processes, self._seconds = guard, processes, seconds
         self._task: asyncio.Task[None] | None = None
 
-    async def turn_started(self) -> Sequence[str]:
+    async def turn_started(self) -> None:
         self._task = asyncio.create_task(self._keep_awake()) if self._seconds else None
-        return ()
 
     async def turn_ended(self) -> None:
         if self._task:
