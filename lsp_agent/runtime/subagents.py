@@ -14,6 +14,7 @@ from lsp_agent.agent.events import Sink
 from lsp_agent.agent.session import Session
 from lsp_agent.agent.subagents import Crew, Job
 from lsp_agent.agent.turn import Observer, Turn
+from lsp_agent.extensions.profiles import Profile, Profiles
 from lsp_agent.runtime.roles import sub_agents_role
 
 if TYPE_CHECKING:
@@ -22,24 +23,24 @@ if TYPE_CHECKING:
 
 def crew_of(services: "Services", turn: Turn) -> Crew:
     if (crew := turn.observer(Crew)) is None:
-        crew = Crew(turn, partial(_open_agent, services, turn), services.spill, services.settings.max_subagents)
+        open_agent = partial(_open_agent, services, services.profiles()[0], turn)
+        crew = Crew(turn, open_agent, services.spill, services.settings.max_subagents)
         turn.observers.insert(0, crew)
     return crew
 
 
-def _open_agent(services: "Services", parent: Turn, job: Job) -> Agent:
+def _open_agent(services: "Services", profiles: Profiles, parent: Turn, job: Job) -> Agent:
     session = Session(services.database, services.project.workspace.root, parent=parent.session.id)
-    return Agent(session, _Delegated(services, parent, job), "startup", parent)
+    return Agent(session, _Delegated(services, profiles.get(job.assignment.profile), parent, job), "startup", parent)
 
 
 class _Delegated:
     """The services as a sub-agent has them."""
 
-    def __init__(self, services: "Services", parent: Turn, job: Job) -> None:
+    def __init__(self, services: "Services", profile: Profile, parent: Turn, job: Job) -> None:
         self._services, self._job = services, job
         self.http, self.spill, self.guard = services.http, services.spill, services.guard
         self.sink: Sink = job.hear
-        profile = services.profiles()[0].get(job.assignment.profile)
         self._ceiling = profile.values.mode
         role = sub_agents_role(profile, services.settings, services.tooling, parent.has_tool)
         steps, checks = min(role.settings.max_steps, job.assignment.steps), self._ceiling != "plan"

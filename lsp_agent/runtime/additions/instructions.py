@@ -46,14 +46,13 @@ class _Instructing(Observer):
         """Those of them that are about a file which has been touched."""
         self._room = MAX_BYTES
 
-    async def turn_started(self) -> Sequence[str]:
+    async def turn_started(self) -> None:
         self._room = await standing_room(self._services, MAX_BYTES)
         self._more = more_instructions(self._services.reader, self._services.guarding.opencode)
         self._called_for = self._told_of(_OF_SOME_PATHS)
         self._touch(self._told_of(_OF_A_SUBFOLDER))
         self._touch(self._touched())
         self._tell()
-        return ()
 
     async def after_step(self, *, ending: bool) -> Sequence[str]:
         if not ending and self._touch(self._touched()):

@@ -112,8 +112,7 @@ class _Introduction(Observer):
     def __init__(self, turn: Turn, names: Sequence[str], faults: Sequence[str]) -> None:
         self._turn, self._names, self._faults = turn, names, faults
 
-    async def turn_started(self) -> Sequence[str]:
+    async def turn_started(self) -> None:
         for fault in self._faults:
             self._turn.emit(Notice(fault))
         self._turn.tell({"MCP servers, whose tools and resources tool_search finds": ", ".join(self._names)})
-        return ()

@@ -87,11 +87,10 @@ class _Announcing(Observer):
     def __init__(self, turn: Turn, plugins: Plugins) -> None:
         self._turn, self._plugins = turn, plugins
 
-    async def turn_started(self) -> Sequence[str]:
+    async def turn_started(self) -> None:
         names = ", ".join(filter(self._turn.has_tool, self._plugins.tools))
         self._turn.tell({"More tools, which tool_search describes": names})
         await self.turn_ended()
-        return ()
 
     async def turn_ended(self) -> None:
         for text in self._plugins.take_news():

@@ -140,9 +140,8 @@ class _Offering(Observer):
         self._turn, self._skills, self._services = turn, skills, services
         self._listed: Mapping[str, Skill] | None = None
 
-    async def turn_started(self) -> Sequence[str]:
+    async def turn_started(self) -> None:
         await self._tell()
-        return ()
 
     def model_thinking(self) -> None:
         self._skills.downloads.start()
