@@ -1,7 +1,9 @@
-"""`/batch [--out FILE] [--agent PROFILE] [--again] SOURCE INSTRUCTION`."""
+"""`/batch [--out FILE] [--agent PROFILE] [--again] SOURCE INSTRUCTION`. Options can also follow the source."""
 
+import asyncio
 import contextlib
 import re
+from collections.abc import Awaitable
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +14,8 @@ from lsp_agent.agent.dialogue import Dialogue
 from lsp_agent.agent.events import Notice
 from lsp_agent.agent.session import Aside
 from lsp_agent.agent.turn import Turn, inert, note
-from lsp_agent.commands.host import CommandError, Host, Reply, require_idle
+from lsp_agent.commands.host import CommandError, Host, Reply
+from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.locks import try_lock
 from lsp_agent.system.paths import state_folder
 from lsp_agent.tasks.batches import OWN_COLUMNS, Batch
@@ -24,8 +27,9 @@ from lsp_agent.tools.whole_files import WholeFiles
 _USAGE = "/batch takes a CSV file or a glob, and what to do for each row or file: /batch bugs.csv Reproduce {title}"
 _WORD = r'("[^"\n]+"|\S+)'
 _OPTION = re.compile(rf"--(?:(again)|(out|agent)[ =]+{_WORD})\s+")
-_SOURCE = re.compile(rf"(?!--)@?{_WORD}\s+(.+)", re.DOTALL)
+_SOURCE = re.compile(rf"(?!--)@?{_WORD}\s+")
 _SHEETS = (".csv", ".tsv")
+_SECONDS_TO_WRITE = 5
 
 
 class _Order(Struct):
@@ -36,23 +40,33 @@ class _Order(Struct):
     again: str = ""
 
     @property
+    def title(self) -> str:
+        return f"/batch {self.source} {self.instruction}"
+
+    @property
     def is_sheet(self) -> bool:
         return self.source.lower().endswith(_SHEETS) and "*" not in self.source
 
     @property
     def results(self) -> str:
-        """A spreadsheet looks for tabs only in a .tsv file."""
+        """It keeps the source's suffix, as a spreadsheet looks for tabs only in a .tsv file."""
         return self.out or (f"{self.source[:-4]}.results{self.source[-4:]}" if self.is_sheet else "batch.results.csv")
 
 
 async def batch(host: Host, agent: Agent, argument: str) -> Reply:
-    require_idle(agent)
-    options, argument = {}, displayable(argument)
-    while option := _OPTION.match(argument):
-        options[option[1] or option[2]], argument = (option[3] or "yes").strip('"'), argument[option.end() :]
-    if not (given := _SOURCE.fullmatch(argument)):
+    before, rest = _take_options(displayable(argument))
+    source = _SOURCE.match(rest)
+    after, instruction = _take_options(rest[source.end() :] if source else "")
+    if not source or not instruction or instruction.startswith("--"):
         raise CommandError(_USAGE)
-    return Reply("", chore=partial(_run, host, _Order(given[1].strip('"'), given[2], **options)))
+    return Reply("", chore=partial(_run, host, _Order(source[1].strip('"'), instruction, **before | after)))
+
+
+def _take_options(text: str) -> tuple[dict[str, str], str]:
+    options = {}
+    while option := _OPTION.match(text):
+        options[option[1] or option[2]], text = (option[3] or "yes").strip('"'), text[option.end() :]
+    return options, text
 
 
 async def _run(host: Host, order: _Order, turn: Turn, dialogue: Dialogue) -> str:
@@ -69,26 +83,44 @@ async def _run(host: Host, order: _Order, turn: Turn, dialogue: Dialogue) -> str
     work = Batch(services.database, workspace.root, order.source, order.instruction, sheet)
     if (lock := try_lock(state_folder() / "locks" / work.id)) is None:
         raise CommandError("This batch is running elsewhere.")
+
+    async def write_results() -> str:
+        _refuse_to_overwrite(workspace.read(out), order.results)
+        await files.write(order.results, _as_csv(work))
+        told = f"{len(work.done)} of {count(len(sheet.rows), 'item')} done. The results are in {order.results}."
+        turn.add(Aside(order.title, told + earlier))
+        turn.add(note(f"<context>The user ran /batch on {inert(order.source)}. {inert(told)}</context>"))
+        return told + earlier
+
     with contextlib.closing(lock):
         if not order.again:
             work.recall({author.turn for author in services.undo.journal.authors(None, undoing=True)})
-        turn.add(Aside(title := f"/batch {order.source} {order.instruction}", ""))
+        turn.add(Aside(order.title, ""))
         earlier = f" {len(work.done)} had been done before; --again starts afresh." if work.done else ""
-        if work.left:
+        if to_do := work.left:
             await files.permit_writing(order.results, _as_csv(work))
             if order.again:
                 work.forget()
-            turn.emit(Notice(f"{count(work.left, 'item')} to do. If it stops, the same command goes on.{earlier}"))
-            await work.run(services.crew(turn), order.agent, dialogue.settings.max_subagents)
-        _refuse_to_overwrite(workspace.read(out), order.results)
-        await files.write(order.results, _as_csv(work))
-    told = f"{len(work.done)} of {count(len(sheet.rows), 'item')} done. The results are in {order.results}.{earlier}"
-    turn.add(Aside(title, told))
-    turn.add(note(f"<context>The user ran /batch on {inert(order.source)}. {inert(told)}</context>"))
+            turn.emit(Notice(f"{count(to_do, 'item')} to do. If it stops, the same command goes on.{earlier}"))
+            try:
+                await work.run(services.crew(turn), order.agent, dialogue.settings.max_subagents)
+            except asyncio.CancelledError:
+                if work.left < to_do:
+                    turn.emit(Notice(await _despite_cancellation(write_results())))
+                raise
+        told = await write_results()
     if work.left:
         failure = [*work.failed.values()][-1]
         raise CommandError(f"{told} The same command tries the rest again. One failed so: {failure}")
     return told
+
+
+async def _despite_cancellation(writing: Awaitable[str]) -> str:
+    """A hook can make the write ask again, and a cancellation must not wait for an answer."""
+    try:
+        return await asyncio.wait_for(writing, _SECONDS_TO_WRITE)
+    except (ExplainedError, TimeoutError) as error:
+        return f"The results so far are stored, but were not written. {error}".strip()
 
 
 def _as_csv(work: Batch) -> bytes:
@@ -111,7 +143,7 @@ async def _files(host: Host, pattern: str, out: Path) -> Sheet:
 
 
 def _refuse_to_overwrite(existing: Document | None, name: str) -> None:
-    """Not even a column that the user has added to earlier results."""
+    """Only earlier results are overwritten, and not once the user has added a column after ours."""
     heading = existing.plain_lines[0] if existing and existing.plain.strip() else OWN_COLUMNS[-1]
     if not heading.rstrip('"').endswith(OWN_COLUMNS[-1]):
         raise CommandError(f"{name} holds something other than a batch's results. Name another file with --out.")

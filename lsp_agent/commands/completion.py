@@ -28,12 +28,16 @@ class Suggestion(NamedTuple):
     detail: str
 
 
+_DIAGNOSTICS = Suggestion(f"@{DIAGNOSTICS}", "the project's errors and warnings")
+
+
 class Completer:
     def __init__(self, host: Host, quoter: Quoter, scan: DiskScan) -> None:
         self._host, self._scan = host, scan
         self._workspace, self._symbols = quoter.workspace, quoter.symbols
         self._listed: set[str] = set()
         self._sorted: list[tuple[str, str]] = []
+        """The names of the listed files. They are sorted once, and not for each key."""
 
     async def complete(self, text: str) -> tuple[int, list[Suggestion]]:
         """`text` ends at the cursor. Returns where the word to replace starts, and what could stand there."""
@@ -52,13 +56,8 @@ class Completer:
             if self._scan.is_watching or not (typed and self._scan.files):
                 await self._scan.refresh()
             await self._sort_files()
-            special = [Suggestion(f"@{DIAGNOSTICS}", "the project's errors and warnings")]
-            found = [
-                *special * DIAGNOSTICS.startswith(typed),
-                *self._files(typed.lower()),
-                *await self._declared(typed),
-            ]
-            return mention.start(), found
+            special = [_DIAGNOSTICS] if DIAGNOSTICS.startswith(typed) else []
+            return mention.start(), [*special, *self._files(typed.lower()), *await self._declared(typed)]
         return len(text), []
 
     async def _sort_files(self) -> None:

@@ -20,7 +20,6 @@ _LONGEST_ARGUMENT = 2000
 
 
 async def compact(host: Host, agent: Agent, argument: str) -> Reply:
-    require_idle(agent)
     if not agent.session.turns:
         raise CommandError("There is nothing to compact.")
     focus = _brief(argument)

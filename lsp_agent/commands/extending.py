@@ -44,11 +44,7 @@ async def reload(host: Host, agent: Agent, argument: str) -> Reply:
 async def skills(host: Host, agent: Agent, argument: str) -> Reply:
     found, workspace = host.services.skills, host.services.workspace
     complaints = await found.complaints()
-    lines = [
-        f"{'/' * skill.for_user}{_command_name(skill)}: {_summary(skill)} ({workspace.name(skill.file.path)}"
-        f"{'' if skill.for_model else '; only for you'}{'' if skill.for_user else '; only for the model'})"
-        for skill in found.all.values()
-    ]
+    lines = [_entry(skill, workspace.name(skill.file.path)) for skill in found.all.values()]
     lines = lines or ["There are no skills. Write one in .agents/skills/NAME/SKILL.md."]
     return Reply("\n".join([*lines, *complaints]))
 
@@ -63,10 +59,16 @@ def commands_of(found: Iterable[Skill], invoke: Callable[[str, str, Turn], None]
     return {_command_name(s): SlashCommand(_summary(s), partial(run, s)) for s in found if s.for_user}
 
 
+def _entry(skill: Skill, file: str) -> str:
+    if not skill.for_user:
+        return f"{skill.name}: {_summary(skill)} ({file}; only for the model)"
+    return f"/{_command_name(skill)}: {_summary(skill)} ({file}{'' if skill.for_model else '; only for you'})"
+
+
 def _command_name(skill: Skill) -> str:
     from lsp_agent.commands.slash import is_reserved  # Its table names this module.
 
-    return f"skill:{skill.name}" if skill.for_user and is_reserved(skill.name) else skill.name
+    return f"skill:{skill.name}" if is_reserved(skill.name) else skill.name
 
 
 def _summary(skill: Skill) -> str:

@@ -12,7 +12,7 @@ from lsp_agent.agent.on_disk import uninterrupted
 from lsp_agent.agent.session import Aside, Spent
 from lsp_agent.agent.tool import Arguments, Tool
 from lsp_agent.agent.turn import Turn, note
-from lsp_agent.commands.host import CommandError, Host, Reply, require_idle
+from lsp_agent.commands.host import CommandError, Host, Reply
 from lsp_agent.commands.places import PLACE
 from lsp_agent.text.markdown import fenced
 from lsp_agent.text.phrases import first_lines, list_names
@@ -30,7 +30,6 @@ class _Fixes(Arguments, frozen=True):
 
 
 async def fix(host: Host, agent: Agent, argument: str) -> Reply:
-    require_idle(agent)
     names = [word.strip('"') for word in re.findall(f"@?({PLACE})", argument)]
     return Reply("", chore=partial(_sweep, host, names, f"/fix {argument}".strip()))
 

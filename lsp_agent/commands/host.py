@@ -135,6 +135,7 @@ class Reply(NamedTuple):
     message: Sequence[str] = ()
     """Something to say to the model instead, followed by its context."""
     chore: Chore | None = None
+    """Work to do as a turn of its own. It is refused while another is running."""
     prepare: Callable[[Turn], None] | None = None
     """Is given the turn that takes the message."""
 

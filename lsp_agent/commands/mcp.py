@@ -1,7 +1,7 @@
 """`/mcp`, and the prompts of MCP servers as slash commands."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Protocol
 
@@ -10,9 +10,10 @@ from lsp_agent.agent.dialogue import Dialogue
 from lsp_agent.agent.events import Notice
 from lsp_agent.agent.turn import Turn
 from lsp_agent.commands.extending import expanded
-from lsp_agent.commands.host import CommandError, Host, Reply, SlashCommand, require_idle
+from lsp_agent.commands.host import CommandError, Host, Reply, SlashCommand
 from lsp_agent.extensions.mcp import Declarations, users_servers_file
 from lsp_agent.models.images import Illustrated, images_in
+from lsp_agent.text.phrases import clipped
 from lsp_agent.tools.mcp.catalogue import Prompt, public_names
 from lsp_agent.tools.mcp.offers import offers_of
 from lsp_agent.tools.mcp.server import Server
@@ -46,7 +47,6 @@ async def mcp(host: Host, agent: Agent, argument: str) -> Reply:
         raise CommandError(f"There is no enabled MCP server named {name!r}. /mcp lists them.")
     if verb in ("login", "logout") and server.entry.is_local:
         raise CommandError(f"{name} is a local program, and has no login. Give it what it needs in its `env`.")
-    require_idle(agent)
     return Reply("", chore=partial(_attend, server, verb))
 
 
@@ -96,33 +96,39 @@ async def use_prompt(name: str, host: Host, agent: Agent, argument: str) -> Repl
         await server.ready()
     if not (server and (prompt := _prompts(server).get(name))):
         raise CommandError(f"There is no prompt /{name}. /mcp tools NAME lists those of a server.")
-    values = prompt_arguments(
-        prompt, argument, lambda fault: CommandError(f"{fault} Send /{name} {_usage(prompt)}".strip())
-    )
+    try:
+        values = prompt_arguments(prompt, argument)
+    except CommandError as error:
+        raise CommandError(f"{error} Send /{name} {_usage(prompt)}".strip()) from None
     text = await server.ask(lambda connection: connection.prompt(prompt.name, values))
     typed, meant = expanded(name, argument, f"The user chose this prompt. Follow it.\n\n{text}")
     return Reply("", message=[typed, Illustrated(meant, images_in(text))])
 
 
-def prompt_arguments(prompt: Prompt, text: str, error: Callable[[str], Exception]) -> dict[str, str]:
+def prompt_arguments(prompt: Prompt, text: str) -> dict[str, str]:
     """Words go to the arguments in order, unless they are `name=value`. The last takes what is left over."""
     values: dict[str, str] = {}
     words: list[re.Match[str]] = []
     for word in _WORD.finditer(text):
         if word[1] in prompt.arguments:
-            values[word[1]] = word[2] or word[3] or word[4] or ""
+            values[word[1]] = _value(word)
         else:
             words.append(word)
     free = [name for name in prompt.arguments if name not in values]
     if words and not free:
-        raise error(f"There is no argument for {words[0][0].strip()!r}.")
+        raise CommandError(f"There is no argument for {words[0][0].strip()!r}.")
     for position, name in enumerate(free[: len(words)]):
         word, *more = words[position:] if name == free[-1] else [words[position]]
         as_typed = "".join(each[0] for each in (word, *more)).strip()
-        values[name] = as_typed if more or word[1] else word[2] or word[3] or word[4] or ""
+        values[name] = as_typed if more or word[1] else _value(word)
     if missing := [name for name, required in prompt.arguments.items() if required and name not in values]:
-        raise error(f"It needs {', '.join(missing)}.")
+        raise CommandError(f"It needs {', '.join(missing)}.")
     return values
+
+
+def _value(word: re.Match[str]) -> str:
+    """Without its name and its quotes."""
+    return word[2] or word[3] or word[4] or ""
 
 
 def _prompts(server: Server) -> dict[str, Prompt]:
@@ -135,4 +141,4 @@ def _usage(prompt: Prompt) -> str:
 
 
 def _summary(description: str) -> str:
-    return description.strip().partition("\n")[0][:_SUMMARY_CHARACTERS]
+    return clipped(description.strip().partition("\n")[0], _SUMMARY_CHARACTERS)

@@ -4,7 +4,7 @@ from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.dialogue import Dialogue
 from lsp_agent.agent.memory.store import Memories, Memory
 from lsp_agent.agent.turn import Turn
-from lsp_agent.commands.host import CommandError, Host, Reply, require_idle
+from lsp_agent.commands.host import CommandError, Host, Reply
 
 VERBS = {
     "add": "TEXT, for this project",
@@ -45,7 +45,6 @@ def _extraction(host: Host, agent: Agent) -> Reply:
         turn.usage += usage
         return report
 
-    require_idle(agent)
     if not agent.session.turns:
         raise CommandError("This session has no message yet.")
     return Reply("", chore=extract)

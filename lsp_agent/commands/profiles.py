@@ -34,7 +34,6 @@ class _Draft(Struct):
 async def agents(host: Host, agent: Agent, argument: str) -> Reply:
     verb, _, description = argument.partition(" ")
     if verb == "new":
-        require_idle(agent)
         if not description.strip():
             raise CommandError("Say what it is for, such as /agents new a reviewer of database migrations")
         return Reply("", chore=partial(_generate, host, description))
@@ -45,7 +44,7 @@ async def agents(host: Host, agent: Agent, argument: str) -> Reply:
         return Reply(f"Profile: {argument}, with {services.settings.model} in {services.guard.mode} mode")
     (profiles, faults), current = services.profiles(), services.settings.agent
     lines = [
-        f"- {name}{' (in use)' * (name == current)}: {text} ({profiles.source(name)})"
+        f"- {name}{' (in use)' if name == current else ''}: {text} ({profiles.source(name)})"
         for name, text in profiles.descriptions.items()
     ]
     return Reply("\n".join([*lines, *(f"Left out: {fault}" for fault in faults)]))
@@ -56,12 +55,15 @@ def choices(host: Host) -> dict[str, str]:
 
 
 async def _generate(host: Host, description: str, turn: Turn, dialogue: Dialogue) -> str:
+    await turn.screen(description)
     draft = await fill_in(_Draft, _DRAFTING.format(description=inert(description)), turn, dialogue)
     folder, taken = own_agents_folder(), {"new", *host.services.profiles()[0].descriptions}
     stem = "-".join(re.findall(r"[a-z0-9]+", draft.name.lower()))[:48] or "agent"
     names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
     name = next(name for name in names if name not in taken and not (folder / f"{name}.md").exists())
     fields = [f"name: {name}", f"description: {json.dumps(short_description(draft.description), ensure_ascii=False)}"]
-    lines = ["---", *fields, *["mode: plan"] * draft.read_only, "---", "", draft.prompt.strip(), ""]
+    if draft.read_only:
+        fields.append("mode: plan")
+    lines = ["---", *fields, "---", "", draft.prompt.strip(), ""]
     write_file(path := folder / f"{name}.md", displayable("\n".join(lines)).encode())
     return f"Wrote the profile {name} to {path}. /agents {name} switches to it.\n\n{displayable(draft.prompt.strip())}"

@@ -58,7 +58,7 @@ async def reject(host: Host, agent: Agent, argument: str) -> Reply:
 
 
 async def comment(host: Host, agent: Agent, argument: str) -> Reply:
-    if not (parts := re.fullmatch(rf"({PLACE})\s+(.+)", argument, re.DOTALL)):
+    if not (parts := re.fullmatch(rf"@?({PLACE})\s+(.+)", argument, re.DOTALL)):
         raise CommandError("/comment takes FILE or FILE:LINE, and then what you have to say.")
     return Reply("", message=(parts[2], comment_context(host, _named(host, parts[1]))))
 
@@ -74,7 +74,7 @@ def size_of(hunk: Pending) -> str:
 
 
 def _named(host: Host, place: str) -> list[Pending]:
-    """Nothing for all of them, FILE, FILE:LINE, or turn:ID."""
+    """The hunks of FILE, FILE:LINE or turn:ID. With no place, all of them."""
     if re.fullmatch(rf"{TURN}[0-9a-f]{{12}}", place):
         return host.services.review.hunks(turn=place.removeprefix(TURN))
     name, lines = read_place(place.removeprefix("@"))

@@ -1,31 +1,13 @@
-"""The slash commands for undo, rules, hooks and trust."""
+"""The slash commands for rules, hooks and trust."""
 
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from lsp_agent.agent.agent import Agent
-from lsp_agent.commands.host import CommandError, Host, Reply, require_idle
+from lsp_agent.commands.host import CommandError, Host, Reply
 from lsp_agent.config.rules import RuleFile, parse_rule
 from lsp_agent.config.settings import Decision
 from lsp_agent.guard.questions import Origin
-
-
-async def undo(host: Host, agent: Agent, argument: str) -> Reply:
-    require_idle(agent)
-    words = argument.split()
-    turn = " ".join(word for word in words if word != "--rewind")
-    undone = await host.services.undo.undo(agent.session, turn, rewind="--rewind" in words)
-    return Reply(undone.text, changed=undone.changed)
-
-
-async def redo(host: Host, agent: Agent, argument: str) -> Reply:
-    require_idle(agent)
-    redone = await host.services.undo.redo(agent.session, argument)
-    return Reply(redone.text, changed=redone.changed)
-
-
-async def turns(host: Host, agent: Agent, argument: str) -> Reply:
-    return Reply("\n".join(host.services.undo.listing(agent.session)) or "This session has no turns.")
 
 
 async def permissions(host: Host, agent: Agent, argument: str) -> Reply:

@@ -12,7 +12,7 @@ from lsp_agent.agent.events import Notice
 from lsp_agent.agent.forms import FormError, fill_in
 from lsp_agent.agent.subagents import Assignment
 from lsp_agent.agent.turn import Turn, inert, note
-from lsp_agent.commands.host import CommandError, Host, Reply, require_idle
+from lsp_agent.commands.host import CommandError, Host, Reply
 from lsp_agent.models.messages import UserMessage
 from lsp_agent.text.document import displayable
 
@@ -40,7 +40,6 @@ class _Split(Struct):
 
 
 async def seek(host: Host, agent: Agent, argument: str) -> Reply:
-    require_idle(agent)
     if not argument:
         raise CommandError("/seek takes a question, such as /seek Where is input validated, and where is it not?")
     return Reply("", chore=partial(_seek, host, displayable(argument)))

@@ -1,7 +1,5 @@
 """The slash commands that start, find, copy and export sessions."""
 
-import os
-
 from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.export import as_json, as_markdown
 from lsp_agent.commands.host import CommandError, Host, Reply, require_idle
@@ -62,7 +60,7 @@ async def export(host: Host, agent: Agent, argument: str) -> Reply:
     if not session.turns:
         raise CommandError("This session has no message yet.")
     own = state_folder() / "exports" / f"{session.id}.md"
-    path = host.services.workspace.resolve(os.path.expanduser(argument)) if argument else own
+    path = host.services.workspace.resolve(argument.strip('"')) if argument else own
     try:
         own.parent.mkdir(mode=0o700, exist_ok=True)
         with path.open("x" if argument else "w", encoding="utf-8") as file:

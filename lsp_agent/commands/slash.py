@@ -1,116 +1,64 @@
-"""The slash commands. They are answered here and now, unless they return a message or a chore."""
+"""The table of slash commands. One is answered at once, unless it returns a message for the model or a chore."""
 
 import re
 
 from lsp_agent.agent.agent import Agent
-from lsp_agent.agent.observers.meter import cache_drops, last_turns_usage
 from lsp_agent.commands import (
     batching,
+    code_review,
     committing,
     context,
     diff,
     extending,
-    features,
-    findings,
     fixing,
     mcp,
     memories,
-    planning,
     profiles,
     reviewing,
     safety,
     seeking,
     sessions,
-    thinking,
+    status,
+    switching,
+    undoing,
 )
-from lsp_agent.commands.host import CommandError, Host, Reply, SlashCommand
+from lsp_agent.commands.host import CommandError, Host, Reply, SlashCommand, require_idle
 from lsp_agent.config.settings import MODES
-from lsp_agent.models.messages import describe_usage
-from lsp_agent.models.providers import choose_endpoint, models_on_offer
-from lsp_agent.models.windows import known_window
 
 # A path such as /etc/hosts begins a message, not a command.
 _COMMAND = re.compile(r"/([^\W_A-Z][\w:-]*)(?:\s+(.*))?", re.DOTALL)
-_DROPS_LISTED = 3
 
 
 async def _help(host: Host, agent: Agent, argument: str) -> Reply:
     return Reply("\n".join(f"/{name}: {command.summary}" for name, command in host.services.commands.items()))
 
 
-async def _status(host: Host, agent: Agent, argument: str) -> Reply:
-    servers = [server.spec.name for server in host.services.pool.servers if server.running]
-    return Reply(
-        f"Session {agent.session.id}, {'working' if agent.turn else 'idle'}\n"
-        f"Model: {host.services.settings.model}\nMode: {host.services.guard.mode}\n"
-        f"Language servers: {', '.join(servers) or 'none running'}"
-    )
-
-
-async def _servers(host: Host, agent: Agent, argument: str) -> Reply:
-    name = host.services.workspace.name
-    lines = [
-        f"{each.spec.name} in {name(each.launch.root)}: {each.failure or each.state}"
-        for each in host.services.pool.servers
-    ]
-    return Reply("\n".join(lines) or "No language server has been started.")
-
-
-async def _doctor(host: Host, agent: Agent, argument: str) -> Reply:
-    return Reply(await host.services.examine())
-
-
-async def _cost(host: Host, agent: Agent, argument: str) -> Reply:
-    session, window = agent.session, known_window(choose_endpoint(host.services.settings))
-    lines = [
-        f"This session: {describe_usage(session.usage)}",
-        f"The last turn: {describe_usage(last_turns_usage(session))}",
-        f"Context: about {session.view.tokens:,} tokens" + (f" of {window:,}" if window else ""),
-        *[*cache_drops(session.history)][-_DROPS_LISTED:],
-    ]
-    return Reply("\n".join(lines))
-
-
-async def _mode(host: Host, agent: Agent, argument: str) -> Reply:
-    if argument in MODES:
-        host.services.guard.mode = argument
-    elif argument:
-        raise CommandError(f"There is no mode {argument!r}. The modes are: {', '.join(MODES)}.")
-    return Reply(f"Mode: {host.services.guard.mode}")
-
-
-async def _model(host: Host, agent: Agent, argument: str) -> Reply:
-    if argument:
-        host.services.switch.model(argument)
-    return Reply(f"Model: {host.services.settings.model}")
-
-
-def _models(host: Host) -> dict[str, str]:
-    return dict.fromkeys(models_on_offer(host.services.settings), "")
-
-
 SLASH_COMMANDS = {
     "help": SlashCommand("list these commands", _help),
-    "status": SlashCommand("show the session, model, mode and language servers", _status),
-    "servers": SlashCommand("show each language server's root and state", _servers),
-    "doctor": SlashCommand("show each setting and its source, and what is missing", _doctor),
-    "cost": SlashCommand("show the tokens and cost of this session and its last turn", _cost),
+    "status": SlashCommand("show the session, model, mode and language servers", status.status),
+    "servers": SlashCommand("show each language server's root and state", status.servers),
+    "doctor": SlashCommand("show each setting and its source, and what is missing", status.doctor),
+    "cost": SlashCommand("show the tokens and cost of this session and its last turn", status.cost),
     "mode": SlashCommand(
-        f"show the mode, or switch it: {', '.join(MODES)}", _mode, lambda _: dict.fromkeys(map(str, MODES), "")
+        f"show the mode, or switch it: {', '.join(MODES)}", switching.mode, lambda _: dict.fromkeys(map(str, MODES), "")
     ),
-    "plan": SlashCommand("switch to plan mode and send what you add; alone, show the plan", planning.plan),
-    "model": SlashCommand("show the model, or switch it", _model, _models),
+    "plan": SlashCommand("switch to plan mode and send what you add; alone, show the plan", switching.plan),
+    "model": SlashCommand("show the model, or switch it", switching.model, switching.models),
     "agents": SlashCommand(
         "list the profiles, or switch to one; new DESCRIPTION writes one", profiles.agents, profiles.choices
     ),
-    "review": SlashCommand("have a read-only sub-agent review the working tree, a commit or a branch", findings.review),
+    "review": SlashCommand("have a sub-agent review the working tree, a commit or a branch", code_review.review),
     "batch": SlashCommand("give each row of a CSV file, or each file of a glob, to a sub-agent", batching.batch),
     "experimental": SlashCommand(
-        "list the features that are not yet stable, or switch one", features.experimental, lambda _: features.CHOICES
+        "list the features that are not yet stable, or switch one",
+        switching.experimental,
+        lambda _: switching.FEATURE_CHOICES,
     ),
     "seek": SlashCommand("split a broad question among sub-agents: more thorough, and no faster", seeking.seek),
     "thinking": SlashCommand(
-        "show or hide the model's reasoning, or set its effort", thinking.thinking, lambda _: thinking.CHOICES
+        "show or hide the model's reasoning, or set its effort",
+        switching.thinking,
+        lambda _: switching.THINKING_CHOICES,
     ),
     "clear": SlashCommand("start a new session", sessions.clear),
     "exit": SlashCommand("end this session, and leave the terminal chat", sessions.leave),
@@ -137,9 +85,9 @@ SLASH_COMMANDS = {
     "comment": SlashCommand("tell the model something about the hunks of FILE or FILE:LINE", reviewing.comment),
     "commit": SlashCommand("commit what is staged, or else all changes; a hint guides the message", committing.commit),
     "diff": SlashCommand("show what this session changed, or a numbered turn", diff.diff),
-    "undo": SlashCommand("undo the last turn's changes, or a numbered turn's; --rewind forgets it too", safety.undo),
-    "redo": SlashCommand("take back an undo", safety.redo),
-    "turns": SlashCommand("list this session's turns and the files that each changed", safety.turns),
+    "undo": SlashCommand("undo the last turn's changes, or a numbered turn's; --rewind forgets it too", undoing.undo),
+    "redo": SlashCommand("take back an undo", undoing.redo),
+    "turns": SlashCommand("list this session's turns and the files that each changed", undoing.turns),
     "permissions": SlashCommand("list the rules; allow, ask, deny or forget RULE amends them", safety.permissions),
     "hooks": SlashCommand("list the hooks and where each comes from", safety.hooks),
     "trust": SlashCommand("show what this project wants to run, and ask whether it may", safety.trust),
@@ -159,12 +107,15 @@ async def run_slash_command(host: Host, agent: Agent, text: str) -> Reply | None
     """None if the text is a message for the model."""
     if not (match := _COMMAND.fullmatch(text.rstrip())):
         return None
-    commands = host.services.commands
-    if match[1].startswith("mcp__") and match[1] not in commands:
-        # A server that has never run has not listed its prompts.
-        return await mcp.use_prompt(match[1], host, agent, match[2] or "")
-    if (command := commands.get(match[1])) is None:
+    name, argument, commands = match[1], match[2] or "", host.services.commands
+    if name in commands:
+        reply = await commands[name].run(host, agent, argument)
+    elif name.startswith("mcp__"):  # A server that has never run has not listed its prompts.
+        reply = await mcp.use_prompt(name, host, agent, argument)
+    else:
         raise CommandError(
-            f"There is no command /{match[1]}. /help lists them. To send this as a message, start it with a space."
+            f"There is no command /{name}. /help lists them. To send this as a message, start it with a space."
         )
-    return await command.run(host, agent, match[2] or "")
+    if reply.chore:
+        require_idle(agent)
+    return reply

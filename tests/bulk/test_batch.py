@@ -10,6 +10,7 @@ import pytest
 from lsp_agent.text.sheets import SheetError, read_sheet
 from tests.rig.casts import Cast
 from tests.rig.scripted_model import Raw, Reply, call
+from tests.rig.waiting import held
 
 
 def results(project, name, **dialect):
@@ -48,10 +49,9 @@ def test_a_batch_goes_on_after_a_kill_and_a_failure(project, model):
     project.configure("check_edits = false\nmax_subagents = 1")
     project.write({"les bugs.csv": "\ufeffid;Note\r\n-1;é {id}\r\n2;=HYPERLINK(1)\r\n3;c\r\n".encode()})
     command = '/batch "les bugs.csv" Look at {ID}: {note}'
-    held = Reply("Half done.", hold_at="Half")
-    model.script("=1+1", held)
+    model.script("=1+1", second := Reply("Half done.", hold_at="Half"))
     with project.start("-p", command) as process:
-        assert held.held.wait(30)
+        assert second.held.wait(30)
         assert "running elsewhere" in project.ask(prompt=command)["error"]
         process.kill()
     assert "Look at -1: é {id}" in model.requests[0].news
@@ -99,7 +99,7 @@ def test_a_batch_over_files_is_bounded_and_undone_as_one_turn(project, model):
     assert project.ask(prompt="/batch --out out.csv src/* Renew {file}")["changed_files"] == outcome["changed_files"]
 
 
-def test_a_batch_is_refused_before_it_costs_anything(project, model):
+def test_a_command_is_refused_before_it_costs_anything(project, model):
     project.configure('permissions = [{ tool = "read", pattern = "private.csv", action = "deny" }]')
     project.write({"a.csv": "id\n1\n", "private.csv": "id\n1\n", "old.csv": b"id\n\xe9\n", "mine.csv": "precious\n"})
     hook = {"type": "command", "command": "! grep -q hunter2 || { echo A password. >&2; exit 2; }"}
@@ -117,6 +117,8 @@ def test_a_batch_is_refused_before_it_costs_anything(project, model):
         "a.csv": "/batch takes",
     }.items():
         assert fault in project.ask(prompt=f"/batch {command}")["error"]
+    for command in ("/commit", "/agents new"):
+        assert "A password." in project.ask(prompt=f"{command} with hunter2")["error"]
     assert not model.requests
 
 
@@ -142,3 +144,16 @@ async def test_a_batch_asks_once_before_it_starts_and_takes_earlier_results(proj
         '"saved","done","Two."',
         '"typed","done","Three."',
     ]
+
+
+async def test_a_cancelled_batch_writes_what_it_has(project, model, launch):
+    project.write({"a.csv": "id\n1\n2\n"})
+    editor = await launch(options={"mode": "auto", "max_subagents": 1})
+    model.script("One.", second := Reply("Half done.", hold_at="Half"))
+    turn = await editor.request("agent/chat", {"text": "/batch a.csv --out b.csv Do {id}"})
+    await held(second)
+    await editor.request("agent/cancel", {"sessionId": turn["sessionId"]})
+    ended = await editor.turn_end(turn)
+    assert (ended["status"], ended["changedFiles"]) == ("cancelled", ["b.csv"])
+    assert results(project, "b.csv")[1:] == [["1", "done", "One."], ["2", "not run", ""]]
+    assert editor.events("notice")[-1]["text"] == "1 of 2 items done. The results are in b.csv."

@@ -53,10 +53,10 @@ def test_search(query, found):
 def test_a_prompts_arguments(typed, values):
     prompt = Prompt("weather", "", {"city": True, "note": False})
     if isinstance(values, dict):
-        assert prompt_arguments(prompt, typed, CommandError) == values
+        assert prompt_arguments(prompt, typed) == values
     else:
         with pytest.raises(CommandError, match=values):
-            prompt_arguments(prompt, typed, CommandError)
+            prompt_arguments(prompt, typed)
 
 
 def test_arguments_are_checked_against_a_raw_schema():

@@ -11,12 +11,14 @@ from lsp_agent.system.paths import canonical
 from lsp_agent.tools.running.launcher import Launch, Launcher
 from lsp_agent.workspace.git_blobs import INERT
 
+MAX_FILES = 300
+"""In one patch."""
+
 _SETTINGS = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "log.showSignature=false", "core.quotePath=false")
 # Looking into a submodule would run git there, with the submodule's settings.
 _DIFF = ("--no-ext-diff", "--no-textconv", "--no-color", "--ignore-submodules=dirty", "--submodule=short", "--relative")
 _SECONDS = 60
 _MAX_BYTES = 32 << 20
-_MAX_FILES = 300
 _PATCH_HEADERS = re.compile(r"^index \w+\.\.\w+.*\n(--- .*\n\+\+\+ .*\n)?", re.MULTILINE)
 
 
@@ -87,10 +89,10 @@ class Repository:
             names = [next(fields) for _ in range(2 if status[0] in "RC" else 1)]
             (withheld if any(map(self.withholds, names)) else shown).extend(names)
         # A file's name may be a folder's on the other side.
-        within = [name for name in withheld if name.startswith(tuple(f"{each}/" for each in shown[:_MAX_FILES]))]
-        paths = [*map(literally, shown[:_MAX_FILES]), *(f":(exclude,literal){name}" for name in within)]
+        within = [name for name in withheld if name.startswith(tuple(f"{each}/" for each in shown[:MAX_FILES]))]
+        paths = [*map(literally, shown[:MAX_FILES]), *(f":(exclude,literal){name}" for name in within)]
         text = await self.git(*diff, "-U3", "--no-prefix", "--", *paths) if shown else ""
-        return Patch(_PATCH_HEADERS.sub("", text), [*withheld, *shown[_MAX_FILES:]])
+        return Patch(_PATCH_HEADERS.sub("", text), [*withheld, *shown[MAX_FILES:]])
 
     def withholds(self, name: str) -> bool:
         path = os.path.normpath(self.root / name)

@@ -13,7 +13,7 @@ from lsp_agent.agent.forms import FormError, read_form
 from lsp_agent.agent.session import Aside
 from lsp_agent.agent.subagents import Assignment
 from lsp_agent.agent.turn import Turn, inert, note
-from lsp_agent.commands.host import CommandError, Host, Reply, require_idle
+from lsp_agent.commands.host import CommandError, Host, Reply
 from lsp_agent.commands.places import write_place
 from lsp_agent.models.keys import without_keys
 from lsp_agent.text.document import displayable
@@ -54,7 +54,6 @@ async def review(host: Host, agent: Agent, argument: str) -> Reply:
     if argument == "clear":
         host.services.annotations.publish("review", ())
         return Reply("The review's marks are gone.")
-    require_idle(agent)
     if len(argument.split()) > 1:
         raise CommandError("/review takes one commit, branch or range, or nothing for the working tree.")
     return Reply("", chore=partial(_review, host, argument))
