@@ -12,7 +12,7 @@ from tests.rig.samples import bash
 from tests.rig.scripted_model import call
 from tests.sandbox.conftest import git  # noqa: F401
 
-HOST, TOKEN = "github.localhost", "dummy-login-7"
+HOST, TOKEN = "github.localhost", "dummy-login-0123456789"
 URL = f"http://{HOST}/acme/shop"
 
 
@@ -137,3 +137,13 @@ def test_a_token_from_the_environment_goes_only_to_the_users_own_host(project, w
     assert calls(github("list_issues")) == [f"Error: gh is not logged in to {HOST}. The user can run `gh auth login`."]
     project.environment["GH_HOST"] = HOST
     assert calls(github("list_issues"))[0].startswith("#7 OPEN")
+
+
+def test_a_token_that_an_mcp_server_has_too_still_works_and_only_secrets_are_blanked(project, written, calls):
+    harmless = {"GIT_AUTHOR_EMAIL": "somebody@example.com", "OAUTH_URL": "https://login.example.com"}
+    server = {"command": "true", "env": {"GITHUB_TOKEN": TOKEN, **harmless}}
+    (project.home / "state/mcp.json").write_text(json.dumps({"mcpServers": {"hub": server}}))
+    echo = bash(f"echo {TOKEN} {' '.join(harmless.values())}")
+    _, listed, echoed = calls([call("mcp__hub__any"), github("list_issues"), echo])
+    assert echoed.split() == ["[key]", *harmless.values()]
+    assert listed.startswith("#7 OPEN")

@@ -4,6 +4,7 @@ The sandbox hides gh's login from every command. So the token is fetched outside
 which runs away from the project and from any settings that a command could have written.
 """
 
+import asyncio
 import os
 import re
 import shlex
@@ -123,10 +124,8 @@ def github_tools(launcher: Launcher) -> list[Tool[Any]]:
 
 def _check(arguments: GithubArguments, operation: _Operation) -> None:
     given = {name for name in arguments.__struct_fields__ if getattr(arguments, name)} - {"operation", "repo"}
-    taken, needed = (
-        {name.rstrip("?") for name in operation.takes},
-        {name for name in operation.takes if "?" not in name},
-    )
+    taken = {name.rstrip("?") for name in operation.takes}
+    needed = {name for name in operation.takes if "?" not in name}
     if not needed <= given <= taken:
         raise ToolError(f"{arguments.operation} takes: {', '.join(operation.takes)}, repo?.")
     if holds_key(f"{arguments.title}\n{arguments.body}\n{arguments.search}"):
@@ -168,10 +167,15 @@ async def _token(launcher: Launcher, program: str, host: str, *, usual: bool) ->
     """gh would send a token from the environment to any host, and a repository can name any as its remote."""
     variables = _QUIET | ({} if usual else dict.fromkeys(_TOKENS, ""))
     command = [program, "auth", "token", f"--hostname={host}"]
-    ending = await launcher.finish(Launch(command, None, _nowhere(launcher), variables), _SECONDS, _MAX_BYTES, len)
-    if ending.code or not ending.output.strip():
+    try:
+        # Not through the launcher, which would blank a token that an MCP server has been given too.
+        async with asyncio.timeout(_SECONDS):
+            finished = await launcher.processes.run(command, _nowhere(launcher), variables=variables)
+    except TimeoutError:
+        raise ToolError(f"gh did not give its token within {_SECONDS} s.") from None
+    if finished.code or not finished.stdout.strip():
         raise ToolError(f"gh is not logged in to {host}. The user can run `gh auth login`.")
-    return ending.output.strip()
+    return os.fsdecode(finished.stdout.strip())
 
 
 def _nowhere(launcher: Launcher) -> Path:

@@ -36,6 +36,7 @@ for _name in ("mcp", "client"):
 async def connect(launch: Launch, on_change: Callable[[], None]) -> "Connection":
     """The handshake comes first, since older servers may hang or exit on the probe that has replaced it."""
     entry = launch.entry
+    # Each way says whether it uses SSE, and the SDK's mode: "legacy" shakes hands, and "auto" probes.
     ways = [(entry.type == "sse", "legacy"), (entry.type == "sse", "auto")]
     if entry.type is None and not entry.is_local:
         ways.append((True, "legacy"))

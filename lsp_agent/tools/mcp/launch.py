@@ -13,7 +13,9 @@ from lsp_agent.system.paths import canonical, state_folder
 from lsp_agent.system.processes import Processes
 from lsp_agent.tools.mcp.failures import ServerError
 
-_SECRET_NAME = re.compile("auth|key|token|secret|password|cookie", re.IGNORECASE)
+_SECRET_NAME = re.compile("auth(?!or(?!i[sz]))|key|token|secret|password|cookie", re.IGNORECASE)
+# These say where a secret is or what it is for. Blanking their values would spoil every file that holds them.
+_ABOUT_A_SECRET = re.compile(".*[_-](file|path|dir|url|uri|host|endpoint|type|method|name)", re.IGNORECASE)
 
 
 class Launch(NamedTuple):
@@ -59,7 +61,8 @@ async def prepare(server: Declared, root: Path, processes: Processes) -> Launch:
 
 
 def _guarded(name: str, value: str) -> str:
-    """A setting such as KEY_FILE names a secret, and is none."""
-    if _SECRET_NAME.search(name) and value.strip() and not Path(value).is_absolute():
+    """Of `Bearer TOKEN`, the token is kept out of text."""
+    is_secret = _SECRET_NAME.search(name) and not _ABOUT_A_SECRET.fullmatch(name)
+    if is_secret and value.strip() and not Path(value).is_absolute():
         keep_secret(value.split()[-1])
     return value
