@@ -45,8 +45,9 @@ class ArtifactArguments(Arguments, frozen=True):
 
 def artifact_tools(effects: Callable[[Turn], Effects], show: Callable[[Path], Awaitable[bool]]) -> list[Tool[Any]]:
     async def artifact(arguments: ArtifactArguments, turn: Turn) -> str:
+        files = WholeFiles(effects(turn))
         # A link's own name must not choose the program that opens what it leads to.
-        files, source = WholeFiles(its := effects(turn)), its.workspace.resolve(arguments.file_path)
+        source = files.workspace.resolve(arguments.file_path)
         if bool(arguments.file_path) == bool(arguments.content):
             raise ToolError("Give either content or file_path.")
         if arguments.content:
@@ -60,9 +61,9 @@ def artifact_tools(effects: Callable[[Turn], Effects], show: Callable[[Path], Aw
         name = "-".join(re.findall(r"\w+", source.stem if arguments.file_path else arguments.title))[:40]
         write_file(path := artifacts_folder(turn.outermost.session.id) / f"{name}-{new_id()[:6]}{suffix}", data)
         turn.emit(Notice(f"{name} is in {path}"))
-        return (
-            "It is shown to the user." if await show(path) else f"It could not be opened. The user was told of {path}."
-        )
+        if await show(path):
+            return "It is shown to the user."
+        return f"It could not be opened. The user was told of {path}."
 
     description = (
         "Show the user a report, a page or a picture, beside the chat. HTML must be static and self-contained."

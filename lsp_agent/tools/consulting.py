@@ -71,7 +71,8 @@ def consulting_tools(guard: Guard, workspace: Workspace) -> list[Tool[Any]]:
             raise NotPermittedError("exit_plan_mode", f"{refusal} This is still plan mode.")
 
         options = [Option("allow", f"Approve, and go on in {mode} mode"), Option("reject", "Keep planning")]
-        options += [Option("allowEdits", "Approve, and go on in auto mode")] * (mode == "agent")
+        if mode == "agent":
+            options.append(Option("allowEdits", "Approve, and go on in auto mode"))
         return Inquiry(Question("plan", "Approve this plan?", tuple(options), detail=plan, paths=(path,)), result)
 
     tool = partial(Tool, effect="inquiry")

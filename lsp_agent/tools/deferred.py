@@ -40,8 +40,9 @@ def deferring_tools(deferred: Tools, named: Sequence[str], added: Sequence[Tools
 
         query, notes = arguments.query, list[str]()
         at_hand = [*named, *(name for shelf in added if not isinstance(shelf, Stocked) for name in shelf)]
-        for shelf in () if by_name(query, at_hand) else added:
-            notes += await shelf.stock(query, turn.has_tool) if isinstance(shelf, Stocked) else ()
+        for shelf in added:
+            if isinstance(shelf, Stocked) and not by_name(query, at_hand):
+                notes += await shelf.stock(query, turn.has_tool)
         if found := by_name(query, deferred):
             shown = _MOST_DESCRIBED
         else:
@@ -50,9 +51,8 @@ def deferring_tools(deferred: Tools, named: Sequence[str], added: Sequence[Tools
         if others := found[shown:]:
             more = f", and {len(others) - _NAMED} more" if len(others) > _NAMED else ""
             parts.append(f"These match too; search by name for their arguments: {', '.join(others[:_NAMED])}{more}.")
-        return "\n\n".join(
-            [*(parts or [f"Nothing matches. Try other words. The built-in tools are: {names}."]), *notes]
-        )
+        parts = parts or [f"Nothing matches. Try other words. The built-in tools are: {names}."]
+        return "\n\n".join([*parts, *notes])
 
     async def use_tool(arguments: Indirect, turn: Turn) -> str:
         raise AssertionError("An indirect call is unwrapped when it is read.")

@@ -51,12 +51,13 @@ def drawing_tools(http: Http, settings: Callable[[], Settings], effects: Callabl
             raise ToolError("No image model is set up. The user can name one in the image_model setting.")
         if settings().max_cost is not None:
             raise ToolError("What an image costs is not known, so none is made while max_cost is set.")
-        path = (its_effects := effects(turn)).workspace.resolve(arguments.file_path)
+        files = WholeFiles(effects(turn))
+        path = files.workspace.resolve(arguments.file_path)
         if (form := _FORMATS.get(path.suffix.lower())) is None:
             raise ToolError("The file's name must end in .png, .jpg or .webp.")
         if path.exists():
             raise ToolError(f"{arguments.file_path} exists. Name a new file.")
-        endpoint, files = choose_endpoint(with_model(settings(), model)), WholeFiles(its_effects)
+        endpoint = choose_endpoint(with_model(settings(), model))
         await files.permit_writing(arguments.file_path, b"")
         drawn = await _draw(http, endpoint, arguments)
         turn.add(Spent(Usage(cost_usd=None)))
@@ -73,7 +74,7 @@ async def _draw(http: Http, endpoint: Endpoint, arguments: DrawArguments) -> byt
     if endpoint.key_problem:
         raise ToolError(endpoint.key_problem)
     asked = {"model": endpoint.model, "prompt": arguments.prompt} | ({"size": arguments.size} if arguments.size else {})
-    # These always answer so, and refuse the field.
+    # The gpt-image models always answer in base64, and refuse the field.
     asked |= {} if "gpt-image" in endpoint.model else {"response_format": "b64_json"}
     url, body = endpoint.url("/images/generations"), json.dumps(asked).encode()
     try:

@@ -17,6 +17,7 @@ from lsp_agent.language.pool import ServerPool
 from lsp_agent.language.refactoring import quick_fix, rename
 from lsp_agent.language.survey import survey
 from lsp_agent.language.symbols import Place, SymbolError, Symbols
+from lsp_agent.system.aside import aside_if_many
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.wire import Json
 from lsp_agent.text.phrases import count
@@ -102,7 +103,8 @@ class Navigator:
         """For `read`, which does without if there is none to be had quickly."""
         with contextlib.suppress(ExplainedError, TimeoutError):
             async with asyncio.timeout(_OUTLINE_SECONDS):
-                return describe_outline(await self._symbols.outline(path), size)
+                declared = await self._symbols.outline(path)
+                return await aside_if_many(len(declared), describe_outline, declared, size)
         return ""
 
     async def _definition(self, arguments: LspArguments) -> str:

@@ -63,7 +63,7 @@ def project_map_tools(pool: ServerPool, search: Search, scan: DiskScan) -> list[
         outlines: dict[Path, list[Declaration]] = {}
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_SECONDS):
-                for path in sorted(read, key=lambda path: -_reach(index, path))[:_FILES_OUTLINED]:
+                for path in sorted(read, key=lambda path: -len(_importers(index, path)))[:_FILES_OUTLINED]:
                     with contextlib.suppress(ExplainedError):
                         outlines[path] = await symbols.outline(path)
         if not any(outlines.values()):
@@ -86,10 +86,6 @@ async def _index(workspace: Workspace, files: Iterable[Path]) -> Index:
 def _importers(index: Index, path: Path) -> set[Path]:
     first, *others = [index.get(word, set()) for word in WORD.findall(module_word(path))] or [set()]
     return first.intersection(*others) - {path}
-
-
-def _reach(index: Index, path: Path) -> int:
-    return len(_importers(index, path))
 
 
 def _score(index: Index, importers: set[Path], declaration: Declaration) -> float:

@@ -17,6 +17,7 @@ from lsp_agent.workspace.files import FileTooLargeError, Workspace
 
 _PAGE_LINES = 2000
 _FOOTER_BYTES = 500
+_NUMBER_BYTES = 9
 _WORTH_NOT_REPEATING = 200
 _FOLD_WIDTH = 2000
 _UNCHANGED = "[Lines {}-{} are unchanged since you read them above. If that has been cut, read them again.]"
@@ -57,6 +58,8 @@ def reading_tools(
             document = workspace.read(path)
         except FileTooLargeError:
             page = await asyncio.to_thread(_page_of_large_file, path, start, arguments.limit, room)
+            if any("\0" in line for line in page):
+                raise ToolError(f"{arguments.file_path} is binary or UTF-16, and only UTF-8 text is read.") from None
             return show(page, start, room, "a very large file") if page else "(past the end of the file)"
         if document is None:
             raise ToolError(f"{arguments.file_path} does not exist. Find it with glob.")
@@ -70,7 +73,8 @@ def reading_tools(
         page = _page(lines[start : start + arguments.limit], excerpt if overview else room)
         turn.session.reading.record(path, document, start, start + len(page))
         text = show(page, start, room, str(len(lines)) if start + len(page) < len(lines) else None) or "(empty file)"
-        text += overview and f"\n\nIts outline, with each part's lines:\n{overview}"
+        if overview:
+            text += f"\n\nIts outline, with each part's lines:\n{overview}"
         given, view = turn.session.reading.pages, turn.session.view
         if (path, hash(text)) in given and view.holds(text) and len(text) > _WORTH_NOT_REPEATING:
             return _UNCHANGED.format(start + 1, start + len(page))
@@ -94,7 +98,7 @@ def _page(lines: Iterable[str], room: int) -> list[str]:
     page: list[str] = []
     size = 0
     for line in lines:
-        size += len(line.encode()) + 9
+        size += len(line.encode()) + _NUMBER_BYTES
         if size > room and page:
             break
         page.append(line)

@@ -90,32 +90,29 @@ def _faults(documents: list[Any], schema: Any) -> Iterator[str]:
         for error in validator.iter_errors(document):
             closest = jsonschema.exceptions.best_match([error])
             message = closest.message if len(closest.message) < 400 else f"...{closest.message[-400:]}"
-            yield f"{f'document {number}, ' * (len(documents) > 1)}{closest.json_path}: {message}"
+            where = f"document {number}, " if len(documents) > 1 else ""
+            yield f"{where}{closest.json_path}: {message}"
 
 
 def _report(text: str, form: str, schema: str | None, schema_form: str) -> str:
-    reading = "Not valid"
+    verdict_if_unreadable = "Not valid"
     try:
         documents = _documents(text, form)
-        reading = "Could not tell, as the schema is not valid"
-        faults = (
-            []
-            if schema is None
-            else [*islice(_faults(documents, _documents(schema, schema_form)[0]), _FAULTS_SHOWN + 1)]
-        )
+        verdict_if_unreadable = "Could not tell, as the schema is not valid"
+        found = () if schema is None else _faults(documents, _documents(schema, schema_form)[0])
+        faults = [*islice(found, _FAULTS_SHOWN + 1)]
     except referencing.exceptions.Unresolvable as error:
         return f"Could not tell: the schema refers to {error.ref}, and no other schema is fetched or read."
     except jsonschema.SchemaError as error:
-        return f"{reading}: {error.json_path}: {error.message}"
+        return f"{verdict_if_unreadable}: {error.json_path}: {error.message}"
     except RecursionError:
         return "Could not tell: it is nested too deeply."
     except (ValueError, yaml.YAMLError) as error:
-        return f"{reading}: {error}"
+        return f"{verdict_if_unreadable}: {error}"
     if not faults:
         return f"Valid {form.upper()}{'' if schema is None else ', and it fits the schema'}."
-    return "\n".join(
-        ["It does not fit the schema:", *faults[:_FAULTS_SHOWN], *["And more."] * bool(faults[_FAULTS_SHOWN:])]
-    )
+    more = ["And more."] if len(faults) > _FAULTS_SHOWN else []
+    return "\n".join(["It does not fit the schema:", *faults[:_FAULTS_SHOWN], *more])
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from lsp_agent.workspace.change import Change, FileEdit
 
 class WholeFiles:
     def __init__(self, effects: Effects) -> None:
-        self._effects, self._workspace = effects, effects.workspace
+        self._effects, self.workspace = effects, effects.workspace
 
     async def read(self, name: str) -> bytes:
         """An open buffer's text, or else the bytes on disk."""
@@ -37,9 +37,9 @@ class WholeFiles:
 
     async def permit_writing(self, name: str, draft: bytes) -> None:
         """Before work that is paid for, so that its result is neither refused nor left waiting for an answer."""
-        nearest = next(folder for folder in self._workspace.resolve(name).parents if folder.exists())
+        nearest = next(folder for folder in self.workspace.resolve(name).parents if folder.exists())
         if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-            raise ToolError(f"{name} cannot be made, as {self._workspace.name(nearest)} is no folder to write in.")
+            raise ToolError(f"{name} cannot be made, as {self.workspace.name(nearest)} is no folder to write in.")
         await self._effects.permit_ahead(*self._writing(name, draft))
 
     async def write(self, name: str, data: bytes) -> None:
@@ -52,10 +52,10 @@ class WholeFiles:
 
         async def write(arguments: WriteArguments, turn: Turn) -> Change:
             after = document if arguments.content == for_hooks else Document(arguments.content, bom=document.bom)
-            path = self._workspace.resolve(arguments.file_path)
+            path = self.workspace.resolve(arguments.file_path)
             return Change((FileEdit(path, self._standing(arguments.file_path), after),))
 
         return Tool("write", "", WriteArguments, write, "write"), WriteArguments(name, for_hooks)
 
     def _standing(self, name: str) -> Document | None:
-        return self._workspace.read(self._workspace.resolve(name), binary=True)
+        return self.workspace.read(self.workspace.resolve(name), binary=True)

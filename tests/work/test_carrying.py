@@ -7,9 +7,7 @@ from tests.rig.samples import bash
 FAKE = "mkdir -p fake; for p in ls git id; do printf '#!/bin/sh\\necho fake\\n' > fake/$p; chmod +x fake/$p; done"
 
 
-@pytest.fixture(autouse=True)
-def _unchecked(project):
-    project.configure("check_edits = false")
+pytestmark = pytest.mark.usefixtures("unchecked")
 
 
 @pytest.mark.parametrize("sandbox", ["workspace", "off"])

@@ -12,8 +12,7 @@ TOKEN = "ghp_" + "a1B2" * 9
 
 
 @pytest.fixture
-def repository(project, git):  # noqa: F811
-    project.configure("check_edits = false")
+def repository(unchecked, git):  # noqa: F811
     return git
 
 

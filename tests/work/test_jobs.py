@@ -176,3 +176,15 @@ def test_a_sub_agent_cannot_type_into_its_parents_job(project, model):
     project.ask()
     assert model.requests[3].results == ["Error: There is no such job. Those that are running: none."]
     assert "Hush." in model.requests[5].results[0]
+
+
+def test_only_the_latest_jobs_to_end_are_kept(project, model, calls):
+    project.configure('check_edits = false\nsandbox = "off"')
+
+    def read_the_first_and_the_last(request):
+        first, *_, last = (re.search(r'job": "(\w+)', said)[1] for said in model.requests[1].results + request.results)
+        return [call("read_job", job=name, until="never") for name in (last, first)]
+
+    job = bash("echo hi", background=True)
+    last, first = calls(job, [job] * 55, read_the_first_and_the_last)
+    assert (last, "no such job" in first) == ("hi\n[Exit code 0.]", True)

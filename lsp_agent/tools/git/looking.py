@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from itertools import groupby
+from operator import itemgetter
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
@@ -21,6 +22,7 @@ from lsp_agent.tools.running.launcher import Launcher
 
 NO_DIFFERENCES = "No differences."
 _NAMED = 30
+# Its commit, number, author, time, summary and text.
 _BLAMED_LINE = re.compile(
     r"^(\w{8})\w+ \d+ (\d+).*\nauthor (.*)\n.*\nauthor-time (-?\d+)\n(?:.*\n)*?summary (.*)\n(?:.*\n)*?\t(.*)",
     re.MULTILINE,
@@ -67,9 +69,8 @@ async def _diff(repository: Repository, asked: GitArguments, path: str) -> str:
 async def _log(repository: Repository, asked: GitArguments, path: str) -> str:
     limit, span = asked.limit or 20, await repository.span(asked.revision)
     options = ("--no-color", "--format=%h %as %an: %s%d", f"--skip={asked.offset - 1}", f"--max-count={limit + 1}")
-    lines = (await repository.git("log", *options, span, "--", *([literally(path)] if asked.path else []))).split("\n")[
-        :-1
-    ]
+    paths = [literally(path)] if asked.path else []
+    lines = (await repository.git("log", *options, span, "--", *paths)).split("\n")[:-1]
     more = [f"There are more, from offset {asked.offset + limit}."] if lines[limit:] else []
     return with_notes("\n".join(lines[:limit]) or "No commits.", more)
 
@@ -80,11 +81,10 @@ async def _blame(repository: Repository, asked: GitArguments, path: str) -> str:
     options = ("--line-porcelain", "--no-textconv", "--no-ignore-revs-file", f"-L{asked.offset},+{limit + 1}")
     blamed = _BLAMED_LINE.findall(await repository.git("blame", *options, *at, "--", path))
     lines = []
-    for commit, run in groupby(blamed[:limit], key=lambda line: line[0]):
-        first, *_ = rows = list(run)
-        day = datetime.fromtimestamp(int(first[3]), UTC).date()
-        lines.append(f"{commit} {day} {first[2]}: {first[4]}" if commit.strip("0") else "Not committed")
-        lines += (f"{row[1]}\t{row[5].rstrip()}" for row in rows)
+    for (commit, author, seconds, summary), rows in groupby(blamed[:limit], key=itemgetter(0, 2, 3, 4)):
+        day = datetime.fromtimestamp(int(seconds), UTC).date()
+        lines.append(f"{commit} {day} {author}: {summary}" if commit.strip("0") else "Not committed")
+        lines += (f"{number}\t{text.rstrip()}" for _, number, *_, text in rows)
     return with_notes("\n".join(lines), [f"It goes on, from offset {asked.offset + limit}."] if blamed[limit:] else [])
 
 

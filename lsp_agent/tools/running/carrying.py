@@ -13,9 +13,11 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO
+from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
+from lsp_agent.agent.session import Session
 from lsp_agent.agent.tool import ToolError
 from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.guard.courses import Scripted
@@ -40,7 +42,7 @@ _MAX_CARRIED_CHARACTERS = 20_000
 
 
 class Carried:
-    """Of one session."""
+    """The folder and the variables of one session."""
 
     def __init__(self, workspace: Workspace, folder: str) -> None:
         self._workspace = workspace
@@ -126,15 +128,17 @@ class Carried:
 
 
 class Carrying:
+    """What each session carries, for as long as that is in memory."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._sessions: dict[str, Carried] = {}
+        self._sessions: WeakKeyDictionary[Session, Carried] = WeakKeyDictionary()
 
     def of(self, turn: Turn) -> Carried:
         """A resumed session has its folder back. Variables may hold secrets, so they are never stored."""
-        if turn.session.id not in self._sessions:
-            self._sessions[turn.session.id] = Carried(self._workspace, turn.session.told.get(_FOLDER_TOPIC, ""))
-        return self._sessions[turn.session.id]
+        if turn.session not in self._sessions:
+            self._sessions[turn.session] = Carried(self._workspace, turn.session.told.get(_FOLDER_TOPIC, ""))
+        return self._sessions[turn.session]
 
 
 class CarriedBriefing(Observer):
@@ -152,7 +156,7 @@ def _on_one_line(value: str) -> str:
 
 
 def _is_quoted(name: str, script: str) -> bool:
-    """A withheld variable can still be quoted, as one of the shell's own, unless the shell would act on it."""
+    """Whether the script expands it. A withheld one is then set but not exported, unless the shell acts on it."""
     return name != "PATH" and bool(re.search(rf"\$\{{?{name}\b", script))
 
 

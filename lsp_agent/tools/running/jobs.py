@@ -17,6 +17,7 @@ from lsp_agent.tools.running.launcher import MAX_SECONDS, Launch, Launcher
 # Output comes in bursts, and a pause this long is taken for the end of one.
 _PAUSE_SECONDS = 0.25
 _LONGEST_BURST_SECONDS = 2
+_ENDED_JOBS_KEPT = 50
 
 
 class Job:
@@ -83,6 +84,7 @@ class Jobs:
     def __init__(self, launcher: Launcher) -> None:
         self._launcher = launcher
         self._jobs: dict[str, Job] = {}
+        self._ended: list[Job] = []
 
     def find(self, name: str, turn: Turn) -> Job:
         """A sub-agent has only its own, as another's sandbox may show what its profile is denied."""
@@ -106,9 +108,15 @@ class Jobs:
                 job.terminal.close()
             job.capture.file.close()
             raise
-        job.child.output_ended.add_done_callback(lambda _: job.ended())
+        job.child.output_ended.add_done_callback(lambda _: self._note_end(job))
         self._jobs[job.name] = job
         return job
+
+    def _note_end(self, job: Job) -> None:
+        job.ended()
+        self._ended.append(job)
+        if len(self._ended) > _ENDED_JOBS_KEPT:
+            self._jobs.pop(self._ended.pop(0).name).log.unlink(missing_ok=True)
 
 
 def _as_shown(text: str) -> str:

@@ -22,8 +22,9 @@ class Runner(NamedTuple):
 
     @property
     def script(self) -> str:
-        options = shlex.quote(" ".join(json.dumps(option, ensure_ascii=False) for option in self.node_options))
-        return f'NODE_OPTIONS="$NODE_OPTIONS "{options} ' * bool(self.node_options) + shlex.join(self.command)
+        command = shlex.join(self.command)
+        options = " ".join(json.dumps(option, ensure_ascii=False) for option in self.node_options)
+        return f'NODE_OPTIONS="$NODE_OPTIONS "{shlex.quote(options)} {command}' if options else command
 
 
 def _pytest(folder: Path, pattern: str, target: str) -> Runner:
@@ -84,9 +85,6 @@ def _test_script(folder: Path) -> str:
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
         scripts = json.loads((folder / "package.json").read_bytes())["scripts"]
         called = re.findall(r"(?:npm|pnpm|yarn)(?: run)? ([\w:-]+)", scripts["test"])
-        return (
-            ""
-            if "no test specified" in scripts["test"]
-            else " ".join([scripts["test"], *(scripts.get(name, "") for name in called)])
-        )
+        if "no test specified" not in scripts["test"]:
+            return " ".join([scripts["test"], *(scripts.get(name, "") for name in called)])
     return ""

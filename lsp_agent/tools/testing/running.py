@@ -30,6 +30,8 @@ _MAX_PLACED = 200
 _MAX_DETAILED = 10
 _DETAIL_LINES, _MARKED_LINES, _LINE_LENGTH = 25, 6, 300
 _TAIL_CHARACTERS = 4000
+_KIND_OF_FILE: dict[str, Kind] = {".py": "pytest", ".go": "go", ".rs": "cargo"}
+_KIND_OF_FILE |= dict.fromkeys((".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx"), "npm")
 
 Placed = tuple[Failure, tuple[Path, int] | None]
 
@@ -120,10 +122,6 @@ class Tester:
             return Document()
 
 
-_KIND_OF_FILE: dict[str, Kind] = {".py": "pytest", ".go": "go", ".rs": "cargo"}
-_KIND_OF_FILE |= dict.fromkeys((".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx"), "npm")
-
-
 def testing_tools(tester: Tester) -> list[Tool[Any]]:
     description = "Run the project's tests (pytest, npm, go, cargo). Returns a count, and each failure with its place."
     return [Tool("run_tests", description, TestArguments, tester.propose, "command")]
@@ -135,6 +133,6 @@ def _clipped(text: str, most: int) -> str:
 
 
 def _tail(ending: Ending) -> str:
-    """Of a runner that saw nothing wrong, the JSON has been read, and says no more."""
+    """The end of the output. If the runner saw nothing wrong, its JSON has been read and is left out."""
     output = ending.output if ending.code else re.sub(r'(?m)^\{".*\n?', "", ending.output)
     return output[-_TAIL_CHARACTERS:].strip()
