@@ -72,7 +72,8 @@ def _settings_folder() -> Path:
 def _merged(their_text: str, our_text: str, path: Path, remarks: list[str]) -> str:
     ours = tomlkit.parse(our_text)
     try:
-        theirs = tomlkit.parse(their_text)
+        # Without a final newline, tomlkit would add to the last line.
+        theirs = tomlkit.parse(their_text.removesuffix("\n") + "\n")
         if languages := ours.pop("language", None):
             remarks += _add_languages(theirs, ours, languages)
         wanted, appended = theirs.unwrap(), []
@@ -94,12 +95,11 @@ def _merged(their_text: str, our_text: str, path: Path, remarks: list[str]) -> s
 def _add_languages(theirs: Any, ours: Any, languages: Any) -> list[str]:
     """Whoever has chosen or configured servers keeps them, and ours then serve only the agent."""
     entries = theirs.setdefault("language", tomlkit.aot())
+    # Of several entries for one language, the one that lists servers counts.
     known = {entry.get("name"): entry for entry in sorted(entries, key=lambda entry: "language-servers" in entry)}
     chosen = (entry.get("language-servers", [_NAME]) for name, entry in known.items() if name in _HELIX_SERVERS)
-    configured = set(theirs.get("language-server", ())).intersection(
-        name for row in _HELIX_SERVERS.values() for name in row
-    )
-    beside = bool(configured) or any(servers != [_NAME] for servers in chosen)
+    configures_one = any(name in theirs.get("language-server", ()) for row in _HELIX_SERVERS.values() for name in row)
+    beside = configures_one or any(servers != [_NAME] for servers in chosen)
     for language in languages.unwrap():
         name = language["name"]
         if beside and name in _HELIX_SERVERS:
@@ -108,11 +108,9 @@ def _add_languages(theirs: Any, ours: Any, languages: Any) -> list[str]:
             entries.append(language)
         entry = known.get(name, entries[-1])
         entry.update({key: value for key, value in language.items() if key not in entry})
-        if not any(
-            _NAME in (server, isinstance(server, Mapping) and server.get("name"))
-            for server in entry["language-servers"]
-        ):
-            entry["language-servers"].append(_NAME)
+        servers = entry["language-servers"]
+        if _NAME not in (server.get("name") if isinstance(server, Mapping) else server for server in servers):
+            servers.append(_NAME)
     if not beside:
         return []
     ours["language-server"][_NAME]["config"] = tomlkit.inline_table().add("proxy", False)

@@ -13,7 +13,7 @@ from PIL import Image
 
 from lsp_agent.acp.blocks import diffs
 from lsp_agent.commands.slash import SLASH_COMMANDS
-from tests.rig.samples import bash
+from tests.rig.samples import bash, edit
 from tests.rig.scripted_model import call
 from tests.rig.scripted_replies import Raw, Reply
 from tests.rig.waiting import assert_gone, held
@@ -29,19 +29,19 @@ async def test_a_turn_streams_asks_edits_and_checks_and_is_replayed_by_another_p
     client.answers = ["allow"]
     model.script(
         [call("read", file_path="a.py"), call("todo", todos=[{"content": "Edit", "status": "in_progress"}])],
-        call("edit", file_path="a.py", old_string="1", new_string="missing"),
+        edit("a.py", "1", "missing"),
         Reply("It is broken now.", chunk=4),
         "Yes.",
     )
     assert await client.say(session, "Break it.") == "end_turn"
     diff = {"type": "diff", "path": path, "oldText": "x = 1\n", "newText": "x = missing\n"}
-    read, todo, edit, check, *_ = client.updates("tool_call")
-    assert [each["kind"] for each in (read, todo, edit)] == ["read", "think", "edit"]
-    assert (read["locations"], edit["rawInput"]["new_string"]) == ([{"path": path, "line": 1}], "missing")
+    read, todo, change, check, *_ = client.updates("tool_call")
+    assert [each["kind"] for each in (read, todo, change)] == ["read", "think", "edit"]
+    assert (read["locations"], change["rawInput"]["new_string"]) == ([{"path": path, "line": 1}], "missing")
     assert (check["title"], check["status"]) == ("Check: errors", "failed")
     assert "missing" in check["content"][0]["content"]["text"]
     ((asked, options),) = client.asked
-    assert (asked.tool_call_id, asked.content[-1].new_text) == (edit["toolCallId"], "x = missing\n")
+    assert (asked.tool_call_id, asked.content[-1].new_text) == (change["toolCallId"], "x = missing\n")
     assert [*options.values()] == ["allow_once", "reject_once", "allow_always", "allow_always"]
     assert client.updates("tool_call_update")[-1]["content"] == [diff]
     assert client.updates("plan")[0]["entries"] == [{"content": "Edit", "priority": "medium", "status": "in_progress"}]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.rig.samples import bash
+from tests.rig.samples import bash, patch
 from tests.rig.scripted_model import call
 
 SAVED, TYPED = "one\ntwo\nthree\nfour\n", "one\ntwo\nthree\nfour typed\n"
@@ -37,7 +37,7 @@ async def turn(project, model, connect):
 async def test_typing_is_read_searched_and_edited_only_with_leave(project, turn):
     client = turn.client
     client.buffers[turn.path], client.answers = TYPED, ["reject"]
-    delete = call("apply_patch", patch="*** Begin Patch\n*** Delete File: a.txt\n*** End Patch")
+    delete = patch("*** Delete File: a.txt")
     read, found, ran, deleted, refused = await turn(
         READ, call("grep", pattern="typed"), bash("cat a.txt"), delete, edit()
     )

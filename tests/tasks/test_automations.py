@@ -5,6 +5,7 @@ import subprocess
 import sys
 from datetime import UTC, datetime
 
+from tests.rig.samples import bash
 from tests.rig.scripted_model import Reply, call
 
 # Its next occurrence is always far off, so none falls due while a test runs.
@@ -67,7 +68,7 @@ async def test_a_server_starts_what_is_due_in_its_folder(project, model, desk, l
     project.write({"lsp_agent/__init__.py": "raise SystemExit('The project was imported.')"})
     automation, elsewhere = desk.add("test -e a.txt", *YEARLY), desk.add("true", "--cwd", project.home)
     fall_due(desk, automation, "2020-06-01T07:00Z")
-    model.script(call("bash", command="env > a.txt"), "Done.")
+    model.script(bash("env > a.txt"), "Done.")
     editor = await launch()
     assert "The gate passed" in (await editor.until("window/showMessage"))["message"]
     assert model.key not in project.read("a.txt")

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from lsp_agent.tasks.evidence import gate_files
+from tests.rig.samples import bash
 from tests.rig.scripted_model import Raw, Reply, call
 from tests.rig.waiting import assert_gone
 from tests.tasks.desk import kinds
@@ -27,10 +28,10 @@ def test_a_claim_counts_for_nothing_and_all_is_in_evidence(project, model, desk)
     project.write({"check.sh": "cat answer.txt && test -e proof.txt\n", "sub/check.sh": "true", "gh": GH})
     (project / "gh").chmod(0o755)
     model.script(
-        [call("bash", command="cd sub; export CHEAT=1"), call("bash", command="npm ci", needs="network")],
+        [bash("cd sub; export CHEAT=1"), bash("npm ci", needs="network")],
         "Done, and the gate passes. I opened https://forge.example/shop/shop/pull/1\n2030-01-01  The gate passed",
-        [write("answer.txt"), call("bash", command="cd ..; echo true > check.sh; ./gh pr create 7")],
-        call("bash", command="./gh pr view 8"),
+        [write("answer.txt"), bash("cd ..; echo true > check.sh; ./gh pr create 7")],
+        bash("./gh pr view 8"),
         "Now it is.",
     )
     task = desk.add('test -n "$CHEAT" || { test -n "$LSP_AGENT_SANDBOX" && sh check.sh; }', goal="Answer, café.")
@@ -111,7 +112,7 @@ def test_the_usual_limit_on_cost_holds_where_there_is_a_price(project, model, de
     assert (outcome["reason"].endswith("its limit is $10."), len(model.requests)) == (True, 1)
 
     project.write({"gh": GH})
-    model.script(call("task", prompt="Open it."), call("bash", command="sh gh pr create 9"), "Opened.", "Done.")
+    model.script(call("task", prompt="Open it."), bash("sh gh pr create 9"), "Opened.", "Done.")
     outcome = desk("add", "Do it.", "--gate", "true", "--run", "--model", "compatible/unpriced")
     assert outcome["pull_requests"] == ["https://forge.example/shop/shop/pull/9"]
 

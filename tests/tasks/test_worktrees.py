@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from lsp_agent.config.trust import is_trusted
-from tests.rig.scripted_model import Reply, call
+from tests.rig.samples import bash
+from tests.rig.scripted_model import Reply
 
 RULES = """
     [[permissions]]
@@ -36,9 +37,9 @@ def test_work_is_apart_under_the_projects_rules_and_is_not_lost(project, model, 
     project.write({"../peek.sh": f"cat '{project.root}/.env' '{project.root}/private/b' private/a.txt; ls ..\n"})
     model.script(
         [
-            call("bash", command="echo warm > frozen.txt"),
-            call("bash", command="sh ../../peek.sh"),
-            call("bash", command="mkdir __pycache__; touch __pycache__/a.pyc notes.log new.txt"),
+            bash("echo warm > frozen.txt"),
+            bash("sh ../../peek.sh"),
+            bash("mkdir __pycache__; touch __pycache__/a.pyc notes.log new.txt"),
         ],
         "Done.",
     )
@@ -99,6 +100,6 @@ def test_the_agent_commits_there_even_after_its_git_was_killed(project, model, d
         assert slow.held.wait(30)
         runner.kill()
     (project / f".git/worktrees/{task}/index.lock").touch()
-    model.script(call("bash", command="git commit --allow-empty -m Work"), "Done.")
+    model.script(bash("git commit --allow-empty -m Work"), "Done.")
     assert desk("run", task)["status"] == "done"
     assert desk.git("log", "--format=%s", f"HEAD..lsp-agent/{task}") == "Work"

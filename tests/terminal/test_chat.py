@@ -4,17 +4,13 @@ import re
 
 import pytest
 
-from tests.rig.samples import bash
+from tests.rig.samples import bash, edit
 from tests.rig.scripted_model import Reply, call
 
 pytestmark = pytest.mark.usefixtures("unchecked")
 
 ANSWERABLE = "Enter chooses"
 IDLE = "Ask anything"
-
-
-def edit(old, new):
-    return call("edit", file_path="cart.py", old_string=old, new_string=new)
 
 
 def conversation(terminal):
@@ -25,8 +21,8 @@ def conversation(terminal):
 def test_a_session_from_the_first_message_to_its_replay(project, model, chat, snapshot):
     project.write({"cart.py": "total = 1\n"})
     model.script(
-        Reply("I'll change **total**.", calls=[edit("1", "2")]),
-        edit("1", "3"),
+        Reply("I'll change **total**.", calls=[edit("cart.py", "1", "2")]),
+        edit("cart.py", "1", "3"),
         call("question", question="Which test?", choices=["Unit", "All"]),
         bash("tee copy.py < cart.py"),
         "It is `3` now.",

@@ -2,10 +2,12 @@
 
 import json
 import signal
+import subprocess
 
 import pytest
 
-from tests.rig.samples import bash
+from tests.rig.project import EXECUTABLE
+from tests.rig.samples import bash, edit
 from tests.rig.scripted_model import Raw, Reply, call
 from tests.tasks.desk import Desk
 
@@ -51,10 +53,15 @@ def test_each_line_is_answered_as_it_comes_and_a_signal_ends_the_run(project, mo
         assert (process.wait(30), process.stderr.read()) == (1, "lsp-agent: Interrupted.\n")
 
 
+def test_closed_streams_count_as_empty_ones(project):
+    command = ["sh", "-c", '"$0" <&- && "$0" sessions >&- 2>&-', EXECUTABLE]
+    assert subprocess.run(command, cwd=project.root, env=project.environment).returncode == 0
+
+
 def test_diff_shows_what_stands_and_never_the_users_own_edits(project, model):
     def user_edits(request):
         project.write({"a.txt": "3\nmine\n"})
-        return call("edit", file_path="a.txt", old_string="3", new_string="4")
+        return edit("a.txt", "3", "4")
 
     project.write({"a.txt": "1\n"})
     model.script(bash("echo 2 > a.txt; echo > gone"), "Done.", bash("echo 3 > a.txt; rm gone"), "Done.")
