@@ -4,6 +4,7 @@ import asyncio
 import gc
 import io
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
@@ -17,9 +18,7 @@ USAGE_ERROR = 2
 def main(arguments: Sequence[str] | None = None) -> int:
     # We make many short-lived containers and few cycles, so the default of 700 only adds pauses.
     gc.set_threshold(20_000)
-    for stream in (sys.stdin, sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8-sig" if stream is sys.stdin else "utf-8", errors="replace")
+    _prepare_streams()
     parser = build_parser()
     options = parser.parse_args(arguments)
     if options.prompt is not None and options.command:
@@ -36,3 +35,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return USAGE_ERROR
     except KeyboardInterrupt:
         return 130
+
+
+def _prepare_streams() -> None:
+    for name, mode, encoding in (("stdin", "r", "utf-8-sig"), ("stdout", "w", "utf-8"), ("stderr", "w", "utf-8")):
+        if (stream := getattr(sys, name)) is None:  # It was closed, as by `2>&-`.
+            setattr(sys, name, open(os.devnull, mode, encoding=encoding, errors="replace"))  # noqa: SIM115
+        elif isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=encoding, errors="replace")

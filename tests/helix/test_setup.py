@@ -67,7 +67,7 @@ def test_dotted_keys_and_inline_tables_keep_their_meaning(project, settings, hel
 @pytest.mark.parametrize(
     ("text", "servers"),
     [
-        ('[[language]]\nname = "rust"\nlanguage-servers = [{ name = "ra" }]\n', [{"name": "ra"}, "lsp-agent"]),
+        ('[[language]]\nname = "rust"\nlanguage-servers = [{ name = "ra" }]', [{"name": "ra"}, "lsp-agent"]),
         ("language-server = { clangd = { args = [] } }\n", ["rust-analyzer", "lsp-agent"]),
         ('language = [{ name = "rust", language-servers = ["ra"] }]\n', ["ra", "lsp-agent"]),
         ('[language-server.rust-analyzer.config]\ncheck.command = "clippy"\n', ["rust-analyzer", "lsp-agent"]),
