@@ -1,7 +1,6 @@
 """`/review`, and the model that answers requests for approval."""
 
 import json
-import subprocess
 
 import pytest
 
@@ -11,15 +10,10 @@ SOURCE = "def half(n):\n    return n / 2\n"
 
 
 @pytest.fixture
-def git(project):
-    def run(*words):
-        identity = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
-        subprocess.run(["git", *identity, *words], cwd=project.root, env=project.environment, check=True)
-
+def git(project, git):
     project.write({"a.txt": SOURCE})
-    for words in (("init", "-qb", "main"), ("add", "."), ("commit", "-qm", "Start")):
-        run(*words)
-    return run
+    git("commit", "-qam", "Start")
+    return git
 
 
 async def test_findings_become_diagnostics_with_a_fix(project, model, launch, git):

@@ -6,14 +6,9 @@ import re
 import pytest
 
 from tests.rig.scripted_model import call
-from tests.sandbox.conftest import git  # noqa: F401
 
 TOKEN = "ghp_" + "a1B2" * 9
-
-
-@pytest.fixture
-def repository(unchecked, git):  # noqa: F811
-    return git
+pytestmark = pytest.mark.usefixtures("unchecked")
 
 
 def look(operation, **arguments):
@@ -24,10 +19,10 @@ def message(text):
     return json.dumps({"message": text})
 
 
-def test_each_operation_in_plan_mode(project, repository, calls):
+def test_each_operation_in_plan_mode(project, git, calls):
     project.write({"a.txt": "one\ntwo\n", "é [1].txt": "new\n"})
-    repository("add", "-A")
-    repository("commit", "-qm", "Second\n\nWhy.")
+    git("add", "-A")
+    git("commit", "-qm", "Second\n\nWhy.")
     project.write({"a.txt": "one\ntwo\nthree\n", "loose": "x\n"})
     results = calls(
         [
@@ -62,20 +57,20 @@ def test_each_operation_in_plan_mode(project, repository, calls):
 
 
 @pytest.mark.parametrize("sandbox", ["workspace", "off"])
-def test_no_withheld_text_appears_and_the_repository_runs_nothing(project, repository, calls, sandbox):
+def test_no_withheld_text_appears_and_the_repository_runs_nothing(project, git, calls, sandbox):
     rules = (
         '[{tool = "read", pattern = "private", action = "deny"}, {tool = "git", pattern = "log *", action = "deny"}]'
     )
     project.configure(f'check_edits = false\nsandbox = "{sandbox}"\npermissions = {rules}')
     project.write({".env": "hush1\n", "old.pem": "hush2\n" * 9, "private/p": "hush3\n", "b": "b\n"})
-    repository("add", "-A")
-    repository("commit", "-qm", "Second")
-    repository("mv", "old.pem", "moved")
+    git("add", "-A")
+    git("commit", "-qm", "Second")
+    git("mv", "old.pem", "moved")
     project.write({".env": "hush4\n", "private/p": "hush5\n", "b": "B\n", ".gitattributes": "* filter=a=b diff=x\n"})
-    blob = repository("rev-parse", "HEAD:.env")
+    blob = git("rev-parse", "HEAD:.env")
     for name in ("core.fsmonitor", "diff.external", "diff.x.textconv", "filter.a=b.clean", "core.pager"):
-        repository("config", name, f"touch {project.home}/ran; echo")
-    repository("config", "blame.ignoreRevsFile", ".env")
+        git("config", name, f"touch {project.home}/ran; echo")
+    git("config", "blame.ignoreRevsFile", ".env")
 
     shown = [look("status"), look("diff"), look("show"), look("diff", staged=True), look("blame", path="b")]
     refused = [
@@ -92,10 +87,10 @@ def test_no_withheld_text_appears_and_the_repository_runs_nothing(project, repos
     assert not (project.home / "ran").exists()
 
 
-def test_commit_takes_all_but_secrets_and_says_so(project, model, repository):
+def test_commit_takes_all_but_secrets_and_says_so(project, model, git):
     project.write({"prod.env": "A=hush-first\n", "gone": "x\n"})
-    repository("add", "-A")
-    repository("commit", "-qm", "Second")
+    git("add", "-A")
+    git("commit", "-qm", "Second")
     project.write({"prod.env": "A=hush-second\n", "id_rsa": "hush\n", "a.txt": "two\n", "-n é*": "new\n"})
     (project / "gone").unlink()
     model.script(message("Say two; $(touch x)\n\nIt's better."))
@@ -104,13 +99,13 @@ def test_commit_takes_all_but_secrets_and_says_so(project, model, repository):
     asked = model.requests[-1].news
     assert all(part in asked for part in ("be brief", "Second\nFirst", "-one\n+two", "+new"))
     assert "hush" not in asked
-    assert repository("log", "-1", "--format=%B") == "Say two; $(touch x)\n\nIt's better.\n\nAssisted-by: lsp-agent"
-    assert repository("status", "--short") == " M prod.env\n?? id_rsa"
-    assert outcome["text"].startswith(f"Committed {repository('rev-parse', '--short', 'HEAD')} (HEAD -> main)\nSay two")
+    assert git("log", "-1", "--format=%B") == "Say two; $(touch x)\n\nIt's better.\n\nAssisted-by: lsp-agent"
+    assert git("status", "--short") == " M prod.env\n?? id_rsa"
+    assert outcome["text"].startswith(f"Committed {git('rev-parse', '--short', 'HEAD')} (HEAD -> main)\nSay two")
     assert re.search(r"(?s)-n é\* .*a\.txt .*gone .*3 files changed.*Left out.*: prod\.env", outcome["text"])
 
 
-async def test_commit_keeps_to_what_is_staged_and_refuses_surprises(project, model, repository, launch):
+async def test_commit_keeps_to_what_is_staged_and_refuses_surprises(project, model, git, launch):
     editor = await launch(options={"mode": "yolo", "commit_attribution": "By: {model}"})
 
     async def refusal():
@@ -119,25 +114,25 @@ async def test_commit_keeps_to_what_is_staged_and_refuses_surprises(project, mod
     assert await refusal() == "There is nothing to commit."
     project.write({"a.txt": "two\n", "b.py": f"token = '{TOKEN}'\n", "c.py": f"key = '{model.key}'\n"})
     assert (await refusal()).endswith("looks like a key or a token: b.py, c.py")
-    repository("add", "c.py")
+    git("add", "c.py")
     assert (await refusal()).endswith("looks like a key or a token: c.py")
     project.write({".env": "A=1\n"})
-    repository("add", ".env")
+    git("add", ".env")
     assert (await refusal()).endswith("Unstage them: .env")
-    repository("reset", "-q")
-    repository("add", "a.txt")
+    git("reset", "-q")
+    git("add", "a.txt")
     editor.open("a.txt")
     editor.type("a.txt", "two", "two, typed")
     assert (await refusal()).endswith("unsaved changes in the editor. Save them: a.txt")
     editor.close("a.txt")
 
     def meddle(request):
-        repository("rm", "-qf", "--cached", "a.txt")
+        git("rm", "-qf", "--cached", "a.txt")
         return message("Stale")
 
     model.script(meddle)
     assert "files changed meanwhile" in await refusal()
-    repository("add", "a.txt")
+    git("add", "a.txt")
     hook = project / ".git/hooks/pre-commit"
     hook.write_text(f"#!/bin/sh\ntouch {project.home}/ran 2>&-; echo Untidy; exit 1\n")
     hook.chmod(0o755)
@@ -146,23 +141,23 @@ async def test_commit_keeps_to_what_is_staged_and_refuses_surprises(project, mod
     assert not (project.home / "ran").exists()
     hook.unlink()
     assert (await editor.chat("/commit"))["status"] == "completed"
-    assert repository("show", "--name-only", "--format=%B") == "Say two\n\nBy: deepseek/deepseek-flash\n\n\na.txt"
+    assert git("show", "--name-only", "--format=%B") == "Say two\n\nBy: deepseek/deepseek-flash\n\n\na.txt"
 
 
-def test_commit_passes_the_guard_and_makes_a_first_commit(project, model, repository):
-    repository("update-ref", "-d", "HEAD")
+def test_commit_passes_the_guard_and_makes_a_first_commit(project, model, git):
+    git("update-ref", "-d", "HEAD")
     model.script(message("Begin"), message("Begin"))
     assert project.ask("--mode", "plan", prompt="/commit")["status"] == "failed"
     assert project.ask("--mode", "agent", prompt="/commit")["denied"]
-    assert repository("rev-list", "--all") == ""
+    assert git("rev-list", "--all") == ""
     assert project.ask("--mode", "agent", "--allow", "bash(git commit *)", prompt="/commit")["code"] == 0
-    assert repository("log", "--format=%s") == "Begin"
+    assert git("log", "--format=%s") == "Begin"
 
 
-def test_a_workspace_within_a_repository_keeps_to_itself(project, model, repository):
+def test_a_workspace_within_a_repository_keeps_to_itself(project, model, git):
     project.write({"sub/b": "b\r\n"})
-    repository("add", "-A")
-    repository("commit", "-qm", "Second")
+    git("add", "-A")
+    git("commit", "-qm", "Second")
     project.write({"a.txt": "outside\n", "sub/b": "B\r\n", "sub/.env": "hush\n"})
     model.script([look("diff"), look("show", revision="HEAD:b"), look("diff", path="../a.txt")], "Seen.", message("B"))
     project.ask("--cwd", "sub", "--mode", "yolo")
@@ -170,4 +165,4 @@ def test_a_workspace_within_a_repository_keeps_to_itself(project, model, reposit
     assert (diff.partition("\n")[0], "outside" in diff, file) == ("diff --git b b", False, "b")
     assert outside == "Error: ../a.txt is outside the workspace."
     assert project.ask("--cwd", "sub", prompt="/commit")["code"] == 0
-    assert repository("status", "--short") == " M a.txt\n?? sub/.env"
+    assert git("status", "--short") == " M a.txt\n?? sub/.env"

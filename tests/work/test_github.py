@@ -10,7 +10,6 @@ from tests.rig.loopback_http import LoopbackServer
 from tests.rig.project import real_program
 from tests.rig.samples import bash
 from tests.rig.scripted_model import call
-from tests.sandbox.conftest import git  # noqa: F401
 
 HOST, TOKEN = "github.localhost", "dummy-login-0123456789"
 URL = f"http://{HOST}/acme/shop"
@@ -50,7 +49,7 @@ ANSWERS = {
 
 
 @pytest.fixture
-def written(project, git):  # noqa: F811
+def written(project, git):
     """The input of each mutation."""
     mutations = []
 
