@@ -1,5 +1,6 @@
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,21 @@ def cold_start(project):
 def unchecked(project):
     """For tests that are not about the check, and need not wait for a language server."""
     project.configure("check_edits = false")
+
+
+@pytest.fixture
+def git(project):
+    """The user's git, outside the sandbox, in a repository with one commit."""
+
+    def run(*arguments, cwd=project.root):
+        return subprocess.check_output(["git", *arguments], cwd=cwd, env=project.environment, text=True).rstrip()
+
+    (project.home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
+    project.write({"a.txt": "one\n"})
+    run("init", "-qb", "main")
+    run("add", "-A")
+    run("commit", "-qm", "First")
+    return run
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lsp_agent.language.server import LanguageServer
+from lsp_agent.system.aside import aside_if_many
 from lsp_agent.system.wire import Json
 from lsp_agent.text.document import Document, Encoding, Position
 
@@ -31,9 +32,8 @@ async def outline(server: LanguageServer, path: Path) -> list[Declaration]:
     with server.mirror.holding([path]):
         document = server.workspace.read_or_empty(path)
         symbols = await server.call("textDocument/documentSymbol", {"textDocument": {"uri": path.as_uri()}})
-    return sorted(
-        _walk(symbols or (), (), 0, document, server.encoding), key=lambda found: (found.lines.start, found.depth)
-    )
+    declared = await aside_if_many(len(symbols or ()), list, _walk(symbols or (), (), 0, document, server.encoding))
+    return sorted(declared, key=lambda found: (found.lines.start, found.depth))
 
 
 def _walk(

@@ -20,6 +20,8 @@ Sink = Callable[[bytes], object]
 # pipe open for longer.
 _DRAIN_SECONDS = 0.05
 _LOGIN_SECONDS = 5
+# ripgrep writes once for each file, and waking for each write costs more than all that is done with the results.
+_MUCH_OUTPUT, _SMALL_PIECE, _GATHERING_SECONDS = 64 << 10, 8 << 10, 0.002
 _NO_WINDOW = 0x08000000 if sys.platform == "win32" else 0
 
 
@@ -32,6 +34,7 @@ class Child(asyncio.SubprocessProtocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
+        self._stdout = cast(asyncio.ReadTransport, self._transport.get_pipe_transport(1))
         self.pid = self._transport.get_pid()
         self._trees.add(self.pid)
 
@@ -40,11 +43,18 @@ class Child(asyncio.SubprocessProtocol):
 
     def process_exited(self) -> None:
         self._exited.set()
+        self._stdout.resume_reading()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._trees.finished(self.pid)
         self._transport.close()
         self.output_ended.set_result(None)
+
+    def let_output_gather(self) -> None:
+        """Leave it in the pipe for a moment, to be read in one piece."""
+        if not self._exited.is_set():
+            self._stdout.pause_reading()
+            asyncio.get_running_loop().call_later(_GATHERING_SECONDS, self._stdout.resume_reading)
 
     def write(self, data: bytes, *, last: bool = False) -> None:
         """Never blocks. What a dead child cannot take is dropped."""
@@ -194,6 +204,8 @@ class Processes:
             stdout.extend(data)
             if child and len(stdout) > limit:
                 child.kill()
+            elif child and len(stdout) > _MUCH_OUTPUT and len(data) < _SMALL_PIECE:
+                child.let_output_gather()
 
         child = await self.spawn(command, cwd, collect, stderr.extend, stdin=stdin is not None, variables=variables)
         try:

@@ -1,6 +1,5 @@
 import contextlib
 import http.server
-import subprocess
 import threading
 
 import pytest
@@ -52,21 +51,6 @@ def auto(project, model, system):
         assert outcome["code"] == (3 if outcome["denied"] else 0)
         return model.requests[-1].results
 
-    return run
-
-
-@pytest.fixture
-def git(project):
-    """The user's git, outside the sandbox, in a repository with one commit."""
-
-    def run(*arguments, cwd=project.root):
-        return subprocess.check_output(["git", *arguments], cwd=cwd, env=project.environment, text=True).rstrip()
-
-    (project.home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
-    project.write({"a.txt": "one\n"})
-    run("init", "-qb", "main")
-    run("add", "-A")
-    run("commit", "-qm", "First")
     return run
 
 
