@@ -56,11 +56,16 @@ class FrontEnd:
         return processes.cpu_seconds(self.process)
 
 
-class CommandLine(FrontEnd):
-    """A process for each command."""
+class Headless(FrontEnd):
+    """A process for each message or command."""
 
     _running: psutil.Popen | None = None
     _spent = 0.0
+    _spoken = False
+
+    def say(self, text: str, awaited: str) -> str:
+        continued, self._spoken = ["--continue"] * self._spoken, True
+        return self.run("-p", text, *continued)
 
     def run(self, *arguments: str) -> str:
         place = self.place
@@ -83,14 +88,6 @@ class CommandLine(FrontEnd):
         return self._spent + (processes.cpu_seconds(self._running) if self._running else 0)
 
 
-class Headless(CommandLine):
-    _spoken = False
-
-    def say(self, text: str, awaited: str) -> str:
-        continued, self._spoken = ["--continue"] * self._spoken, True
-        return self.run("-p", text, *continued)
-
-
 class Chat(FrontEnd):
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -100,6 +97,8 @@ class Chat(FrontEnd):
             yield
 
     def say(self, text: str, awaited: str) -> str:
+        if awaited in self._terminal.screen:
+            raise TrialFailed(f"{awaited!r} is on the screen before {text!r} is sent")
         self._terminal.paste(text)
         self._terminal.press("Enter")
         try:

@@ -2,18 +2,24 @@
 
 import os
 import shutil
+import sqlite3
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
-from eval.scale.store import fill_store
 from eval.speed.provision import commit_all, fetch_sources
 from eval.speed.workload import WORKLOADS
+from eval.suite.task import Files, write_files
+from lsp_agent.system.database import open_database
 
 HOVERED = Path("hovered.py")
 """Open in the editor throughout, and touched by no case."""
 HOVERED_TEXT = "answer = 42\n"
+
+Fill = Callable[[sqlite3.Connection, Path, int], None]
 
 
 @dataclass(frozen=True)
@@ -28,22 +34,24 @@ class Inputs:
             self._finish(root)
         return root
 
-    def written(self, name: str, files: Mapping[str, str]) -> Path:
+    def empty(self, size: int) -> Path:
+        return self.written("empty", {"README.md": "Nothing yet.\n"})
+
+    def written(self, name: str, files: Files) -> Path:
         root = self.folder / name
         if not self._reset(root):
-            for file, text in files.items():
-                (root / file).parent.mkdir(parents=True, exist_ok=True)
-                (root / file).write_text(text, encoding="utf-8")
+            write_files(root, files)
             commit_all(root, name)
             self._finish(root)
         return root
 
-    def store(self, root: Path, sessions: int) -> Path:
+    def stored(self, fill: Fill, root: Path, size: int) -> Path:
         """A state folder to copy."""
-        state = self.folder / f"store-{sessions}"
+        state = self.folder / f"{fill.__name__}-{size}"
         if not _mark(state).exists():
             shutil.rmtree(state, ignore_errors=True)
-            fill_store(state, root, sessions)
+            with mock.patch.dict(os.environ, LSP_AGENT_HOME=str(state)), closing(open_database()) as database:
+                fill(database, root, size)
             _mark(state).touch()
         return state
 
@@ -52,14 +60,18 @@ class Inputs:
         if not _mark(root).exists():
             shutil.rmtree(root, ignore_errors=True)
             return False
-        environment = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull}
-        for arguments in (["reset", "-q", "--hard"], ["clean", "-qfd", f"--exclude={HOVERED}"]):
-            subprocess.run(["git", *arguments], cwd=root, env=environment, check=True)
+        _git(root, "reset", "-q", "--hard", _git(root, "rev-list", "--max-parents=0", "HEAD"))
+        _git(root, "clean", "-qfd", f"--exclude={HOVERED}")
         return True
 
     def _finish(self, root: Path) -> None:
         (root / HOVERED).write_text(HOVERED_TEXT, encoding="utf-8")
         _mark(root).touch()
+
+
+def _git(root: Path, *arguments: str) -> str:
+    environment = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull}
+    return subprocess.check_output(["git", *arguments], cwd=root, env=environment, text=True).strip()
 
 
 def _mark(folder: Path) -> Path:
