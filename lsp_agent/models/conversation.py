@@ -4,7 +4,7 @@ import asyncio
 import random
 import re
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import partial
 
@@ -44,9 +44,9 @@ class Conversation:
         self._new_request = partial(request, endpoint, settings.effort, system, tools)
         self._new_stream = partial(stream, endpoint, tools)
         self._messages: list[Message] = []
-        self._request = self._new_request()
-        sampling = {"temperature": settings.temperature, "top_p": settings.top_p}
-        self._request.sample({name: value for name, value in sampling.items() if value is not None})
+        self._refused: dict[Omission, int] = {}
+        """With how many messages each is left out of. Later ones are tried, as one image may have been at fault."""
+        self._request = self._build()
         self._size = len(self._request.body())
 
     @property
@@ -72,7 +72,8 @@ class Conversation:
             # A token from a command or a cloud may have expired.
             afresh = outcome.kind == "key" and attempt == 1 and self._key_is_renewable
             if refused := [each for each in self._request.holds if re.search(_REFUSALS[each], said)]:
-                self._request = self._without(refused)
+                self._refused |= dict.fromkeys(refused, self.length)
+                self._request = self._build()
                 said, delay = f"{said} Going on without the {' and '.join(refused)}.", 0
             elif afresh:
                 delay = 0
@@ -106,14 +107,13 @@ class Conversation:
         key = self._endpoint.key
         return bool(key.command or (self._endpoint.row.cloud and not key))
 
-    def _without(self, refused: Collection[Omission]) -> Request:
-        """What is appended later is tried again, as it may have been one image or one signature that was wrong."""
+    def _build(self) -> Request:
         request = self._new_request()
-        request.sample({} if "sampling" in refused else self._request.sampling)
-        usual, request.omits = request.omits, {*request.omits, *refused}
-        for message in self._messages:
-            request.append(message)
-        request.omits = usual
+        if "sampling" not in self._refused:
+            sampling = {"temperature": self._settings.temperature, "top_p": self._settings.top_p}
+            request.sample({name: value for name, value in sampling.items() if value is not None})
+        for number, message in enumerate(self._messages):
+            request.append(message, {part for part, length in self._refused.items() if number < length})
         return request
 
     async def _attempt(self, emit: Callable[[Delta], None], max_output: int | None, afresh: bool) -> Response | Failure:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from lsp_agent.models.failures import failure_from_response
 from lsp_agent.models.keys import NoKeyError
-from lsp_agent.models.messages import Accepted, Delta, Failure, Response
+from lsp_agent.models.messages import Accepted, Delta, Failure, FailureKind, Response
 from lsp_agent.models.providers import Endpoint
 from lsp_agent.models.signing import headers_for
 from lsp_agent.models.windows import SERVERS
@@ -39,6 +39,10 @@ async def exchange(
         slow = stream.thinks_silently or endpoint.local
         return _LINGER_SECONDS if stream.done else stall * _PATIENCE if slow else stall
 
+    def failure(kind: FailureKind, message: str) -> Failure:
+        """What the provider has counted so far is billed."""
+        return Failure(kind, message, usage=stream.usage)
+
     try:
         url = httpx2.URL(endpoint.url())
         headers = await headers_for(endpoint, str(url), body, afresh=afresh)
@@ -50,18 +54,18 @@ async def exchange(
             http.client.stream("POST", url, headers=headers, content=_once(body)) as response,
         ):
             if response.status_code != 200:
-                failure = failure_from_response(response.status_code, response.headers, await _start_of(response))
+                refusal = failure_from_response(response.status_code, response.headers, await _start_of(response))
                 where = f" (from {url.netloc.decode()}{url.path})" if response.status_code == 404 else ""
-                return replace(failure, message=failure.message + where)
+                return replace(refusal, message=refusal.message + where)
             emit(Accepted())
             received = at_last_event = 0
             async with contextlib.aclosing(response.aiter_bytes()) as chunks:
                 async for chunk in chunks:
                     received += len(chunk)
                     if received > _MAX_RESPONSE_BYTES:
-                        return Failure("refused", f"The response passed the limit of {_MAX_RESPONSE_BYTES >> 20} MB.")
+                        return failure("refused", f"The response passed the limit of {_MAX_RESPONSE_BYTES >> 20} MB.")
                     if received - at_last_event > _MAX_EVENT_BYTES:
-                        return Failure("refused", f"An event in the response passed {_MAX_EVENT_BYTES >> 20} MB.")
+                        return failure("refused", f"An event in the response passed {_MAX_EVENT_BYTES >> 20} MB.")
                     seen = stream.progress, stream.done
                     for delta in stream.feed(chunk):
                         emit(delta)
@@ -72,14 +76,14 @@ async def exchange(
         return Failure("refused", str(error))
     except TimeoutError:
         if not stream.done:
-            return Failure("transient", f"The model sent nothing for {allowance():g} s (see stall_timeout).")
+            return failure("transient", f"The model sent nothing for {allowance():g} s (see stall_timeout).")
     except httpx2.RequestError as error:
         if endpoint.local and isinstance(error, httpx2.ConnectError):
             start = SERVERS[endpoint.local].start
             return Failure("refused", f"Nothing answers at {url.netloc.decode()}. Start the server: {start}")
         if not stream.done:
             cause = str(error) or type(error).__name__
-            return Failure("transient", f"The connection to {url.netloc.decode()} failed: {cause}")
+            return failure("transient", f"The connection to {url.netloc.decode()} failed: {cause}")
     except (httpx2.InvalidURL, ImportError, ValueError, OSError, ExceptionGroup) as error:
         return Failure("refused", f"base_url, or a proxy or certificate variable, cannot be used: {error}")
     for delta in stream.close():

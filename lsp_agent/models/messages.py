@@ -129,9 +129,12 @@ class Response(Struct, frozen=True):
         return self.message.usage + self.wasted
 
 
+FailureKind = Literal["transient", "key", "overflow", "refused"]
+"""Only a transient failure is worth another try."""
+
+
 class Failure(Struct, frozen=True):
-    kind: Literal["transient", "key", "overflow", "refused"]
-    """Only a transient failure is worth another try."""
+    kind: FailureKind
     message: str
     retry_after: float | None = None
     usage: Usage = Usage()

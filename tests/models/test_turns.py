@@ -9,7 +9,7 @@ import pytest
 from PIL import Image as Pillow
 
 from lsp_agent.models.images import read_image
-from lsp_agent.models.messages import AssistantMessage, Image, Retrying, UserMessage
+from lsp_agent.models.messages import AssistantMessage, Image, Retrying, ToolCall, ToolResult, UserMessage
 from lsp_agent.workspace.files import FileError
 from tests.rig.samples import bash
 from tests.rig.scripted_model import Raw, Reply, ScriptedModel, call
@@ -160,8 +160,34 @@ async def test_reasoning_that_the_provider_cannot_read_is_left_out(model, keyed)
     assert [b'"00"' in request.raw for request in model.requests] == [True, False]
 
 
-async def test_a_failed_attempt_is_billed_but_is_no_part_of_the_context(model, keyed):
-    model.script("", "Done.")
-    response = await keyed().respond(lambda delta: None)
+async def test_a_signature_on_a_call_is_left_out_too(model, keyed):
+    signed, gemini = (
+        ToolCall("x", "a", "{}", {"extra_content": {"google": {"thought_signature": "00"}}}),
+        "gemini/gemini",
+    )
+    earlier = AssistantMessage(calls=(signed,), origin=gemini)
+    model.script(error(400, "Corrupted thought signature."), "Done.")
+    conversation = keyed(UserMessage("Hi."), earlier, ToolResult("x", "ok"), model=gemini)
+    assert (await conversation.respond(lambda delta: None)).message.text == "Done."
+
+
+async def test_what_was_refused_stays_out_when_something_else_is_refused(model, keyed):
+    opaque = {"type": "reasoning", "summary": [], "encrypted_content": "00"}
+    earlier = AssistantMessage("Hi.", replay={"items": [{"opaque": opaque}]}, origin=GPT)
+
+    def answer(request):
+        if b"input_image" in request.raw:
+            return error(400, "Images are not supported.")
+        return error(400, "The encrypted content could not be verified.") if b'"00"' in request.raw else "Done."
+
+    model.script(*[answer] * 3)
+    conversation = keyed(UserMessage("Hi.", images=(Image("image/png", b""),)), earlier, UserMessage("Go."), model=GPT)
+    assert (await conversation.respond(lambda delta: None)).message.text == "Done."
+
+
+@pytest.mark.parametrize("failed", ["", Reply("Cut off", drop_at="Cut")], ids=["empty", "dropped"])
+async def test_a_failed_attempt_is_billed_but_is_no_part_of_the_context(model, keyed, failed):
+    model.script(failed, "Done.")
+    response = await keyed(model="deepseek/m", providers={"deepseek": {"format": "messages"}}).respond(print)
     tokens = model.requests[0].prompt_tokens
     assert (response.message.usage.input, response.usage.input) == (tokens, 2 * tokens)

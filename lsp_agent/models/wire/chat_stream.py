@@ -73,7 +73,7 @@ class ChatStream(Stream):
         output = max(count(usage, "completion_tokens"), count(usage, "total_tokens") - prompt)
         cost = usage.get("cost")
         is_price = isinstance(cost, int | float) and 0 <= cost < math.inf
-        self._usage = Usage(prompt, cached, output, float(cost) if is_price else None)
+        self.usage = Usage(prompt, cached, output, float(cost) if is_price else None)
         self.cache_written = count(details, "cache_write_tokens")
 
 

@@ -35,7 +35,7 @@ class ConverseRequest(BlockRequest):
         return {"inferenceConfig": {"maxTokens": max_output} if max_output else {}}
 
     def _sampled(self, tail: dict[str, Json]) -> dict[str, Json]:
-        sampling = {"topP" if name == "top_p" else name: value for name, value in self.sampling.items()}
+        sampling = {"topP" if name == "top_p" else name: value for name, value in self._sampling.items()}
         return {"inferenceConfig": tail["inferenceConfig"] | sampling}
 
 

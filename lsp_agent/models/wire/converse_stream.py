@@ -35,7 +35,7 @@ class ConverseStream(Stream):
                 usage = dig(metadata, "usage") or {}
                 cached, self.cache_written = count(usage, "cacheReadInputTokens"), count(usage, "cacheWriteInputTokens")
                 total = count(usage, "inputTokens") + cached + self.cache_written
-                self._usage, self.done = Usage(total, cached, count(usage, "outputTokens"), None), True
+                self.usage, self.done = Usage(total, cached, count(usage, "outputTokens"), None), True
 
     def _take_reasoning(self, piece: Json) -> Iterator[Delta]:
         """Models that do not sign their reasoning may refuse to have it back."""

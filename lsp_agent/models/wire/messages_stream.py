@@ -79,4 +79,4 @@ class MessagesStream(Stream):
             count(counts, "cache_creation_input_tokens"),
         )
         total = count(counts, "input_tokens") + cached + self.cache_written
-        self._usage = Usage(total, cached, count(counts, "output_tokens"), None)
+        self.usage = Usage(total, cached, count(counts, "output_tokens"), None)

@@ -6,7 +6,7 @@ and the prefix that the provider caches cannot drift.
 
 import re
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Literal
 
 import msgspec
@@ -35,10 +35,9 @@ class Request:
         self._used_ids: set[str] = set()
         self._checksum, self._summed = 0, 0
         self._empty = True
-        self.omits: set[Omission] = {"images"} if endpoint.traits.images is False else set()
-        """What is left out of the messages that are appended from now on."""
         self.holds: set[Omission] = set()
-        self.sampling: Mapping[str, float] = {}
+        """What it has that could be left out, if the provider refuses that."""
+        self._sampling: Mapping[str, float] = {}
         self._open = bytearray(encode(self._head(system, tools) | {self.items_field: []}).removesuffix(b"]}"))
         self._begin(system)
 
@@ -53,21 +52,23 @@ class Request:
         self._checksum, self._summed = zlib.crc32(self._open[self._summed :], self._checksum), len(self._open)
         return f"{self._endpoint.name}#{self._checksum:08x}"
 
-    def append(self, message: Message) -> None:
+    def append(self, message: Message, without: Collection[Omission] = ()) -> None:
         if isinstance(message, AssistantMessage):
-            self._add_reply(self._portable(message))
+            self._add_reply(self._portable(message, with_reasoning="reasoning" not in without))
             return
-        if message.images and "images" in self.omits:
+        if message.images and ("images" in without or self._endpoint.traits.images is False):
             message = replace(message, text=f"{message.text}\n{_UNSEEN}", images=())
-        self.holds |= {"images"} if message.images else set()
+        if message.images:
+            self.holds.add("images")
         if isinstance(message, UserMessage):
             self._add_user(message)
         else:
             self._add_result(replace(message, call_id=self._ids.get(message.call_id, message.call_id)))
 
     def sample(self, sampling: Mapping[str, float]) -> None:
-        self.sampling = sampling
-        self.holds |= {"sampling"} if sampling else set()
+        self._sampling = sampling
+        if sampling:
+            self.holds.add("sampling")
 
     def body(self, max_output: int | None = None) -> bytes:
         limit = min(filter(None, (max_output, self._endpoint.traits.max_output)), default=None)
@@ -96,17 +97,17 @@ class Request:
         return (self._open,)
 
     def _sampled(self, tail: dict[str, Json]) -> dict[str, Json]:
-        return {**tail, **self.sampling}
+        return {**tail, **self._sampling}
 
     def _add(self, item: Json) -> None:
         self._open += encode(item) if self._empty else b"," + encode(item)
         self._empty = False
 
-    def _portable(self, message: AssistantMessage) -> AssistantMessage:
+    def _portable(self, message: AssistantMessage, *, with_reasoning: bool) -> AssistantMessage:
         """Another model's ids may be refused. So is a broken call, which would end the session for good."""
         # Messages were first stored without their origin, when there was one format.
         own = message.origin == self.origin if message.origin else self._endpoint.format == "chat"
-        replayed = own and "reasoning" not in self.omits
+        replayed = own and with_reasoning
         calls = []
         for call in message.calls:
             fits = own or (_PORTABLE_ID.fullmatch(call.id) and call.id not in self._used_ids)
@@ -115,7 +116,8 @@ class Request:
             name = re.sub(r"[^a-zA-Z0-9-]", "_", call.name[:64]) or "unnamed"
             arguments = call.arguments if is_json_object(call.arguments) else "{}"
             calls.append(ToolCall(sent_id, name, arguments, call.replay if replayed else {}))
-        self.holds |= {"reasoning"} if replayed and message.replay else set()
+        if replayed and (message.replay or any(call.replay for call in calls)):
+            self.holds.add("reasoning")
         return replace(message, calls=tuple(calls), replay=message.replay if replayed else {})
 
 

@@ -80,7 +80,7 @@ class ResponsesStream(Stream):
     def _end(self, response: Json) -> None:
         usage = response.get("usage") or {}
         details = usage.get("input_tokens_details") or {}
-        self._usage = Usage(
+        self.usage = Usage(
             count(usage, "input_tokens"), count(details, "cached_tokens"), count(usage, "output_tokens"), None
         )
         self.cache_written = count(details, "cache_write_tokens")

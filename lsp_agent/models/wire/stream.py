@@ -78,7 +78,7 @@ class Stream:
         self._healed: list[HealedCall] = []
         self._replay: dict[str, Json] = {}
         self._layout: list[Json] = []
-        self._usage = Usage(cost_usd=None)
+        self.usage = Usage(cost_usd=None)
         self._finish: str | None = None
         self._failure: Failure | None = None
         self.cache_written = 0
@@ -106,7 +106,7 @@ class Stream:
 
     def outcome(self) -> Response | Failure:
         if is_too_deep([self._replay, self._layout, *(call.replay for call in self._calls)]):
-            return Failure("transient", f"The response nests over {MAX_NESTING} levels deep.", usage=self._usage)
+            return Failure("transient", f"The response nests over {MAX_NESTING} levels deep.", usage=self.usage)
         calls, text = self._all_calls(), joined(self._text)
         failure = self._failure or _FAILED_FINISHES.get(self._finish if isinstance(self._finish, str) else "")
         if not failure and self._opening.startswith(b"<"):
@@ -122,10 +122,10 @@ class Stream:
         ):
             failure = Failure("transient", "The model's reply was empty.")
         if failure:
-            return replace(failure, usage=self._usage)
+            return replace(failure, usage=self.usage)
         if any(part and part.keys() != {"text"} for part in self._layout):
             self._replay[self.layout_name] = self._layout
-        message = AssistantMessage(text, joined(self._reasoning), calls, _storable(self._replay), self._usage)
+        message = AssistantMessage(text, joined(self._reasoning), calls, _storable(self._replay), self.usage)
         return Response(message, truncated)
 
     def _take(self, event: Json) -> Iterator[Delta]:
