@@ -74,6 +74,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--max-cost", type=_dollars, default=2, metavar="USD", help="of all runs together (default: 2)")
     run.add_argument("--max-steps", type=count, default=Runner.max_steps, help="requests in one run")
     run.add_argument("--timeout", type=count, default=Runner.timeout, metavar="SECONDS", help="of one run")
+    replay.add_argument("--model", default=Runner.replayed_as, metavar="PROVIDER/MODEL", help="to stand in for")
     gating.add_argument("--pin", action="store_true", help="make these figures the baseline")
     reporting.add_argument("rows", nargs="+", type=Path, metavar="FILE")
     run.set_defaults(act=_run)
@@ -102,7 +103,8 @@ def _run(options: argparse.Namespace) -> bool:
 
 
 def _replay(options: argparse.Namespace) -> bool:
-    rows = _record(Runner(_out(options), confined=not options.unconfined), _entries(options))
+    runner = Runner(_out(options), confined=not options.unconfined, replayed_as=options.model)
+    rows = _record(runner, _entries(options))
     print(report(rows))
     return any(row.outcome != "passed" for row in rows)
 

@@ -10,11 +10,9 @@ from msgspec.structs import replace
 
 from eval.speed.agents import Agent
 from eval.suite.arms import Arm
-from eval.suite.provider import Provider
+from eval.suite.provider import USUAL_WINDOW, Provider, endpoint_of
 from eval.suite.task import Task
-from lsp_agent.config.settings import ProviderSettings, Settings
 from lsp_agent.models.keys import Key
-from lsp_agent.models.providers import choose_endpoint
 from tests.rig.chat_messages import text_of, tools_of
 from tests.rig.scripted_model import Call, Request, ScriptedModel
 
@@ -24,13 +22,12 @@ _MOST_REQUESTS = 1000
 
 
 @contextmanager
-def replaying(task: Task, agent: Agent, arm: Arm) -> Iterator[tuple[Provider, ScriptedModel]]:
-    """It stands in for the default model, and is priced as that."""
+def replaying(task: Task, agent: Agent, arm: Arm, name: str) -> Iterator[tuple[Provider, ScriptedModel]]:
+    """It stands in for the model of that name: it is spoken to in that one's format, and priced as that."""
     with agent.model() as model:
         model.script(*[_Player(task, agent, arm).answer] * _MOST_REQUESTS)
-        settings = Settings(providers={"deepseek": ProviderSettings(format=agent.format)})
-        endpoint = replace(choose_endpoint(settings), base_url=model.base_url, key=Key("the script", model.key))
-        yield Provider(endpoint, endpoint.traits.context_window or 0), model
+        endpoint = replace(endpoint_of(name, model.base_url, None, agent.format), key=Key("the script", model.key))
+        yield Provider(endpoint, endpoint.traits.context_window or USUAL_WINDOW), model
 
 
 def count_restarts(requests: list[Request]) -> int:

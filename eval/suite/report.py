@@ -7,6 +7,7 @@ from statistics import median
 
 import msgspec
 
+from eval.speed.report import table
 from eval.suite.runs import SCRIPTED, Row
 from lsp_agent.system.errors import ExplainedError
 
@@ -50,7 +51,7 @@ def _section(model: str, rows: list[Row]) -> str:
         for name, runs in series.items()
     ]
     parts = [f"## {model}", *([REPLAY_NOTICE] if model == SCRIPTED else [])]
-    parts.append(_table(["Agent and arm", "Replayed" if model == SCRIPTED else "Solved", *kinds], success))
+    parts.append(table(["Agent and arm", "Replayed" if model == SCRIPTED else "Solved", *kinds], success))
     parts += _figures("Runs that passed", passed) + _figures("Runs that failed", failed)
     # An agent that solves only the short tasks would otherwise look cheap.
     if any(row.task not in common for runs in passed.values() for row in runs):
@@ -74,7 +75,7 @@ def _figures(title: str, series: dict[str, list[Row]]) -> list[str]:
         if runs
     ]
     return (
-        [f"{title}, as median (lowest-highest):", _table(["Agent and arm", "Runs", *_FIGURES], lines)] if lines else []
+        [f"{title}, as median (lowest-highest):", table(["Agent and arm", "Runs", *_FIGURES], lines)] if lines else []
     )
 
 
@@ -84,7 +85,3 @@ def _spread(values: Iterable[float | None], form: str) -> str:
         return "unknown"
     middle, low, high = map(form.format, (median(known), min(known), max(known)))
     return middle if low == high else f"{middle} ({low}-{high})"
-
-
-def _table(heading: list[str], lines: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in [heading, ["---"] * len(heading), *lines])

@@ -22,7 +22,7 @@ from eval.suite.relay import Purse, Relay
 from eval.suite.replay import count_restarts, replaying
 from eval.suite.task import Task, write_files
 from eval.suite.verifier import collect, fault_in
-from lsp_agent.config.settings import WireFormat
+from lsp_agent.config.settings import Settings, WireFormat
 
 SCRIPTED = "scripted"
 _POLL_SECONDS = 0.1
@@ -64,11 +64,12 @@ class Runner:
     confined: bool = True
     max_steps: int = 200
     timeout: float = 900
+    replayed_as: str = Settings().model
 
     def run(self, task: Task, agent: Agent, arm: Arm) -> Row:
         if self.providers:
             return self._run(task, agent, arm, self.providers[agent.format])
-        with replaying(task, agent, arm) as (provider, model):
+        with replaying(task, agent, arm, self.replayed_as) as (provider, model):
             row = self._run(task, agent, arm, provider)
         row.model, row.restarts = SCRIPTED, count_restarts(model.requests)
         return row

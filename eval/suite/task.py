@@ -99,21 +99,9 @@ def _load(path: Path, language: Language) -> Task:
     if data.answer:
         prompt += f"\n\nWrite them to {ANSWER_FILE}, one a line and nothing else."
         data.solution.append(Edit(ANSWER_FILE, "".join(f"{line}\n" for line in data.answer)))
-    name, fixture = f"{language.name}/{path.stem}", language.files | data.fixture
-    answer = frozenset(data.answer)
-    return Task(
-        name,
-        language,
-        data.kind,
-        prompt,
-        fixture,
-        data.hidden,
-        data.solution,
-        data.search,
-        answer,
-        data.frozen,
-        data.room,
-    )
+    own = {"fixture": language.files | data.fixture, "prompt": prompt, "answer": frozenset(data.answer)}
+    given = {name: value for name, value in msgspec.structs.asdict(data).items() if name != "series"}
+    return Task(f"{language.name}/{path.stem}", language, **given | own)
 
 
 def _fill(texts: Mapping[str, Any], values: Mapping[str, str]) -> dict[str, Any]:

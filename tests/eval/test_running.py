@@ -14,8 +14,9 @@ from eval.suite.provider import reach
 from eval.suite.report import read_rows, report
 from eval.suite.runs import Row
 from eval.suite.task import TASKS
+from tests.rig import scripted_model
 from tests.rig.project import real_program
-from tests.rig.scripted_model import Reply, call
+from tests.rig.scripted_model import Raw, Reply, call
 
 ANSWER = "/account/close\n/admin/reset\n/import\n/logout\n"
 
@@ -58,6 +59,12 @@ def test_the_cost_cap_ends_the_suite_and_fails_nobody(run, model):
     assert (code, row.outcome, row.ending, len(model.requests)) == (1, "void", "cost cap", 1)
 
 
+def test_an_outage_inside_a_stream_fails_nobody(run, model):
+    model.script(*[Raw(b'data: {"error": {"type": "overloaded_error", "message": "Busy"}}\n\n')] * 2)
+    code, (row,) = run("--max-steps", "1")
+    assert (code, row.outcome, row.fault) == (1, "void", "HTTP 529: Busy")
+
+
 def test_a_refused_key_ends_the_suite(run, capsys):
     os.environ["LSP_AGENT_API_KEY"] = "sk-another-dummy-key"
     code, (row,) = run("--runs", "3")
@@ -68,7 +75,8 @@ def test_a_refused_key_ends_the_suite(run, capsys):
 @pytest.mark.usefixtures("run")
 def test_the_relay_serves_one_model_and_charges_for_a_response_that_never_ends(model, monkeypatch):
     monkeypatch.setattr(relay, "GRACE_SECONDS", 0)
-    model.script(Reply("Endless", hold_at="End"))
+    monkeypatch.setattr(scripted_model, "_KEEP_ALIVE_SECONDS", 60)
+    model.script(silent := Reply("Endless", hold_at="End"))
     purse = relay.Purse(1)
     between = relay.Relay(reach("deepseek/deepseek-flash", model.base_url, None, None), purse, 1, "compact")
 
@@ -80,8 +88,9 @@ def test_the_relay_serves_one_model_and_charges_for_a_response_that_never_ends(m
 
     with between.serving(socket.create_server(("127.0.0.1", between.port))):
         assert [ask("deepseek-v4-pro"), ask("deepseek-flash"), ask("deepseek-flash")] == [400, 200, 400]
+    silent.release.set()
     assert (len(model.requests), between.limit, between.usage.cost_usd) == (1, "step limit", None)
-    assert purse.spent > 0
+    assert (purse.spent > 0, between.excuse) == (True, None)
 
 
 @pytest.mark.parametrize(

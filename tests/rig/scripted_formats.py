@@ -87,7 +87,8 @@ class Messages(_Parts):
         for message in body["messages"]:
             messages += self._read(message["role"], message["content"])
         tools = [_tool(tool["name"], tool["description"], tool["input_schema"]) for tool in body.get("tools", ())]
-        super().__init__(body | {"messages": messages, "tools": tools})
+        choice = body.get("tool_choice", {}).get("type")
+        super().__init__(body | {"messages": messages, "tools": tools, "tool_choice": choice})
 
     def _read(self, role: str, blocks: list[Json]) -> Iterator[Json]:
         reply = {"role": "assistant", "content": "", "tool_calls": []}
