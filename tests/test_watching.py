@@ -12,7 +12,7 @@ import pytest
 
 from lsp_agent.runtime.project import Project
 from lsp_agent.system.files import signature_of
-from lsp_agent.workspace.files import Workspace
+from lsp_agent.workspace.files import DiskEvent, Workspace
 from tests.rig.samples import SHOP
 
 
@@ -111,6 +111,28 @@ async def test_a_change_before_the_first_listing_is_not_missed(project):
         await parts.scan.refresh()
     await parts.close()
     assert list(events) == [project / "early.py"]
+
+
+@pytest.mark.parametrize("listed_before", [False, True])
+async def test_a_file_that_is_saved_during_a_listing_is_not_later_taken_for_a_new_one(project, listed_before):
+    parts = Project(Workspace(project.root))
+    if listed_before:
+        await parts.scan.refresh()
+    project.write({"saved": "1"})
+    listing = parts.search.files_on_disk
+
+    async def while_saving(*arguments, **options):
+        parts.workspace.announce({project / "saved": DiskEvent.CHANGED})
+        return await listing(*arguments, **options)
+
+    parts.search.files_on_disk = while_saving
+    await parts.scan.refresh()
+    parts.search.files_on_disk = listing
+    with parts.scan.collecting() as events:
+        project.write({"saved": "22"})
+        await parts.scan.refresh()
+    await parts.close()
+    assert events == {project / "saved": DiskEvent.CHANGED}
 
 
 async def test_ignore_files_hold_for_new_files_and_a_folder_may_be_replaced(changes):

@@ -152,4 +152,4 @@ class Document:
 
 def same_text(one: Document | None, other: Document | None) -> bool:
     """None stands for a file that does not exist."""
-    return (one and one.text) == (other and other.text)
+    return one is other or (one and (one.text, one.bom)) == (other and (other.text, other.bom))

@@ -6,7 +6,7 @@ from itertools import pairwise, starmap
 from operator import itemgetter
 
 from lsp_agent.text.diff import Hunk, diff_lines
-from lsp_agent.text.document import SURROGATE, Document
+from lsp_agent.text.document import SURROGATE, Document, same_text
 from lsp_agent.text.restyle import EditError, restyle
 
 Replacement = tuple[int, int, tuple[str, ...]]
@@ -17,7 +17,7 @@ def rebase(before: Document, after: Document, current: Document) -> Document | N
 
     A hunk that `current` already holds is not made twice.
     """
-    if _is_same(current, before):
+    if same_text(current, before):
         return after
     replacements = sorted({*_replacements(before, after), *_replacements(before, current)})
     return None if any(starmap(_clash, pairwise(replacements))) else _merged(before, after, current, replacements)
@@ -27,6 +27,8 @@ def rebase_partly(
     before: Document, after: Document, current: Document, keeping: Set[str] = frozenset()
 ) -> tuple[Document, list[Hunk]]:
     """As `rebase`, but without the hunks that conflict or would remove a line of `keeping`. It returns those."""
+    if not keeping and same_text(current, before):
+        return after, []
     ours, theirs = _replacements(before, after), _replacements(before, current)
     others, left = list(theirs), {}
     for replacement, hunk in ours.items():
@@ -37,17 +39,13 @@ def rebase_partly(
             clashes or not keeping.isdisjoint({*before.plain_lines[start:end]} - {*lines})
         ):
             left[replacement] = hunk
-    if not left and _is_same(current, before):
+    if not left and same_text(current, before):
         return after, []
     merged = _merged(before, after, current, sorted({*ours, *theirs} - left.keys()))
     # The lines were compared as the model sees them, so a byte that is not UTF-8 may not have found its way back.
     if merged is None or (SURROGATE.search(after.text) and merged.text.count("\ufffd") > current.text.count("\ufffd")):
         return current, list(ours.values())
     return merged, list(left.values())
-
-
-def _is_same(one: Document, other: Document) -> bool:
-    return one is other or (one.text, one.bom) == (other.text, other.bom)
 
 
 def _replacements(base: Document, side: Document) -> dict[Replacement, Hunk]:

@@ -76,9 +76,10 @@ class Tracked(Generic[T]):
                 continue
             first, shift = start + shift, hunks[-1].new_end - hunks[-1].end
             old = self._restored(start, end, [mark for mark in earlier if not mark.touched])
+            new = after.lines[first : end + shift]
             marks += (
                 Mark(new_label(), first + hunk.new_start, first + hunk.new_end, Document(old[hunk.start : hunk.end]))
-                for hunk in diff_lines(old, after.lines[first : end + shift])
+                for hunk in (diff_lines(old, new) if earlier else [Hunk(0, len(old), 0, len(new))])
             )
         return Tracked(after, marks)
 

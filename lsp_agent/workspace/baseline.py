@@ -14,8 +14,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from lsp_agent.system.files import signature_of
-from lsp_agent.text.document import Document
+from msgspec import Struct
+
+from lsp_agent.system.files import Signature, mode_of, signature_of
 from lsp_agent.workspace.change import FileEdit
 from lsp_agent.workspace.files import MAX_FILE_BYTES, DiskEvent, Listener, Workspace
 from lsp_agent.workspace.git_blobs import Blob, GitBlobs
@@ -34,7 +35,7 @@ else:
     _PLAIN_READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
-class Copy(NamedTuple):
+class Copy(Struct, frozen=True, gc=False):
     data: bytes
     mode: int
 
@@ -89,7 +90,7 @@ class Baseline(Listener):
         files, statuses = self._kept.copy(), _statuses(map(str, named))
         for path, buffer in self._workspace.buffers.items():
             if str(path) not in files and not self._workspace.is_behind_disk(buffer) and path.is_file():
-                files[str(path)] = Copy(buffer.disk.encode(), path.stat().st_mode & 0o7777)
+                files[str(path)] = Copy(buffer.disk.encode(), mode_of(path) or 0)
         sizes = {file: status.st_size for file, status in statuses.items() if file not in files}
         files |= _copies(_smallest(sizes, SNAPSHOT_BYTES, MAX_FILE_BYTES))
         unlisted = {file: status for file, status in statuses.items() if file not in self._scan.files}
@@ -129,15 +130,14 @@ class Baseline(Listener):
         copies, edits = await asyncio.to_thread(_copies, files) if files else {}, []
         for file in files:
             old, new = earlier.files.get(file), copies.get(file)
-            before = old and (blobs.get(old) if isinstance(old, Blob) else old.data)
+            before = blobs.get(old) if isinstance(old, Blob) else old.data if old else None
             if old and before is None:
                 lost.append(f"{self._workspace.name(Path(file))}: git no longer has the text that it held")
             elif not new and os.path.lexists(file):
                 lost.append(f"{self._workspace.name(Path(file))}: it is no longer a file that can be read")
-            elif before != (new and new.data):
-                texts = (None if data is None else Document.decode(data) for data in (before, new and new.data))
-                edits.append(FileEdit(Path(file), next(texts), next(texts), old.mode if old else None))
-            elif isinstance(old, Copy) and new and old.mode != new.mode:
+            elif before != (after := new.data if new else None):
+                edits.append(FileEdit.decoded(Path(file), before, after, old.mode if old else None))
+            if old and new and old.mode != new.mode:
                 lost.append(f"{self._workspace.name(Path(file))}: its permissions, which were {old.mode:o}")
         return edits, sorted(lost)
 
@@ -149,14 +149,20 @@ class Baseline(Listener):
                 if isinstance(old := self._kept.pop(file, None), Copy):
                     self._copied_bytes -= old.size
             wanted = listed.copy() if stale is None else {file: listed[file] for file in stale if file in listed}
-            size = sum(signature[2] for signature in wanted.values())
-            if size > _COPIED_WITHOUT_GIT_BYTES or len(wanted) > _COPIED_WITHOUT_GIT_FILES:
+            if len(wanted) > _COPIED_WITHOUT_GIT_FILES or _total_size(wanted) > _COPIED_WITHOUT_GIT_BYTES:
                 self._kept |= await self._git.matching(wanted)
-            sizes = {file: signature[2] for file, signature in wanted.items() if file not in self._kept}
-            if files := _smallest(sizes, SNAPSHOT_BYTES - self._copied_bytes, MAX_FILE_BYTES):
-                copies = await asyncio.to_thread(_copies, files)
+            if wanted:
+                copies = await asyncio.to_thread(self._copy_the_rest, wanted)
                 self._kept |= copies
                 self._copied_bytes += sum(copy.size for copy in copies.values())
+
+    def _copy_the_rest(self, wanted: Mapping[str, Signature]) -> dict[str, Copy]:
+        sizes = {file: signature[2] for file, signature in wanted.items() if file not in self._kept}
+        return _copies(_smallest(sizes, SNAPSHOT_BYTES - self._copied_bytes, MAX_FILE_BYTES))
+
+
+def _total_size(files: Mapping[str, Signature]) -> int:
+    return sum(signature[2] for signature in files.values())
 
 
 def _smallest(sizes: Mapping[str, int], room: int, largest: int) -> list[str]:

@@ -27,10 +27,10 @@ class ConflictError(FileError):
         super().__init__(f"The user has just changed the same lines of {name}. Read it again.")
 
 
-async def edit_buffer(editor: Editor, buffer: Buffer, before: Document, after: Document, name: str) -> FileEdit:
-    """Returns the edit as it landed."""
+async def edit_buffer(editor: Editor, buffer: Buffer, edit: FileEdit, name: str) -> FileEdit:
+    """Returns the edit as it landed. It neither creates nor deletes the file."""
     attempt = _Attempt(editor, buffer, name)
-    landing = asyncio.create_task(attempt.land(before, after))
+    landing = asyncio.create_task(attempt.land(edit))
     await asyncio.wait([landing], timeout=DEADLINE_SECONDS)
     if landing.done():
         return landing.result()
@@ -43,9 +43,7 @@ async def edit_buffer(editor: Editor, buffer: Buffer, before: Document, after: D
 async def _reverse_if_late(landing: "asyncio.Task[FileEdit]", editor: Editor, buffer: Buffer, name: str) -> None:
     """A busy editor has the request in its queue, and will apply it after we have reported a failure."""
     with contextlib.suppress(FileError):
-        edit = await landing
-        if edit.before and edit.after:
-            await _Attempt(editor, buffer, name).land(edit.after, edit.before)
+        await _Attempt(editor, buffer, name).land((await landing).inverse)
 
 
 class _Attempt:
@@ -56,12 +54,12 @@ class _Attempt:
         self._changed = asyncio.Event()
         self.abandoned = False
 
-    async def land(self, before: Document, after: Document) -> FileEdit:
+    async def land(self, wanted: FileEdit) -> FileEdit:
         buffer = self._buffer
         buffer.listeners.append(self._notice)
         try:
             while self._landed is None:
-                await self._send(before, after)
+                await self._send(wanted)
         finally:
             buffer.listeners.remove(self._notice)
         edit = self._landed
@@ -69,9 +67,9 @@ class _Attempt:
             buffer.untyped = edit.after
         return edit
 
-    async def _send(self, before: Document, after: Document) -> None:
+    async def _send(self, wanted: FileEdit) -> None:
         buffer, current = self._buffer, self._buffer.document
-        target = rebase(before, after, current)
+        target = wanted.before and wanted.after and rebase(wanted.before, wanted.after, current)
         if target is None:
             raise ConflictError(self._name)
         if target.reads_as(current):
@@ -80,7 +78,7 @@ class _Attempt:
             return
         if buffer.closed or self.abandoned:
             raise FileError(f"The user closed {self._name} during the edit. Read it again.")
-        self._sent.append(FileEdit(buffer.path, current, target))
+        self._sent.append(wanted if current is wanted.before else FileEdit(buffer.path, current, target))
         self._changed.clear()
         claimed = await self._editor.apply(buffer, text_edits(current, target))
         try:
@@ -90,7 +88,8 @@ class _Attempt:
             raise FileError(f"The editor did not apply the edit to {self._name}. It may be read-only.") from None
 
     def _notice(self) -> None:
-        document = self._buffer.document
+        # A copy, so that the text that is joined to compare it is not kept for each step of a long report.
+        document = Document(self._buffer.document.lines)
         matching = (edit for edit in self._sent if edit.after and document.reads_as(edit.after))
         self._landed = self._landed or next(matching, None)
         self._changed.set()

@@ -1,14 +1,15 @@
 """A change: one atomic set of file edits."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
 
 from lsp_agent.text.diff import Hunk, diff_lines, unified
-from lsp_agent.text.document import Document
+from lsp_agent.text.document import Document, same_text
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,23 @@ class FileEdit:
     mode: int | None = None
     """Permission bits for a file that is created, such as by a move."""
 
+    @classmethod
+    def decoded(cls, path: Path, before: bytes | None, after: bytes | None, mode: int | None) -> "FileEdit":
+        old, new = (None if data is None else Document.decode(data) for data in (before, after))
+        return cls(path, old, new, mode)
+
     @cached_property
     def hunks(self) -> list[Hunk]:
         return diff_lines(_lines(self.before), _lines(self.after))
+
+    @property
+    def inverse(self) -> "FileEdit":
+        return replace(self, before=self.after, after=self.before)
+
+    @property
+    def length(self) -> int:
+        """The lines on both sides, which is a measure of how long they take to compare."""
+        return sum(side.text.count("\n") for side in (self.before, self.after) if side)
 
     @property
     def added_lines(self) -> list[str]:
@@ -62,8 +77,31 @@ class Change(Struct, frozen=True):
     def paths(self) -> tuple[Path, ...]:
         return tuple(edit.path for edit in self.edits)
 
-    def diff(self, name: Callable[[Path], str]) -> str:
-        return "\n".join(line for edit in self.edits for line in edit.diff(name(edit.path)))
+    @property
+    def length(self) -> int:
+        return sum(edit.length for edit in self.edits)
+
+    def diff(self, name: Callable[[Path], str], room: float = math.inf) -> str:
+        """The whole lines that fit in so many characters, and then dots."""
+        shown = []
+        for line in (line for edit in self.edits for line in edit.diff(name(edit.path))):
+            if (room := room - len(line) - 1) < 0:
+                shown.append("...")
+                break
+            shown.append(line)
+        return "\n".join(shown)
+
+
+def histories(edits: Iterable[FileEdit]) -> dict[Path, list[FileEdit]]:
+    """Each file's edits. Successive ones become one, unless someone else's came between them."""
+    found: dict[Path, list[FileEdit]] = {}
+    for edit in edits:
+        history = found.setdefault(edit.path, [])
+        if history and same_text(history[-1].after, edit.before):
+            history[-1] = replace(history[-1], after=edit.after)
+        else:
+            history.append(edit)
+    return found
 
 
 def _lines(document: Document | None) -> list[str]:

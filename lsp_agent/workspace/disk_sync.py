@@ -111,7 +111,7 @@ class DiskSync:
         # An undecodable byte cannot be sent to the editor, which would save U+FFFD in its place.
         if not (saved and agreed) or saved.plain.count("\ufffd") > buffer.saved.plain.count("\ufffd"):
             raise ConflictError(name)
-        edit = await edit_buffer(self._editor, buffer, buffer.saved, saved, name)
+        edit = await edit_buffer(self._editor, buffer, FileEdit(buffer.path, buffer.saved, saved), name)
         buffer.disk, buffer.saved = agreed, saved
         if not buffer.unsaved and buffer.shows(disk) and await self._editor.save(buffer):
             buffer.written_by_us = False

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from lsp_agent.system.files import mode_of
 from lsp_agent.text.document import Document, same_text
 from lsp_agent.text.merge import rebase
 from lsp_agent.text.replace import overwrite
@@ -15,7 +16,7 @@ class Draft:
         self.workspace = workspace
         self._before: dict[Path, Document | None] = {}
         self._after: dict[Path, Document | None] = {}
-        self._modes: dict[Path, int] = {}
+        self._modes: dict[Path, int | None] = {}
 
     def __getitem__(self, path: Path) -> Document | None:
         self._load(path)
@@ -42,8 +43,7 @@ class Draft:
         if buffer := self.workspace.buffers.get(path):
             # The new file is written on disk, so it takes the old one's bytes and not the editor's view of them.
             document = rebase(buffer.saved, document, buffer.disk) or document
-        if path.exists():
-            self._modes[destination] = path.stat().st_mode & 0o7777
+        self._modes[destination] = mode_of(path)
         self[path], self[destination] = None, document
 
     def change(self) -> Change:

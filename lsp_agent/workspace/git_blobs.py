@@ -8,23 +8,25 @@ import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from lsp_agent.system.files import Signature
 from lsp_agent.system.processes import Processes
 
-_ENTRY = re.compile(rb"100(\d+) (\w+) 0\t([^\0]+)\0\s+ctime: .*\n\s+mtime: (\d+):(\d+)\n.*\n.*\n\s+size: (\d+)\t")
+_ENTRY = re.compile(r"100\d+ (\w+) 0\t([^\0]+)\0.*\n +mtime: (\d+):(\d+)\n.*\n.*\n +size: (\d+)\t", re.ASCII)
 _COMMITTED = re.compile(rb"100\d+ blob (\w+)\t([^\0]+)\0")
 _HEADER = re.compile(rb"[0-9a-f]+ (\w+) (\d+)\n")
 INERT = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
 _MAX_OUTPUT_BYTES = 256 << 20
 
 
-class Blob(NamedTuple):
+class Blob(Struct, frozen=True, gc=False):
     id: str
     size: int
     """Of the file, which differs where git converts line endings or filters it."""
     mode: int
+    """Of the file too, as git keeps only whether it is executable."""
 
 
 class GitBlobs:
@@ -85,11 +87,12 @@ class GitBlobs:
 
     def _unchanged(self, listing: bytes, files: Mapping[str, Signature]) -> dict[str, Blob]:
         blobs, prefix = {}, os.path.join(self._root, "")
-        for mode, blob, name, seconds, nanoseconds, size in (m.groups() for m in _ENTRY.finditer(listing)):
-            file = prefix + os.fsdecode(name).replace("/", os.sep)
+        for entry in _ENTRY.finditer(os.fsdecode(listing)):
+            blob, name, seconds, nanoseconds, size = entry.groups()
+            file = prefix + name.replace("/", os.sep)
             recorded = int(seconds) * 10**9 + int(nanoseconds), int(size)
             if (signature := files.get(file)) and (signature[0], signature[2]) == recorded:
-                blobs[file] = Blob(blob.decode(), int(size), int(mode, 8))
+                blobs[file] = Blob(blob, signature[2], signature[4])
         return blobs
 
     async def _git(self, *arguments: str, stdin: bytes | None = None) -> bytes:

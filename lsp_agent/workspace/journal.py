@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from lsp_agent.system.database import writing
-from lsp_agent.text.document import Document
+from lsp_agent.system.files import mode_of
 from lsp_agent.workspace.change import Change, FileEdit
 from lsp_agent.workspace.files import Workspace
 from lsp_agent.workspace.instances import Instances
@@ -114,7 +114,7 @@ class Journal:
     def _entry(self, number: int, lost: str) -> Entry:
         query = "SELECT path, before, after, mode FROM change_files WHERE change = ? ORDER BY rowid"
         edits = [
-            FileEdit(Path(os.fsdecode(path)), _document(before), _document(after), mode)
+            FileEdit.decoded(Path(os.fsdecode(path)), before, after, mode)
             for path, before, after, mode in self._database.execute(query, (number,))
         ]
         return Entry(number, edits, lost.splitlines())
@@ -124,7 +124,7 @@ class Journal:
             (
                 number,
                 os.fsencode(edit.path),
-                _mode(edit.path) if edit.mode is None else edit.mode,
+                mode_of(edit.path) if edit.mode is None else edit.mode,
                 edit.path in self._workspace.buffers,
                 edit.before and edit.before.encode(),
                 edit.after and edit.after.encode(),
@@ -148,11 +148,3 @@ class Journal:
                 (_PRUNED, QUOTA_BYTES * 9 // 10 - adding),
             ).fetchall()
             self._database.executemany("DELETE FROM change_files WHERE change = ?", dropped)
-
-
-def _document(data: bytes | None) -> Document | None:
-    return None if data is None else Document.decode(data)
-
-
-def _mode(path: Path) -> int | None:
-    return path.stat().st_mode & 0o7777 if path.exists() else None

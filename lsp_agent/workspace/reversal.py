@@ -5,8 +5,6 @@ overlap keeps from going back to its place, as when a block was moved.
 """
 
 from collections.abc import Sequence, Set
-from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 from lsp_agent.system.paths import canonical
@@ -14,7 +12,7 @@ from lsp_agent.text.diff import unified
 from lsp_agent.text.document import Document, same_text
 from lsp_agent.text.merge import rebase_partly
 from lsp_agent.text.phrases import first_lines
-from lsp_agent.workspace.change import Change, FileEdit
+from lsp_agent.workspace.change import Change, FileEdit, histories
 from lsp_agent.workspace.files import FileError, Workspace
 from lsp_agent.workspace.journal import Entry
 
@@ -35,15 +33,10 @@ class _Step(NamedTuple):
 
 
 def reversal(workspace: Workspace, entries: Sequence[Entry]) -> Reversal:
-    histories: dict[Path, list[FileEdit]] = {}
-    for edit in (edit for entry in entries for edit in entry.edits):
-        history = histories.setdefault(edit.path, [])
-        if history and same_text(history[-1].after, edit.before):
-            edit = replace(history.pop(), after=edit.after)
-        history.append(edit)
+    by_file = histories(edit for entry in entries for edit in entry.edits)
     displaced: set[str] = set()
     while True:
-        outcomes = [_reverse_file(workspace, history, displaced) for history in histories.values()]
+        outcomes = [_reverse_file(workspace, history, displaced) for history in by_file.values()]
         more = {line for _, steps in outcomes for step in steps for line in step.displaced} - displaced
         if not more:
             break

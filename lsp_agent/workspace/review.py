@@ -4,10 +4,11 @@ import asyncio
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from lsp_agent.system.aside import aside_if_many, paced
 from lsp_agent.system.files import Signature, signature_of
 from lsp_agent.text.document import Document
 from lsp_agent.text.phrases import first_lines
@@ -83,15 +84,15 @@ class Review(Listener):
         """Told of a file, and whether its hunks have changed or may only have moved."""
         workspace.listeners.append(self)
 
-    def record(self, edits: Iterable[FileEdit], author: Author) -> None:
+    async def record(self, edits: Iterable[FileEdit], author: Author) -> None:
         edits = list(edits) if self._enabled else []
         if len(self._files) + len(edits) > MAX_FILES:
             self._files = {path: file for path, file in self._files.items() if self._marks(path)}
-        for edit in edits:
+        async for edit in paced(edits):
             is_text = not any(text and text.is_binary for text in (edit.before, edit.after))
             has_room = edit.path in self._files or edit.path in self._workspace.buffers or len(self._files) < MAX_FILES
             if is_text and has_room and edit.path.is_relative_to(self._workspace.root):
-                self._record(edit, author)
+                await self._record(edit, author)
         self._moved_from |= _moves([edit for edit in edits if edit.path in self._files])
 
     def hunks(self, path: Path | None = None, *, turn: str | None = None) -> list[Pending]:
@@ -169,24 +170,16 @@ class Review(Listener):
                 hunks += await self._reject(source, mark.label.author, {mark.label})
         return hunks
 
-    def _record(self, edit: FileEdit, author: Author) -> None:
-        """Hunks are always against what the user last agreed to, so an edit of an edit is one hunk."""
-
+    async def _record(self, edit: FileEdit, author: Author) -> None:
         def new_label() -> Label:
             return Label(str(next(self._ids)), author)
 
-        file, exists = self._files.get(edit.path), edit.after is not None
-        before = file.now(edit.before) if file else Tracked[Label](edit.before or Document(), [])
-        if file and before.marks:
-            earlier = [*file.versions[1 - _VERSIONS_KEPT : -1], _Version(before, edit.before is not None)]
-            existed = file.existed or bool(_without_hunks(before).text)
-        else:
-            earlier, existed = [], edit.before is not None
-        after = before.edited(edit.after or Document(bom=before.text.bom), new_label)
-        if not after.marks and existed != exists:
-            after = Tracked(after.text, [Mark(new_label(), 0, 0, Document())])
-        mode = edit.mode or (file.mode if file else None)
-        self._keep(edit.path, _File([*earlier, _Version(after, exists)], existed, mode))
+        while True:
+            file = self._files.get(edit.path)
+            # A copy, since looking at a file reorders its versions.
+            edited = await aside_if_many(edit.length, _edited, file and replace(file), edit, new_label)
+            if self._files.get(edit.path) is file:  # Otherwise the user gave a verdict meanwhile.
+                return self._keep(edit.path, edited)
 
     def _describe(self, hunk: Pending, text: Document) -> str:
         path, mark = hunk
@@ -217,6 +210,21 @@ class Review(Listener):
             del self._files[path]
         for listener in self.listeners:
             listener(path, True)
+
+
+def _edited(file: _File | None, edit: FileEdit, new_label: Callable[[], Label]) -> _File:
+    """Hunks are always against what the user last agreed to, so an edit of an edit is one hunk."""
+    exists = edit.after is not None
+    before = file.now(edit.before) if file else Tracked[Label](edit.before or Document(), [])
+    if file and before.marks:
+        earlier = [*file.versions[1 - _VERSIONS_KEPT : -1], _Version(before, edit.before is not None)]
+        existed = file.existed or bool(_without_hunks(before).text)
+    else:
+        earlier, existed = [], edit.before is not None
+    after = before.edited(edit.after or Document(bom=before.text.bom), new_label)
+    if not after.marks and existed != exists:
+        after = Tracked(after.text, [Mark(new_label(), 0, 0, Document())])
+    return _File([*earlier, _Version(after, exists)], existed, edit.mode or (file.mode if file else None))
 
 
 def _paths(hunks: Iterable[Pending]) -> list[Path]:

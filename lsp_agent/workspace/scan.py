@@ -159,12 +159,14 @@ class DiskScan(Listener):
             candidates = listing | touched | places | set(within(self.files, moved))
             present = listing | (touched.difference(within(touched, places)) & self.files.keys())
         now = await aside_if_many(len(present), _signatures, present)
+        if first:  # Only what changed since following began is news: a server may have read it before this look.
+            self.files = await aside_if_many(len(now), _older, now, self._began) | self.files
+        differing = await aside_if_many(len(candidates), self._differing, candidates, now)
         self._ignored.update(path for path in touched or () if path not in present and os.path.isfile(path))
-        # What we wrote meanwhile is recorded already, and more freshly.
-        events = self._take(candidates - self._announced, now)
+        # What we or the editor wrote meanwhile is no news, and is recorded more freshly. A save may be of a new file.
+        events = self._take(differing - self._announced, now)
+        self.files |= _signatures(file for file in self._announced if file in now and file not in self.files)
         self._unconfirmed &= self._announced
-        if first:  # A server may have read a file before this first look at it, and it may have changed between.
-            events = {file: event for file, event in events.items() if file in now and now[file][1] >= self._began}
         if not self.too_large:
             self._announce(events, () if first else self._revealed(events, touched))
 
@@ -213,7 +215,7 @@ class DiskScan(Listener):
             return set()
         folders = holders | await asyncio.to_thread(_beside, starts, self._holders, self._folders)
         self._folders |= folders
-        return self._watch.watch(folders)
+        return await self._watch.watch(folders)
 
     def _revealed(self, events: Mapping[str, DiskEvent], touched: set[str] | None) -> set[str]:
         """Files that were there all along, and are only no longer ignored. To undo their making would lose them."""
@@ -222,6 +224,9 @@ class DiskScan(Listener):
         new = (file for file, event in events.items() if event == DiskEvent.CREATED)
         old = {file for file in new if self.files[file][1] < self._looked}
         return old.difference(within(old, touched or set()))
+
+    def _differing(self, candidates: Iterable[str], now: Mapping[str, Signature]) -> set[str]:
+        return {file for file in candidates if self.files.get(file) != now.get(file)}
 
     def _take(self, candidates: Iterable[str], now: Mapping[str, Signature]) -> dict[str, DiskEvent]:
         events = {}
@@ -250,6 +255,10 @@ class DiskScan(Listener):
 
 def _signatures(files: Iterable[str]) -> dict[str, Signature]:
     return {file: signature for file in files if (signature := signature_of(file))}
+
+
+def _older(files: Mapping[str, Signature], moment: float) -> dict[str, Signature]:
+    return {file: signature for file, signature in files.items() if signature[1] < moment}
 
 
 def _is_ignore_file(path: str) -> bool:

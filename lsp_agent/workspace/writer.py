@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from lsp_agent.system.aside import paced
 from lsp_agent.system.database import StorageError
-from lsp_agent.system.files import remove_drafts, write_file
+from lsp_agent.system.files import mode_of, remove_drafts, write_file
 from lsp_agent.text.document import Document, same_text
 from lsp_agent.text.merge import rebase
 from lsp_agent.workspace.buffer import Editor
@@ -16,8 +17,6 @@ from lsp_agent.workspace.change import Change, FileEdit
 from lsp_agent.workspace.files import MAX_FILE_BYTES, DiskEvent, FileError, Workspace
 from lsp_agent.workspace.instances import Instances
 from lsp_agent.workspace.journal import Author, Journal
-
-_FILES_AT_A_STRETCH = 10
 
 
 class Writer:
@@ -32,17 +31,15 @@ class Writer:
         )
         await self.refresh(change.paths, (edit.path for edit in reworded))
         async with self.lock:
-            reverses, change = change.reverses, Change(tuple(map(self._up_to_date, change.edits)))
+            edits = [self._up_to_date(edit) async for edit in paced(change.edits)]
             self.refuse_if_unsaved_elsewhere(change.paths)
-            entry = self._journal.begin(change, author, call=call)
+            entry = self._journal.begin(Change(tuple(edits)), author, call=call)
             landed: list[FileEdit] = []
             try:
                 # An editor is the likeliest to refuse, so it goes first; a deletion is the worst to undo.
-                for edit in sorted(change.edits, key=lambda edit: (not edit.after, not self._is_open(edit))):
+                async for edit in paced(sorted(edits, key=lambda edit: (not edit.after, not self._is_open(edit)))):
                     landed.append(await self._land(edit))
-                    if not len(landed) % _FILES_AT_A_STRETCH:
-                        await asyncio.sleep(0)  # The editor's requests go between.
-                self._journal.end(entry, "applied", reverses)
+                self._journal.end(entry, "applied", change.reverses)
             except (FileError, StorageError) as error:
                 stuck = await self._reverse(landed)
                 with contextlib.suppress(StorageError):  # Recovery ends the entry then.
@@ -119,7 +116,7 @@ class Writer:
                 return self._write(edit, name)
         if edit.after.reads_as(edit.before) and not same_text(edit.after, edit.before):
             raise FileError(f"{name} is open in the editor, which decides its line endings and final newline.")
-        return await edit_buffer(self._editor, self._workspace.buffers[edit.path], edit.before, edit.after, name)
+        return await edit_buffer(self._editor, self._workspace.buffers[edit.path], edit, name)
 
     def _write(self, edit: FileEdit, name: str) -> FileEdit:
         try:
@@ -127,7 +124,7 @@ class Writer:
                 write_file(edit.path, edit.after.encode(), edit.mode)
             else:
                 with contextlib.suppress(FileNotFoundError):
-                    edit = replace(edit, mode=edit.path.stat().st_mode & 0o7777)
+                    edit = replace(edit, mode=mode_of(edit.path) or edit.mode)
                     edit.path.unlink()
                 self._workspace.hide(edit.path)
         except OSError as error:
@@ -139,9 +136,9 @@ class Writer:
     async def _reverse(self, landed: list[FileEdit]) -> list[str]:
         """Returns the names of the files that could not be put back."""
         stuck = []
-        for edit in reversed(landed):
+        async for edit in paced(reversed(landed)):
             try:
-                await self._land(replace(edit, before=edit.after, after=edit.before))
+                await self._land(edit.inverse)
             except FileError:
                 stuck.append(self._workspace.name(edit.path))
         return stuck
