@@ -66,7 +66,7 @@ class Dispatcher:
     async def _perform(self, call: ToolCall, invocation: Invocation | ToolError) -> None:
         def applied(change: Change, summary: str) -> None:
             self.progress.applied(call.id, change)
-            self._finish(call.id, summary, diff=change.diff(self.effects.workspace.name))
+            self._finish(call.id, summary, diff=change.diff(self.effects.workspace.name, _DIFF_CHARACTERS))
 
         async with self._slots:
             name = title = call.name
@@ -97,16 +97,12 @@ class Dispatcher:
         self._results[call_id] = ToolResult(call_id, f"Error: {output}" if failed else output, failed, images)
         self.progress.fail(call_id)
         if tool := self._running.pop(call_id, None):
-            self._turn.emit(ToolEnded(call_id, tool, failed, output, _clipped(diff)))
+            self._turn.emit(ToolEnded(call_id, tool, failed, output, diff))
 
     def _store(self) -> None:
         unanswered = self._turn.session.unanswered
         while unanswered and unanswered[0].id in self._results:
             self._turn.add(self._results.pop(unanswered[0].id))
-
-
-def _clipped(diff: str) -> str:
-    return diff if len(diff) <= _DIFF_CHARACTERS else diff[: diff.rfind("\n", 0, _DIFF_CHARACTERS) + 1] + "..."
 
 
 def _parsed(call: ToolCall, tools: Toolbox) -> Invocation | ToolError:

@@ -23,6 +23,7 @@ from lsp_agent.agent.turn import Turn
 from lsp_agent.guard.actions import Action, Verdict
 from lsp_agent.guard.courses import in_full
 from lsp_agent.guard.gate import Guard, NotPermittedError
+from lsp_agent.system.aside import aside_if_many
 from lsp_agent.workspace.change import Change
 
 
@@ -114,7 +115,8 @@ class Effects:
             raise
         assert not isinstance(proposal, str)
         if isinstance(proposal, Change):
-            action = replace(action, paths=proposal.paths, detail=proposal.diff(self.workspace.name))
+            detail = await aside_if_many(proposal.length, proposal.diff, self.workspace.name)
+            action = replace(action, paths=proposal.paths, detail=detail)
         elif isinstance(proposal, Command):
             if problem := await self._guard.try_sandbox():
                 self._turn.emit(Notice(f"There is no sandbox, so commands ask before they run. {problem}"))
@@ -155,7 +157,7 @@ class Effects:
     async def _apply(self, call: Call, change: Change) -> str:
         turn, reading = self._turn, self._turn.session.reading
         landed = await self.disk.writer.apply(change, turn.author, current_call(turn.session))
-        self.disk.review.record(landed.edits, turn.author)
+        await self.disk.review.record(landed.edits, turn.author)
         for edit in change.edits:
             if edit.after and not (edit.before and reading.gap(edit.path, edit.before)):
                 reading.record(edit.path, edit.after)

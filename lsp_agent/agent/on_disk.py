@@ -81,7 +81,7 @@ class OnDisk(Struct):
         async with self.writer.lock:
             followed = await self.sync.follow_disk(visit.prepared)
         as_shown = {edit.path: edit for edit in (*edits, *followed.edits) if edit.path not in followed.diverged}
-        self.review.record(as_shown.values(), turn.author)
+        await self.review.record(as_shown.values(), turn.author)
         self._remark(visit, "Changed on disk, but the editor's buffer could not follow", followed.diverged)
         turn.changed |= dict.fromkeys([*found, *(edit.path for edit in followed.edits), *followed.diverged])
         for observer in turn.observers:

@@ -66,9 +66,9 @@ class Undo(Struct):
             raise UndoError(f"There is no turn {name}. This session has {len(numbered)}.")
         return numbered.get(name, name)
 
-    def plan(self, author: Author) -> Reversal:
+    async def plan(self, author: Author) -> Reversal:
         self._refuse_if_unsaved_elsewhere([author])
-        return reversal(self.workspace, self.journal.entries(author))
+        return await asyncio.to_thread(reversal, self.workspace, self.journal.entries(author))
 
     def listing(self, session: Session) -> list[str]:
         undone = self.undone(session)
@@ -120,7 +120,7 @@ class Undo(Struct):
         self._refuse_if_unsaved_elsewhere(authors)
         outcome = Undone()
         for author in authors:
-            change, left = self.plan(author)
+            change, left = await self.plan(author)
             landed = await self.writer.apply(change, author._replace(undoing=not author.undoing))
             if left:
                 self.journal.leave_outstanding(change.reverses)

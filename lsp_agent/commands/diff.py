@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from itertools import chain
-from pathlib import Path
 
 from lsp_agent.agent.agent import Agent
 from lsp_agent.commands.host import Host, Reply
-from lsp_agent.text.document import Document
+from lsp_agent.text.document import same_text
 from lsp_agent.text.markdown import fenced
-from lsp_agent.workspace.change import Change, FileEdit
+from lsp_agent.workspace.change import Change, FileEdit, histories
 from lsp_agent.workspace.journal import Author
 
 _FENCED_DIFF = re.compile(r"(`{3,})diff\n(.*?)\n\1(?:\n|\Z)(.*)", re.DOTALL)
@@ -36,16 +34,5 @@ def split_reply(reply: str) -> tuple[str, str]:
 
 
 def _joined(edits: Iterable[FileEdit]) -> tuple[FileEdit, ...]:
-    """Successive edits of a file become one, unless someone else's came between them and would pass for ours."""
-    runs: dict[Path, list[FileEdit]] = {}
-    for edit in edits:
-        run = runs.setdefault(edit.path, [])
-        if run and _same(run[-1].after, edit.before):
-            run[-1] = replace(run[-1], after=edit.after)
-        else:
-            run.append(edit)
-    return tuple(edit for path in sorted(runs) for edit in runs[path] if not _same(edit.before, edit.after))
-
-
-def _same(one: Document | None, other: Document | None) -> bool:
-    return (one and one.encode()) == (other and other.encode())
+    by_file = histories(edits)
+    return tuple(edit for path in sorted(by_file) for edit in by_file[path] if not same_text(edit.before, edit.after))

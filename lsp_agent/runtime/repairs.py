@@ -60,8 +60,8 @@ class Repairs:
         author = Author(session.id, new_id())
         with session.driving():
             landed = await uninterrupted(self._services.disk.writer.apply(Change(tuple(edits)), author))
-            self._services.review.record(landed.edits, author)
             session.add(author.turn, Aside(title))
+            await uninterrupted(self._services.review.record(landed.edits, author))
         return author.turn
 
     def charge(self, session: Session, usage: Usage) -> None:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 _DRAFT = ".lsp-agent"
 
-Signature = tuple[int, int, int, int]
-"""The times of a file's last write and last change, its size, and its inode."""
+Signature = tuple[int, int, int, int, int]
+"""The times of a file's last write and last change, its size, its inode, and its permission bits."""
 
 
 def signature_of(path: str | Path) -> Signature | None:
@@ -18,7 +18,12 @@ def signature_of(path: str | Path) -> Signature | None:
         status = os.stat(path)
     except OSError:
         return None
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino, stat.S_IMODE(status.st_mode)
+
+
+def mode_of(path: Path) -> int | None:
+    """Its permission bits."""
+    return signature[4] if (signature := signature_of(path)) else None
 
 
 def remove_drafts(folder: Path) -> None:

@@ -11,6 +11,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from lsp_agent.system.aside import paced
+
 _WATCH_REMOVED = 0x8000
 
 
@@ -34,10 +36,12 @@ class FolderWatch:
             asyncio.get_running_loop().add_reader(self._inotify.fileno(), self._read)
             self.working = True
 
-    def watch(self, folders: set[str]) -> set[str]:
+    async def watch(self, folders: set[str]) -> set[str]:
         """Returns those that were not being watched."""
         added = set()
-        for folder in folders.difference(self._folders.values()) if self.working else ():
+        async for folder in paced(folders.difference(self._folders.values())):
+            if not self.working:
+                return set()
             try:
                 self._folders[self._inotify.add_watch(folder, self._mask)] = folder
                 added.add(folder)

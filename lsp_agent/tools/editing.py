@@ -1,5 +1,6 @@
 """`write`, `edit` and `apply_patch`. Each only proposes a change."""
 
+import asyncio
 import contextlib
 import re
 from collections.abc import Iterator
@@ -37,7 +38,7 @@ Change several files or places at once; if any hunk fails, nothing changes. Take
 *** Delete File: path
 *** End Patch"""
 
-_PATCHED_FILE = re.compile(r"^(?:\*\*\* \w+ File: |\+\+\+ b/)(.*\S)", re.MULTILINE)
+_PATCHED_FILE = re.compile(r"\n(?:\*\*\* \w+ File: |\+\+\+ b/)(.*\S)")
 
 
 class WriteArguments(FileArguments, frozen=True):
@@ -59,7 +60,7 @@ class PatchArguments(Arguments, frozen=True):
 
     @property
     def files(self) -> list[str]:
-        return list(dict.fromkeys(_PATCHED_FILE.findall(self.patch)))
+        return list(dict.fromkeys(_PATCHED_FILE.findall(f"\n{self.patch}")))
 
 
 @contextlib.contextmanager
@@ -91,15 +92,14 @@ def editing_tools(workspace: Workspace) -> list[Tool[Any]]:
         draft = Draft(workspace)
         with _editing(draft, arguments.file_path) as path:
             current = draft.existing(path) if arguments.old_string else draft[path] or Document()
-            draft[path] = replace(current, arguments.old_string, arguments.new_string, everywhere=arguments.replace_all)
+            replaced = partial(replace, everywhere=arguments.replace_all)
+            draft[path] = await aside_if_many(
+                current.text.count("\n"), replaced, current, arguments.old_string, arguments.new_string
+            )
         return _proposal(draft, path)
 
     async def apply_patch(arguments: PatchArguments, turn: Turn) -> Change:
-        draft = Draft(workspace)
-        for file in await aside_if_many(arguments.patch.count("\n"), parse_patch, arguments.patch):
-            with _editing(draft, file.path) as path:
-                _patch_file(draft, path, file)
-        return _proposal(draft, path)
+        return await asyncio.to_thread(_patched, Draft(workspace), arguments.patch)
 
     return [
         Tool(
@@ -120,6 +120,13 @@ def editing_tools(workspace: Workspace) -> list[Tool[Any]]:
         ),
         Tool("apply_patch", _PATCH_DESCRIPTION, PatchArguments, apply_patch, "write", PatchPreview),
     ]
+
+
+def _patched(draft: Draft, patch: str) -> Change:
+    for file in parse_patch(patch):
+        with _editing(draft, file.path) as path:
+            _patch_file(draft, path, file)
+    return _proposal(draft, path)
 
 
 def _patch_file(draft: Draft, path: Path, file: FilePatch) -> None:

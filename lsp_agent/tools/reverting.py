@@ -24,7 +24,7 @@ def reverting_tools(undo: Undo) -> list[Tool[Any]]:
             chosen = undo.choose(turn.session, arguments.subject)
         except UndoError as error:
             raise ToolError("\n".join([str(error), *undo.listing(turn.session)])) from None
-        change, left = undo.plan(chosen)
+        change, left = await undo.plan(chosen)
         # The rest of a reason quotes a file, and the guard has not been asked about reading it.
         remark = "\n".join(f"Not restored: {reason.splitlines()[0].removesuffix(' this:')}" for reason in left)
         if not change.edits:

@@ -80,7 +80,9 @@ def test_all_that_tools_and_commands_did_is_undone_and_redone_byte_for_byte(proj
         {"crlf": b"\xef\xbb\xbfa\r\ncaf\xe9", "binary": b"\0\1\2", "run": "a\n", "src/x": "a\n", "move": "a\n"}
     )
     project.write({"empty": "", "dirty": "a\n", "staged": "a\n", ".gitignore": "*.local\n", "settings.local": "a\n"})
+    project.write({"marked": b"\xef\xbb\xbfa\n"})
     (project / "run").chmod(0o755)
+    (project / "src/x").chmod(0o600)
     if source == "git":
         project.write({"large": os.urandom(5 * MEGABYTE)})
         git(
@@ -93,6 +95,7 @@ def test_all_that_tools_and_commands_did_is_undone_and_redone_byte_for_byte(proj
             edit("crlf", "a\nc", "b\nc"),
             patch("*** Update File: move", "*** Move to: deep/moved"),
             bash("sed -i s/b/c/ crlf deep/moved; printf '\\0\\3' > binary; rm -r run src empty settings.local"),
+            bash("echo a > marked"),
             bash("python3 -c \"import os; [open(n, 'w').write('z') for n in ('dirty', 'staged', 'large', 'made')]\""),
         ]
     )
@@ -133,13 +136,13 @@ def test_the_journal_drops_its_oldest_text_for_its_quota_and_undo_says_so(projec
 
 
 def test_what_cannot_be_restored_is_listed(project, calls):
-    project.write({".gitignore": "build/\n", "build/out": "x", "run": "x", "a": LINES, "large": b""})
+    project.write({".gitignore": "build/\n", "build/out": "x", "run": "x", "both": "x", "a": LINES, "large": b""})
     os.truncate(project / "large", 100 * MEGABYTE)
     (project / "link").symlink_to("run")
-    calls(bash("rm -r build large link a; chmod 700 run"))
+    calls(bash("rm -r build large link a; chmod 700 run both; echo y > both"))
     finished = project.run("undo")
     listed = [line.split(": ")[1] for line in finished.stdout.splitlines() if line.startswith("Not restored")]
-    assert (finished.returncode, listed, project.read("a")) == (1, ["build", "large", "link", "run"], LINES)
+    assert (finished.returncode, listed, project.read("a")) == (1, ["both", "build", "large", "link", "run"], LINES)
 
 
 @pytest.mark.parametrize("where", ["the same editor", "another editor"])

@@ -68,7 +68,7 @@ class Survey:
                 if len(self._listings) >= _WORTH_WATCHING:
                     self._watch = self._watch or FolderWatch(lambda: None)
                     if fresh := self._listings.keys() - self._watched:
-                        self._watch.watch(fresh)
+                        await self._watch.watch(fresh)
                         self._watched |= fresh
             return self._found
 

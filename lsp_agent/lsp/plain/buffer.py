@@ -16,6 +16,7 @@ from lsp_agent.system.files import write_file
 from lsp_agent.text.document import Document, Position
 from lsp_agent.workspace.buffer import Buffer
 from lsp_agent.workspace.buffer_edit import ConflictError, edit_buffer
+from lsp_agent.workspace.change import FileEdit
 from lsp_agent.workspace.files import FileError, Listener, Step
 
 _TITLE = "# Your message"
@@ -135,7 +136,7 @@ class ChatBuffer(Listener):
 
                 buffer.listeners.append(watch)
                 try:
-                    await edit_buffer(self._editor, buffer, buffer.document, page, "the chat")
+                    await edit_buffer(self._editor, buffer, FileEdit(buffer.path, buffer.document, page), "the chat")
                 except ConflictError:
                     return False
                 finally:
