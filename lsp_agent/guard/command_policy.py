@@ -46,8 +46,8 @@ class CommandReview:
     stance: Stance
     sandbox: SandboxKind
     sandbox_works: bool
-    exposed: Sequence[str]
-    """The secrets that this sandbox cannot hide from a command that may write."""
+    exposed: str | None
+    """A secret that this sandbox cannot hide from a command that may write."""
     _reads: list[Path] = field(default_factory=list)
     _writes: list[Path] = field(default_factory=list)
 
@@ -140,7 +140,7 @@ class CommandReview:
 
     @property
     def _leak(self) -> str | None:
-        script, secret = self.script, next(filter(self.files.withholds, self.exposed), None)
+        script, secret = self.script, self.exposed
         if secret is None or self.sandbox != "workspace":
             return None
         redirects = any(each.writes and not _is_private(each.target.text, True) for each in script.redirections)

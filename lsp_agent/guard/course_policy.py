@@ -1,7 +1,7 @@
 """Judge each course that a command can take. Whichever it is, the rules for `bash` that restrict still hold."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from lsp_agent.guard.patterns import literal, text_pattern
 from lsp_agent.guard.programs import is_shell
 from lsp_agent.guard.rulebook import Ruling
 from lsp_agent.guard.sandbox.grant import Grant
-from lsp_agent.guard.script import Part, Script, read_script
+from lsp_agent.guard.script import Part, Script
 
 # At a prompt, unlike in a script, these make one line stand for another.
 _REWRITES_LINES = re.compile(r"![^\s=]|^\s*\^|\b(alias|bind|bindkey|fc|histchars|PROMPT_COMMAND|PS\d)\b", re.MULTILINE)
@@ -32,8 +32,8 @@ class CourseReview:
     stance: Stance
     sandbox: SandboxKind
     sandbox_works: bool
-    exposed: Sequence[str]
-    posix_shell: bool
+    exposed: str | None
+    read_script: Callable[[str, Path | None], Script]
 
     def verdict(self) -> Verdict:
         match course := self.action.course:
@@ -52,7 +52,7 @@ class CourseReview:
         But that would make `ls` a question and keep git from its repository. So a command that is let through for
         being what its name says runs without them.
         """
-        script = self._script(self.action.script, course.folder or self.files.root)
+        script = self.read_script(self.action.script, course.folder or self.files.root)
         plain = self._review(script)
         assignments = (f"{name}={value or ''}" for name, value in course.variables.items())
         potent = [Part((), frozenset(), variables=(each,)) for each in assignments if not is_harmless(each)]
@@ -100,21 +100,21 @@ class CourseReview:
             return Verdict("ask", "the program was given files that the sandbox withholds from others")
         if grant.network and (self.stance.mode != "yolo" or self.files.rulebook.restrictions("online")):
             return Verdict("ask", "the program was given the network")
-        if grant.workspace and any(map(self.files.withholds, self.exposed)):
+        if grant.workspace and self.exposed:
             return Verdict("ask", "this sandbox cannot hide the workspace's secrets from the program")
         return ALLOW
 
     def _typed_text(self, course: Typed) -> Verdict:
-        started = self._script(course.command, self.files.root)
+        started = self.read_script(course.command, self.files.root)
         text = "" if course.key else self.action.script
-        script = self._script(text, None)
+        script = self.read_script(text, None)
         loosened = ["unsandboxed"] if course.grant is None else ["online"] * course.grant.network
         restricted = together(self._restrictions(script, name) for name in ("bash", *loosened))
         if started.understood and not any(is_shell(part.words) for part in started.parts):
             return restricted
         script.understood &= not _REWRITES_LINES.search(text) and course.key in ("", *_KEYS_THAT_ADD_NOTHING)
         # An earlier `cd` may have taken it anywhere, so the text is judged both at the root and in no known folder.
-        return together([restricted, self._review(script), self._review(self._script(text, self.files.root))])
+        return together([restricted, self._review(script), self._review(self.read_script(text, self.files.root))])
 
     def _fixed(self, course: Fixed) -> Verdict:
         if course.does == "publish" and self.stance.mode == "plan":
@@ -129,7 +129,7 @@ class CourseReview:
             own = Verdict("ask", "it uses the network and your login", remember)
         else:
             own = ALLOW
-        script = self._script(self.action.script, self.files.root)
+        script = self.read_script(self.action.script, self.files.root)
         offline = self._restrictions(script, "online") if course.does != "look" else ALLOW
         return together([own, self._restrictions(script, blanket=False), offline])
 
@@ -152,8 +152,3 @@ class CourseReview:
             self.files, self.action, script, self.stance, self.sandbox, self.sandbox_works, self.exposed
         )
         return review.verdict()
-
-    def _script(self, text: str, folder: Path | None) -> Script:
-        script = read_script(text, folder)
-        script.understood &= self.posix_shell
-        return script

@@ -1,21 +1,18 @@
 """Who may read and write which file. The file tools, commands and the sandbox all go by this one."""
 
-import glob
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 
 from lsp_agent.config.settings import Rule
 from lsp_agent.guard.actions import ALLOW, Stance, Verdict, allowing, together
-from lsp_agent.guard.patterns import fixed_part, literal, matches_path
+from lsp_agent.guard.patterns import expand, fixed_part, literal, matches_path, may_match_under, telltale
 from lsp_agent.guard.rulebook import Rulebook, Ruling
 from lsp_agent.guard.sandbox.grant import Shield
-from lsp_agent.guard.sensitive import is_protected, is_secret, names_a_secret
-
-_MAX_EXPANDED = 1000
+from lsp_agent.guard.sensitive import TELLTALES, is_protected, is_secret, names_a_secret
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +55,7 @@ class FilePolicy:
 
     def withholds(self, file: Path | str, approved: Path | None = None) -> bool:
         """Whether a file's text stays out of results. `approved` is what the guard let a call read."""
-        verdict = self._guard_contents(str(file), "read")
+        verdict = self._guard_contents(str(file), "read") if self.may_shield(str(file)) else None
         if verdict is None or verdict.answer == "allow":
             return False
         alike = approved and self._guard_contents(str(approved), "read")
@@ -70,25 +67,47 @@ class FilePolicy:
         )
 
     def shield(self, path: str) -> Shield | None:
+        """For a path in the workspace."""
+        if not self.may_shield(path):
+            return None
         if self.withholds(path):
             return "hidden"
-        ruling = self._ruling(path, "edit")
-        return "read-only" if self._is_protected(path) or (ruling and ruling.rule.action != "allow") else None
+        return "read-only" if self._is_protected(path) or self.restricts_edits(path) else None
+
+    def restricts_edits(self, path: str) -> bool:
+        """Whether a rule denies or asks about editing it, or, for a folder, all that could ever be in it."""
+
+        def covers_contents(rule: Rule) -> bool:
+            if rule.action == "allow":
+                return may_match_under(rule.pattern, Path(path), self.root)
+            return self.covers(rule, path + os.sep)
+
+        if path != str(self.root) and (ruling := self._ruling(path, "edit")) and ruling.restricts:
+            return True
+        ruling = self.rulebook.decide(("edit",), covers_contents)
+        return ruling is not None and ruling.restricts and os.path.isdir(path)
 
     def restricted_outside(self, tool: str) -> list[Path]:
-        """What rules keep from that tool beyond the workspace, as far as it can be listed quickly."""
-        found: list[Path] = []
-        for rule in self.rulebook.restrictions(tool):
-            start, rest = fixed_part(rule.pattern, self.root)
-            if not start.is_relative_to(self.root):
-                pattern = os.path.join(glob.escape(str(start)), rest.removesuffix("**"))
-                found += map(Path, islice(glob.iglob(pattern.rstrip(os.sep), include_hidden=True), _MAX_EXPANDED))
-        return [path for path in found if not self.root.is_relative_to(path)]
+        """What rules keep from that tool beyond the workspace."""
+        patterns = (rule.pattern for rule in self.rulebook.restrictions(tool))
+        outside = (each for each in patterns if not fixed_part(each, self.root)[0].is_relative_to(self.root))
+        return [path for each in outside for path in expand(each, self.root) if not self.root.is_relative_to(path)]
+
+    def may_shield(self, names: str) -> bool:
+        """For a path, or several joined. This one quick search spares nearly all of a tree the full judgement."""
+        return self._telltales.search(names.casefold()) is not None
+
+    @cached_property
+    def _telltales(self) -> re.Pattern[str]:
+        ruled = (telltale(rule.pattern, self.root) for rule in self.rulebook.restrictions("read", "edit"))
+        near = (path for path in self.protected if path.is_relative_to(self.root) or self.root.is_relative_to(path))
+        texts = {*TELLTALES, *ruled, *(path.name for path in near)}
+        return re.compile("|".join(re.escape(text.casefold()) for text in texts))
 
     def _guard_contents(self, path: str, tool: str) -> Verdict | None:
         """What rules and secrecy say about reading a file, if anything."""
         ruling, secret = self._ruling(path, "read", tool), is_secret(path)
-        if ruling and ruling.rule.action != "allow":
+        if ruling and ruling.restricts:
             return ruling.verdict(self._allowing("read", Path(path)))
         if secret and not self._is_opened(path):
             return Verdict("ask", f"{os.path.basename(path)} may hold secrets", self._allowing("read", Path(path)))

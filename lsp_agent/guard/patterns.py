@@ -1,11 +1,13 @@
 """What a rule's pattern matches. `*` is the wildcard, and `\\*` is a star."""
 
 import contextlib
+import glob
 import os
 import posixpath
 import re
 import sys
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from urllib.parse import SplitResult, unquote, urlsplit
 
@@ -20,6 +22,7 @@ _SPACES = re.compile("[ \xa0]+")
 _PATH_WILDCARD = re.compile(r"(\\[*?]|\*\*/|\*+|\?)")
 _PATH_WILDCARDS = {"\\*": r"\*", "\\?": r"\?", "**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
 _ADDRESS = re.compile(r"(?:(?P<protocol>[^:/]+)://)?(?P<host>\[.*\]|[^:/]*)(?::(?P<port>[^/]+))?(?P<path>.*)")
+_MAX_EXPANDED = 1000
 _CASE = re.IGNORECASE if sys.platform in ("darwin", "win32") else re.NOFLAG
 
 
@@ -57,18 +60,42 @@ def fixed_part(pattern: str, root: Path) -> tuple[Path, str]:
     return canonical(root / "".join(f"{part}/" for part in parts[:wild])), "/".join(parts[wild:])
 
 
+def expand(pattern: str, root: Path) -> list[Path]:
+    """What a path pattern matches on disk, as far as that can be listed quickly: `**` spans only one folder."""
+    start, rest = fixed_part(pattern, root)
+    whole = os.path.join(glob.escape(str(start)), rest.removesuffix("**")).rstrip(os.sep)
+    return [*map(Path, islice(glob.iglob(whole, include_hidden=True), _MAX_EXPANDED))]
+
+
+def telltale(pattern: str, root: Path) -> str:
+    """Text that every path which the pattern matches has within one of its names."""
+    start, rest = _start_and_rest(pattern.strip(), root)
+    names = (name for piece in _PATH_WILDCARD.split(rest)[::2] for name in piece.split("/"))
+    return max(names, key=len) or (start.name if start else "")
+
+
+def may_match_under(pattern: str, folder: Path, root: Path) -> bool:
+    start, _ = _start_and_rest(pattern.strip(), root)
+    return start is None or start.is_relative_to(folder) or folder.is_relative_to(start)
+
+
+def _start_and_rest(pattern: str, root: Path) -> tuple[Path | None, str]:
+    """A name without a slash has no start, as it matches at any depth."""
+    if "/" in with_home(pattern).rstrip("/") or pattern in (".", "..", "/"):
+        return fixed_part(pattern.rstrip("/") or "/.", root)
+    return None, f"**/{pattern.rstrip('/')}"
+
+
 @lru_cache(maxsize=4096)
-def path_pattern(pattern: str, root: Path, *, anywhere: bool) -> re.Pattern[str]:
+def _path_pattern(pattern: str, root: Path, *, anywhere: bool) -> re.Pattern[str]:
     """As in an ignore file: a folder covers what is in it, and a name without a slash matches at any depth.
 
     Such a name is looked for in the workspace, and with `anywhere` outside it too.
     """
-    if "/" in with_home(pattern).rstrip("/") or pattern in (".", "..", "/"):
-        start, rest = fixed_part(pattern.rstrip("/") or "/.", root)
-        head = re.escape(start.as_posix().rstrip("/"))
-    else:
-        inside = re.escape(root.as_posix().rstrip("/"))
-        head, rest = f"(?:{inside}|(?!{inside}(?:/|$)).*)" if anywhere else inside, f"**/{pattern.rstrip('/')}"
+    start, rest = _start_and_rest(pattern, root)
+    head = re.escape((start or root).as_posix().rstrip("/"))
+    if anywhere and not start:
+        head = f"(?:{head}|(?!{head}(?:/|$)).*)"
     if not pattern.strip("*"):
         rest = ""  # It is about the workspace itself too, which is what a search names by default.
     pieces = enumerate(_PATH_WILDCARD.split(rest))
@@ -77,7 +104,7 @@ def path_pattern(pattern: str, root: Path, *, anywhere: bool) -> re.Pattern[str]
 
 
 def matches_path(pattern: str, path: str, root: Path, *, anywhere: bool) -> bool:
-    return bool(path_pattern(pattern.strip(), root, anywhere=anywhere).fullmatch(path.replace(os.sep, "/")))
+    return bool(_path_pattern(pattern.strip(), root, anywhere=anywhere).fullmatch(path.replace(os.sep, "/")))
 
 
 def matches_host(pattern: str, protocol: str, host: str, port: int) -> bool:

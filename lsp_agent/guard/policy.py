@@ -10,7 +10,7 @@ from lsp_agent.config.rules import RuleFile
 from lsp_agent.config.settings import Rule, Settings
 from lsp_agent.guard.actions import ALLOW, Action, Stance, Verdict, allowing, together
 from lsp_agent.guard.file_policy import FilePolicy
-from lsp_agent.guard.patterns import fixed_part, matches_host, text_pattern
+from lsp_agent.guard.patterns import expand, fixed_part, matches_host, text_pattern
 from lsp_agent.guard.rulebook import Rulebook, concerns
 from lsp_agent.guard.sandbox.grant import Shield
 
@@ -46,8 +46,10 @@ class Policy:
         if action.effect == "command":
             from lsp_agent.guard.course_policy import CourseReview
 
+            # A rule may have opened some since the sandbox named them.
+            secret = next((path for path in exposed if self.files.withholds(path) or Path(path) in self.hidden), None)
             sandbox = self.settings.sandbox
-            return CourseReview(self.files, action, stance, sandbox, sandbox_works, exposed, self.posix_shell).verdict()
+            return CourseReview(self.files, action, stance, sandbox, sandbox_works, secret, self._script).verdict()
         if action.effect == "web":
             from lsp_agent.guard.web_policy import judge_web
 
@@ -68,7 +70,7 @@ class Policy:
         if action.effect == "command":
             from lsp_agent.guard.command_policy import covers
 
-            script = self._script(action.script)
+            script = self._script(action.script, self.files.root)
             return not script.understood or any(covers(rule, part) for part in script.parts)
         named = bool(text_pattern(rule.pattern).fullmatch(action.subject))
         return any(self.files.covers(rule, str(path)) for path in action.paths) if action.paths else named
@@ -84,27 +86,32 @@ class Policy:
             return Verdict("ask", f"what {action.tool} does is not known", allowing(action.tool, "*"), "mode")
         return ALLOW
 
-    def _script(self, text: str) -> "Script":
+    def _script(self, text: str, folder: Path | None) -> "Script":
         # The grammar is loaded with the first command, so that no first request waits for it.
         from lsp_agent.guard.script import read_script
 
-        script = read_script(text, self.files.root)
+        script = read_script(text, folder)
         script.understood &= self.posix_shell
         return script
 
     def shield(self, path: str) -> Shield | None:
         return self.files.shield(path)
 
+    def may_shield(self, names: str) -> bool:
+        return self.files.may_shield(names)
+
+    def restricts_edits(self, path: str) -> bool:
+        return self.files.restricts_edits(path)
+
     @cached_property
     def hidden(self) -> Sequence[Path]:
-        return [*self.private, *self._named(self.settings.sandbox_hidden), *self.files.restricted_outside("read")]
+        named = (fixed_part(name, self.files.root)[0] for name in self.settings.sandbox_hidden)
+        return [*self.private, *named, *self.files.restricted_outside("read")]
 
     @cached_property
     def read_only(self) -> Sequence[Path]:
-        """The sandbox shields files that exist. A rule against all edits must stop new ones too."""
-        rules = list(self.files.rulebook.rules("edit"))
-        closed = all(rule.action != "allow" for rule in rules) and any(map(_denies_all, rules))
-        return [*self.files.protected, *self.files.restricted_outside("edit"), *[self.files.root] * closed]
+        whole = [self.files.root] if self.restricts_edits(str(self.files.root)) else []
+        return [*self.files.protected, *self.files.restricted_outside("edit"), *whole]
 
     @property
     def readable(self) -> Sequence[Path]:
@@ -112,7 +119,7 @@ class Policy:
 
     @cached_property
     def writable(self) -> Sequence[Path]:
-        return self._named(self.settings.sandbox_writable)
+        return [path for name in self.settings.sandbox_writable for path in expand(name, self.files.root)]
 
     @cached_property
     def host_rules(self) -> frozenset[Literal["allow", "deny"]]:
@@ -121,10 +128,3 @@ class Policy:
     def judge_host(self, protocol: str, host: str, port: int) -> Literal["allow", "deny"] | None:
         ruling = self.files.rulebook.decide(("network",), lambda rule: matches_host(rule.pattern, protocol, host, port))
         return ruling and ("allow" if ruling.rule.action == "allow" else "deny")
-
-    def _named(self, names: Sequence[str]) -> list[Path]:
-        return [fixed_part(name, self.files.root)[0] for name in names]
-
-
-def _denies_all(rule: Rule) -> bool:
-    return rule.action == "deny" and rule.pattern in ("*", "**")

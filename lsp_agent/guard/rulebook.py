@@ -19,8 +19,12 @@ class Ruling(NamedTuple):
     rule: Rule
     source: str
 
+    @property
+    def restricts(self) -> bool:
+        return self.rule.action != "allow"
+
     def verdict(self, remember: tuple[Rule, ...] = ()) -> Verdict:
-        if self.rule.action == "allow":
+        if not self.restricts:
             return ALLOW
         does = "forbids it" if self.rule.action == "deny" else "asks first"
         return Verdict(self.rule.action, f"the rule {self.rule} in {self.source} {does}", remember)

@@ -14,6 +14,8 @@ _SECRET_NAME = re.compile("|".join(map(fnmatch.translate, _SECRET_NAMES)), re.IG
 _SECRET_FOLDERS = {".ssh", ".aws", ".gnupg"}
 _TEMPLATES = (".example", ".sample", ".template")
 _PROTECTED = {".git", ".lsp-agent", ".claude", ".codex", ".mcp.json", ".opencode", "opencode.json", "opencode.jsonc"}
+TELLTALES = {*(name.strip("*") for name in _SECRET_NAMES), *_SECRET_FOLDERS, *_PROTECTED, "environ"}
+"""A path that holds none of these is neither secret nor protected."""
 
 
 def is_secret(path: Path | str) -> bool:

@@ -292,3 +292,29 @@ def test_each_tiers_default_in_each_mode(judge, effect, name, answers):
 def test_rules_for_files_and_tools(judge, tool, name, rules, answer):
     effect = "read" if tool in ("read", "grep") else "write" if name else "external"
     assert judge.tool(tool, effect, name, rules).answer == answer
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "*",
+        "*.PY",
+        "?.py",
+        "sub",
+        "sub/",
+        "./sub/**",
+        "**/s*b/b.*",
+        "../*/a.py",
+        "~/../**/b.py",
+        "./link",
+        ".",
+        "\\*",
+        "/",
+    ],
+)
+def test_the_quick_test_of_a_folder_passes_over_nothing_that_a_rule_covers(judge, pattern):
+    files = judge.policy(f"deny edit({pattern})").files
+    paths = [judge.root / name for name in ("a.py", "c.PY", "*", ".env", "sub", "sub/b.py")]
+    covered = [path for path in paths if files.restricts_edits(str(path))]
+    assert covered
+    assert all(files.may_shield(f"{path.parent}/other/{path.name}") and files.shield(str(path)) for path in covered)

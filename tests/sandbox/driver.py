@@ -29,6 +29,12 @@ class Bounds:
             return "hidden"
         return "read-only" if name in (".git", ".lsp-agent", ".mcp.json") else None
 
+    def may_shield(self, names):
+        return True
+
+    def restricts_edits(self, path):
+        return False
+
     def judge_host(self, protocol, host, port):
         matches = (verdict for url, verdict in self.hosts.items() if fnmatch(f"{protocol}://{host}:{port}", url))
         return next(matches, None)

@@ -245,9 +245,3 @@ def test_without_a_sandbox_it_is_explained_once_and_every_command_asks(project, 
     assert [UNASKED in request.results[0] for request in model.requests[1:]] == [True, True, False]
     assert [path.name for path in project.root.iterdir()] == ["c"]
     assert finished.stderr.count("bubblewrap cannot start") == 1
-
-
-def test_a_rule_against_all_edits_stops_a_command_from_creating_a_file(project, calls):
-    project.configure('check_edits = false\npermissions = [{ tool = "edit", action = "deny" }]')
-    (result,) = calls(call("bash", command="touch new.txt"), mode="auto")
-    assert (result.startswith("Error"), (project / "new.txt").exists()) == (True, False)

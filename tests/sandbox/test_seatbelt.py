@@ -9,7 +9,7 @@ def test_deeper_paths_come_later_and_names_stay_out_of_the_profile(tmp_path):
     odd.touch()
     layout = Layout()
     layout.hide([odd])
-    layout.set("write", [odd.parent])
+    layout.give("write", [odd.parent])
     _, profile, *parameters = profile_arguments(layout)
     assert parameters == [f"-DP0={odd.parent}", f"-DP1={odd}"]
     assert "allow default" not in profile

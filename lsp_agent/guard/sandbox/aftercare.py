@@ -39,7 +39,7 @@ class Will:
 
     def make(self) -> None:
         known = self._newcomers.known if self._newcomers else None
-        contents: Any = time.time_ns(), self._snapshot.saved, known
+        contents: Any = time.time_ns(), tuple(self._snapshot), known
         write_file(self._file, marshal.dumps(contents), 0o600)
 
     def revoke(self) -> list[str]:
@@ -57,7 +57,7 @@ def _carry_out(will: Path, root: str) -> list[str]:
     notes = Snapshot(*snapshot).restore()
     if known is not None:
         # The rules are gone, so this looks in folders that they hid, where an old repository would seem new.
-        unshielded = cast(Bounds, SimpleNamespace(shield=lambda path: None))
+        unshielded = cast(Bounds, SimpleNamespace(may_shield=lambda names: False))
         found = asyncio.run(Survey(root, unshielded).take()).repositories
         recent = [entry for entry in found if os.lstat(entry).st_ctime_ns > started - _CLOCK_SLACK_NS]
         notes += Newcomers(known).after(recent, expected=False)

@@ -94,7 +94,11 @@ class Bubblewrap:
 
     def _mounts(self, mentions: Sequence[str], layout: Layout) -> Iterator[str]:
         """/tmp and /run are replaced, since that is where sockets are kept."""
-        yield from ("--ro-bind", "/", "/", "--dev", "/dev", "--bind", self._site.temp, _TMP, "--tmpfs", _RUN)
+        yield from ("--ro-bind", "/", "/")
+        # A mount point cannot be moved. Later mounts cover these, so files still move in and out as on one disk.
+        for folder in sorted(layout.pinned, reverse=True):
+            yield from ("--tmpfs", folder)
+        yield from ("--dev", "/dev", "--bind", self._site.temp, _TMP, "--tmpfs", _RUN)
         kept = self._kept(mentions, layout)
         for path in kept:
             yield from ("--ro-bind", path, path)

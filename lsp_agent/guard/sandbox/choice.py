@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lsp_agent.guard.sandbox.aftercare import arrange
 from lsp_agent.guard.sandbox.enclosure import Enclosure
+from lsp_agent.guard.sandbox.grant import Saves
 from lsp_agent.guard.sandbox.layout import Backend
 from lsp_agent.guard.sandbox.site import Site, remove_store
 from lsp_agent.system.processes import Processes
@@ -30,11 +31,11 @@ else:
     _REMEDY = "This system has none that lsp-agent can use. On Windows, run it in WSL 2."
 
 
-async def open_enclosure(root: Path, temp: Path, processes: Processes) -> Enclosure | str:
+async def open_enclosure(root: Path, temp: Path, processes: Processes, saved_since: Saves) -> Enclosure | str:
     """Or else why none works, and the remedy."""
     if root == root.parent:
         return "The workspace is the whole disk, which leaves nothing to protect. Start in the project's folder."
-    site = Site(str(root), str(temp), processes, await processes.environment())
+    site = Site(str(root), str(temp), processes, await processes.environment(), saved_since)
     try:
         site.create()
         arrange(site)

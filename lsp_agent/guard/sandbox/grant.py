@@ -1,12 +1,14 @@
 """What the guard tells the sandbox: a grant for one command, and the bounds that hold for all."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Literal, Protocol
 
 from msgspec import Struct
 
 Shield = Literal["hidden", "read-only"]
+Saves = Callable[[int], Collection[Path]]
+"""The files that the user has saved in an editor since a time, in nanoseconds. Those are no command's work."""
 
 
 class Grant(Struct, frozen=True):
@@ -34,6 +36,12 @@ class Bounds(Protocol):
 
     def shield(self, path: str) -> Shield | None:
         """For the absolute path of a file or folder in the workspace."""
+
+    def may_shield(self, names: str) -> bool:
+        """A quick test of a folder's path joined with the names in it. If it fails, none of them is shielded."""
+
+    def restricts_edits(self, path: str) -> bool:
+        """Whether a rule does, which also forbids making the file."""
 
     @property
     def hidden(self) -> Sequence[Path]: ...

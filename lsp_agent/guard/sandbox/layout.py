@@ -3,7 +3,7 @@
 import os
 import socket
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -17,6 +17,8 @@ class Layout:
     def __init__(self, *, network: bool = False) -> None:
         self.network = network
         self._paths: dict[str, Access] = {}
+        self.pinned: set[str] = set()
+        """Writable folders that cannot be moved."""
 
     def __iter__(self) -> Iterator[tuple[str, Access]]:
         """A folder comes before what is in it."""
@@ -25,7 +27,7 @@ class Layout:
     def __getitem__(self, path: str) -> Access:
         return next((self._paths[folder] for folder in lineage(path) if folder in self._paths), "read")
 
-    def set(self, access: Access, paths: Iterable[str | Path]) -> None:
+    def give(self, access: Access, paths: Iterable[str | Path]) -> None:
         """What does not exist is left out, as a mount on it would leave an empty file behind."""
         self._paths |= dict.fromkeys(existing(paths), access)
 
@@ -39,6 +41,11 @@ class Layout:
         for path in sorted(existing(paths)):
             if self[path] != "none":
                 self._paths[path] = "none"
+
+    def pin(self, paths: Iterable[str | Path]) -> None:
+        """Keep these where they are. In a folder of another name, the next command would find them unshielded."""
+        folders = {folder for path in existing(paths) for folder in lineage(os.path.dirname(path))}
+        self.pinned |= {folder for folder in folders - self._paths.keys() if self[folder] == "write"}
 
 
 class Backend(Protocol):
@@ -76,7 +83,7 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(os.path.join(folder, ""))
 
 
-def files_in(path: str) -> list[str]:
+def files_in(path: str, most: int = _MAX_FILES) -> list[str]:
     """The path if it is a file, or else the first files under it."""
     under = (os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
-    return [file for file in (path, *islice(under, _MAX_FILES)) if os.path.isfile(file)]
+    return [*islice(filter(os.path.isfile, chain([path], under)), most)]

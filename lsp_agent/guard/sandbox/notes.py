@@ -81,6 +81,8 @@ class Attempt(NamedTuple):
                 path = os.path.realpath(os.path.join(self.grant.folder or self.site.root, name))
                 if self.layout[path] == "none" and os.path.exists(path):
                     yield self._hidden(path, name)
+                elif refused and path in self.layout.pinned:
+                    yield f"The sandbox holds {name} in place, as it protects files in it. To move it, {_ASK_OUT}"
                 elif refused and self.layout[path] == "read" and _is_ours_to_write(path):
                     yield self._read_only(path, name)
 

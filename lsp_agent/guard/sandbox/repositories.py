@@ -7,7 +7,7 @@ is hidden, and git is told to ignore it, so that `git add -A` and `git stash -u`
 import contextlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,9 +34,21 @@ class Standing(NamedTuple):
 
 class _Answer(NamedTuple):
     question: object
-    tracked: list[str]
-    untracked: list[str]
-    settings: str
+    files: set[str]
+    """Those that git tracks."""
+    folders: set[str]
+    """All above them."""
+    exclusions: bytes
+    """The user's own."""
+
+    def untracked(self, path: str) -> Iterator[str]:
+        """The fewest paths that cover all in it which git does not track."""
+        if path in self.folders:
+            with contextlib.suppress(OSError):
+                for name in os.listdir(path):
+                    yield from self.untracked(os.path.join(path, name))
+        elif path not in self.files:
+            yield path
 
 
 class Repositories:
@@ -56,18 +68,25 @@ class Repositories:
             question = (paths, signature_of(f"{folder}/index"))
             if (answer := self._answers.get(folder)) is None or answer.question != question:
                 answer = self._answers[folder] = await self._ask(question, str(tree), paths, [*private, *secrets])
-            standing.tracked.extend(answer.tracked)
-            standing.untracked.extend(answer.untracked)
+            untracked = [each for path in paths for each in answer.untracked(path)]
+            standing.untracked.extend(untracked)
+            standing.tracked.extend(file for path in paths for file in files_in(path) if file in answer.files)
             standing.variables["GIT_CONFIG_COUNT"] = str(number + 1)
             standing.variables[f"GIT_CONFIG_KEY_{number}"] = f"includeIf.gitdir:{_literal(folder)}.path"
-            standing.variables[f"GIT_CONFIG_VALUE_{number}"] = answer.settings
+            standing.variables[f"GIT_CONFIG_VALUE_{number}"] = self._ignoring(untracked, str(tree), answer.exclusions)
         return standing
+
+    def _ignoring(self, paths: list[str], tree: str, exclusions: bytes) -> str:
+        """A file of settings for git."""
+        patterns = "".join(f"\n/{_literal(os.path.relpath(path, tree))}" for path in paths)
+        excluded = self._site.keep(exclusions + os.fsencode(patterns))
+        return self._site.keep(os.fsencode(f'[core]\nexcludesFile = "{excluded}"\n'))
 
     async def _ask(self, question: object, tree: str, paths: list[str], hidden: list[str]) -> _Answer:
         """If git cannot tell, nothing counts as tracked."""
         site, output = self._site, b""
         layout = site.layout()
-        layout.set("read", [tree])
+        layout.give("read", [tree])
         layout.hide(hidden if len(paths) <= _MAX_PATHSPECS else set(hidden).difference(paths))
         with contextlib.suppress(OSError):
             arguments = [site.program("git"), tree, f"{site.config}/git/ignore"]
@@ -76,13 +95,7 @@ class Repositories:
             output = (await site.processes.run(command, Path("/"))).stdout
         *names, exclusions = output.split(b"\0")
         listed = {os.path.join(tree, os.fsdecode(name)) for name in names if name}
-        holding = {folder for file in listed for folder in lineage(file)} - listed
-        files = [file for path in paths for file in (files_in(path) if path in holding else [path])]
-        untracked = [file for file in files if file not in listed]
-        patterns = "".join(f"\n/{_literal(os.path.relpath(file, tree))}" for file in untracked)
-        excluded = site.keep(exclusions + os.fsencode(patterns))
-        settings = site.keep(os.fsencode(f'[core]\nexcludesFile = "{excluded}"\n'))
-        return _Answer(question, [file for file in files if file in listed], untracked, settings)
+        return _Answer(question, listed, {folder for file in listed for folder in lineage(file)} - listed, exclusions)
 
 
 def git_folders(root: str, entries: Sequence[str]) -> list[str]:

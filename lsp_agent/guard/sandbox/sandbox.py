@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lsp_agent.guard.sandbox.confined import Confined
-from lsp_agent.guard.sandbox.grant import Bounds, Grant
+from lsp_agent.guard.sandbox.grant import Bounds, Grant, Saves
 from lsp_agent.system.processes import Processes
 
 if TYPE_CHECKING:
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 
 class Sandbox:
-    def __init__(self, root: Path, processes: Processes) -> None:
-        self._root, self._processes = root, processes
+    def __init__(self, root: Path, processes: Processes, saved_since: Saves = lambda since: ()) -> None:
+        self._root, self._processes, self._saved_since = root, processes, saved_since
         self._opening: asyncio.Task[Enclosure | str] | None = None
         self.name = "none"
         """The backend, once `problem` has answered."""
@@ -55,7 +55,10 @@ class Sandbox:
     async def _open(self) -> "Enclosure | str":
         from lsp_agent.guard.sandbox.choice import open_enclosure
 
-        self._opening = self._opening or asyncio.create_task(open_enclosure(self._root, self.temp, self._processes))
+        if self._opening is None:
+            self._opening = asyncio.create_task(
+                open_enclosure(self._root, self.temp, self._processes, self._saved_since)
+            )
         opened = await asyncio.shield(self._opening)
         if not isinstance(opened, str):
             self.name = opened.backend.name

@@ -26,9 +26,11 @@ _NETWORK = """\
 (allow mach-lookup (global-name "com.apple.SystemConfiguration.configd" "com.apple.networkd"
   "com.apple.SystemConfiguration.DNSConfiguration"))"""
 _RULES = {
-    "write": "(allow file-read-data file-write* {0})\n(allow network-bind network-inbound network-outbound {0})",
-    "read": "(allow file-read-data {0})\n(deny file-write* network-outbound {0})",
-    "none": "(deny file-read-data file-write* network-outbound {0})",
+    "write": "(allow file-read-data file-write* (subpath {0}))\n"
+    "(allow network-bind network-inbound network-outbound (subpath {0}))",
+    "read": "(allow file-read-data (subpath {0}))\n(deny file-write* network-outbound (subpath {0}))",
+    "none": "(deny file-read-data file-write* network-outbound (subpath {0}))",
+    "pinned": "(deny file-write-unlink (literal {0}))",
 }
 
 
@@ -57,6 +59,7 @@ class Seatbelt:
 
 def profile_arguments(layout: Layout) -> list[str]:
     """The last rule that matches wins. Paths go in as parameters, so that no file's name can add a rule."""
-    rules = [_RULES[access].format(f'(subpath (param "P{number}"))') for number, (_, access) in enumerate(layout)]
+    entries = [*layout, *((folder, "pinned") for folder in sorted(layout.pinned))]
+    rules = [_RULES[kind].format(f'(param "P{number}")') for number, (_, kind) in enumerate(entries)]
     profile = "\n".join([_BASE, *([_NETWORK] if layout.network else []), *rules])
-    return ["-p", profile, *(f"-DP{number}={path}" for number, (path, _) in enumerate(layout))]
+    return ["-p", profile, *(f"-DP{number}={path}" for number, (path, _) in enumerate(entries))]

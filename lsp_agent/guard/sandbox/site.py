@@ -4,10 +4,13 @@ import contextlib
 import hashlib
 import os
 import shutil
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
+from lsp_agent.guard.sandbox.grant import Saves
 from lsp_agent.guard.sandbox.layout import Layout, is_within
 from lsp_agent.system.paths import state_folder
 from lsp_agent.system.processes import Processes
@@ -20,6 +23,7 @@ class Site:
     temp: str
     processes: Processes
     environment: Mapping[str, str]
+    saved_since: Saves
 
     @property
     def store(self) -> str:
@@ -46,7 +50,7 @@ class Site:
     def layout(self, *, network: bool = False) -> Layout:
         """The least that a command gets."""
         layout = Layout(network=network)
-        layout.set("read", [self.root, self.store])
+        layout.give("read", [self.root, self.store])
         return layout
 
     def keep(self, content: bytes) -> str:
@@ -63,6 +67,12 @@ class Site:
             if not any(is_within(form, self.root) for form in (str(path), os.path.realpath(path))):
                 return str(path)
         raise FileNotFoundError(f"{name} is not installed")
+
+
+def place_to_keep(path: str, state: str) -> Path:
+    """For what is taken out of the workspace. Nothing there is ever removed."""
+    os.makedirs(state, 0o700, exist_ok=True)
+    return Path(tempfile.mkdtemp(prefix="kept-", dir=state), os.path.basename(path))
 
 
 def remove_store(store: str) -> None:

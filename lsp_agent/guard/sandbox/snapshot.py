@@ -8,88 +8,94 @@ import contextlib
 import os
 import shutil
 import stat
-import tempfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lsp_agent.guard.sandbox.layout import files_in, is_within
-from lsp_agent.system.files import write_file
+from lsp_agent.guard.sandbox.site import place_to_keep
+from lsp_agent.system.files import Signature, signature_of, write_file
 
 _MAX_BYTES = 1 << 20
+_MAX_COPIED, _MAX_LISTED = 200, 5000
+"""Of the files in one folder."""
 # The rest of a repository is large, and runs nothing.
 _RUN_BY_GIT = ("config", "config.worktree", "commondir", "hooks")
+_SAMPLE_HOOK = ".sample"
+
+_Copy = tuple[bytes, int]
+"""A file's bytes and its mode."""
 
 
-class _Copy(NamedTuple):
-    place: str
-    """Where it really is, which differs if a link is put on the way."""
-    data: bytes
-    mode: int
+class Snapshot(NamedTuple):
+    """It holds only plain values, so that another process can be left it."""
 
+    data: list[str]
+    """The paths that run nothing."""
+    approved: list[str]
+    state: str
+    repositories: list[str]
+    listed: list[str]
+    """The paths in which every file is known, so that any other is new."""
+    signatures: dict[str, Signature | None]
+    copies: dict[str, _Copy]
 
-_Taken = tuple[list[str], dict[str, tuple[str, bytes, int]]]
-
-
-class Snapshot:
-    def __init__(
-        self,
-        paths: Sequence[str],
-        data: Collection[str],
-        approved: Collection[str],
-        state: str,
-        taken: _Taken | None = None,
-    ) -> None:
-        """`data` are those of the paths that run nothing."""
-        self._paths, self._data, self._approved, self._state = paths, data, approved, state
-        self._repositories = (
-            taken[0] if taken else [path for path in paths if path.endswith(".git") and os.path.isdir(path)]
-        )
-        self._copies = {file: _Copy(*copy) for file, copy in (taken[1].items() if taken else self._read())}
-
-    @property
-    def saved(self) -> tuple[Any, ...]:
-        """Plain values, from which another process can make the same snapshot."""
-        copies = {file: (*copy,) for file, copy in self._copies.items()}
-        return self._paths, self._data, self._approved, self._state, (self._repositories, copies)
-
-    def restore(self) -> list[str]:
-        gone = tuple(f"{path}/" for path in self._repositories if not os.path.isdir(path))
-        now = dict(self._read())
-        changed = sorted(file for file in self._copies.keys() | now.keys() if self._copies.get(file) != now.get(file))
+    def restore(self, spared: Collection[str] = ()) -> list[str]:
+        gone = tuple(f"{path}/" for path in self.repositories if not os.path.isdir(path))
+        files = {*self.signatures, *(file for path in self.listed for file in _files(path))} - {*self.approved, *spared}
         return [f"{path} was moved or removed while the command ran. Tell the user." for path in gone] + [
             f"{file} is protected, but changed while the command ran. {self._put_back(file)}"
-            for file in changed
-            if not file.startswith(gone)
+            for file in sorted(files)
+            if not file.startswith(gone) and not file.endswith(_SAMPLE_HOOK) and self._has_changed(file)
         ]
 
-    def _read(self) -> Iterator[tuple[str, _Copy]]:
-        for path in self._paths:
-            for part in [f"{path}/{name}" for name in _RUN_BY_GIT] if path in self._repositories else [path]:
-                for file in files_in(part):
-                    if file not in self._approved and not file.endswith(".sample"):
-                        with contextlib.suppress(OSError), open(file, "rb") as opened:
-                            mode = stat.S_IMODE(os.fstat(opened.fileno()).st_mode)
-                            yield file, _Copy(os.path.realpath(file), opened.read(_MAX_BYTES), mode)
+    def _has_changed(self, file: str) -> bool:
+        if file in self.copies:
+            return _copy(file) != self.copies[file]
+        return signature_of(file) != self.signatures.get(file)
 
     def _put_back(self, file: str) -> str:
         """We are outside the sandbox, so nothing is written through a link that the command may have made."""
-        copy, folder = self._copies.get(file), os.path.dirname(file)
-        is_data = any(is_within(file, path) for path in self._data)
-        unsafe = os.path.realpath(folder) != folder or (copy and (copy.place != file or len(copy.data) == _MAX_BYTES))
-        if unsafe or (is_data and not copy):
+        copy, folder = self.copies.get(file), os.path.dirname(file)
+        is_data = any(is_within(file, path) for path in self.data)
+        if os.path.realpath(folder) != folder or (not copy and (is_data or file in self.signatures)):
             return "It was left as it is. Tell the user."
         kept = ""
         try:
             if os.path.lexists(file):
-                os.makedirs(self._state, 0o700, exist_ok=True)
-                aside = Path(tempfile.mkdtemp(prefix="kept-", dir=self._state), os.path.basename(file))
+                aside = place_to_keep(file, self.state)
                 if is_data and copy:
-                    write_file(aside, copy.data, copy.mode)
+                    write_file(aside, *copy)
                     return f"Its earlier text is kept as {aside}. Tell the user."
                 kept = f", and the changed file is kept as {shutil.move(file, aside)}"
             if copy:
-                write_file(Path(file), copy.data, copy.mode)
+                write_file(Path(file), *copy)
         except OSError as error:
             return f"It could not be put back ({error.strerror}){kept}. Tell the user."
         return f"That was undone{kept}."
+
+
+def take_snapshot(paths: list[str], data: list[str], approved: list[str], state: str) -> Snapshot:
+    repositories = [path for path in paths if path.endswith(".git") and os.path.isdir(path)]
+    snapshot = Snapshot(data, approved, state, repositories, [], {}, {})
+    for path in paths:
+        for part in [f"{path}/{name}" for name in _RUN_BY_GIT] if path in repositories else [path]:
+            files = _files(part)
+            snapshot.listed.extend([part] if len(files) < _MAX_LISTED else [])
+            snapshot.signatures.update((file, signature_of(file)) for file in files)
+            copied = (file for file in files[:_MAX_COPIED] if not file.endswith(_SAMPLE_HOOK))
+            snapshot.copies.update((file, copy) for file in copied if (copy := _copy(file)))
+    return snapshot
+
+
+def _files(path: str) -> list[str]:
+    return files_in(path, _MAX_LISTED)
+
+
+def _copy(file: str) -> _Copy | None:
+    """None if it is large, or is reached through a link."""
+    if os.path.realpath(file) == file and os.path.isfile(file):
+        with contextlib.suppress(OSError), open(file, "rb") as opened:
+            if (status := os.fstat(opened.fileno())).st_size <= _MAX_BYTES:
+                return opened.read(), stat.S_IMODE(status.st_mode)
+    return None

@@ -120,20 +120,20 @@ class Survey:
     def _list(self, folder: str, inherited: Shield | None, changed: int) -> _Listing:
         settled = time.time_ns() - changed > (_TICK_NS if changed % 1_000_000 else _COARSE_TICK_NS)
         shielded: list[tuple[str, str]] = []
-        folders, size = [], 0
-        with os.scandir(folder) as entries:
-            for entry in entries:
-                size += 1
-                shield = self.bounds.shield(entry.path)
-                if shield and entry.name == ".env" and os.path.isfile(f"{entry.path}/pyvenv.cfg"):
-                    continue
-                if entry.name == ".git":
-                    shielded.append((entry.path, ".git"))
-                elif shield and shield != inherited:
-                    shielded.append((entry.path, shield))
-                if shield != "hidden" and entry.is_dir(follow_symlinks=False) and entry.name not in _NOT_ENTERED:
-                    folders.append((entry.path, shield or inherited))
-        return _Listing(changed if settled else None, size, folders, shielded)
+        folders = []
+        entries = list(os.scandir(folder))
+        notable = self.bounds.may_shield(os.sep.join([folder, *[entry.name for entry in entries]]))
+        for entry in entries:
+            shield = self.bounds.shield(entry.path) if notable else None
+            if shield and entry.name == ".env" and os.path.isfile(f"{entry.path}/pyvenv.cfg"):
+                continue
+            if entry.name == ".git":
+                shielded.append((entry.path, ".git"))
+            elif shield and shield != inherited:
+                shielded.append((entry.path, shield))
+            if entry.is_dir(follow_symlinks=False) and shield != "hidden" and entry.name not in _NOT_ENTERED:
+                folders.append((entry.path, shield or inherited))
+        return _Listing(changed if settled else None, len(entries), folders, shielded)
 
 
 def fewer(paths: list[str], root: str) -> list[str]:
