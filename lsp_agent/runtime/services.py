@@ -90,7 +90,7 @@ class Services:
         self.review, self.undo = self.disk.review, Undo(workspace, self.disk.journal, self.disk.writer)
 
         self.shell = find_shell(os.environ).name
-        sandbox = Sandbox(workspace.root, project.processes)
+        sandbox = Sandbox(workspace.root, project.processes, project.instances.saved_since)
         self.guard = Guard(self._policy(sandbox), approver, sandbox)
         self.guard.hooks = self.guarding.hooks
         workspace.withholds = lambda file, approved=None: self.guard.policy.files.withholds(file, approved)

@@ -56,6 +56,10 @@ class Instances(Listener):
     def unsaved_elsewhere(self) -> set[Path]:
         return {Path(file) for listing in self._others() for file in listing["unsaved"]}
 
+    def saved_since(self, since: int) -> set[Path]:
+        """By the user, in this editor or another."""
+        return self.saved_elsewhere(since) | {Path(file) for file, when in self._saved.items() if when >= since}
+
     def saved_elsewhere(self, since: int) -> set[Path]:
         return {Path(file) for listing in self._others() for file, when in listing["saved"].items() if when >= since}
 
