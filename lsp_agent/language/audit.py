@@ -11,10 +11,12 @@ from functools import partial
 from pathlib import Path
 
 from lsp_agent.language.dependents import Dependents, find_dependents
-from lsp_agent.language.diagnostics import Found
-from lsp_agent.language.ledger import Finding, Ledger
+from lsp_agent.language.diagnostics import Found, only_errors
+from lsp_agent.language.hindsight import ask_privately, problems_before
+from lsp_agent.language.ledger import Extent, Finding, Ledger
 from lsp_agent.language.placement import Key
 from lsp_agent.language.pool import ServerPool
+from lsp_agent.language.reach import find_reach
 from lsp_agent.language.server import LanguageServer
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.text.document import SURROGATE
@@ -76,12 +78,11 @@ class Audit:
                 wanted = paths or set(filter(server.owns, server.workspace.buffers))
             ledger.learn(await self._files(server, [path for path in wanted if not ledger.is_owed(path)]))
 
-    def record(self, paths: Collection[Path], created: Collection[Path]) -> None:
+    def record(self, paths: Collection[Path], edits: Sequence[FileEdit], created: Collection[Path]) -> None:
         self._stop()
         self._answers.clear()
         self.hurry.clear()
-        self.ledger.learn({path: [] for path in paths if path in created and path not in self.ledger.known})
-        self.ledger.changed.update(paths)
+        self.ledger.record(paths, edits, created)
         self.ledger.owe(*self._plan or ((), ()))
         self._unplanned |= self._plan is None
         self._plan = None
@@ -116,36 +117,42 @@ class Audit:
         server, ledger = await self._server(), self.ledger
         if self._at_once(server):
             own = await self._files(server, list(filter(self._needs_own_look, ledger.changed)))
-            self._answer(await self._project(server) | own, whole=True)
+            await self._answer(server, await self._project(server) | own, "project")
             return
         if self._unplanned and server.reports.crosses_files:
             ledger.owe(*await find_dependents(self._search, server, files_of(server, self._scan), ledger.changed, ()))
         self._unplanned = False
-        ledger.project_owed = server.reports.covers_project
+        ledger.reach_owed = server.reports.covers_project
         # A server that watches the disk itself may lag behind it, so it is handed the changed files.
         self._keep_open(server, ledger.changed | ledger.likely)
-        self._answer(await self._files(server, ledger.changed | ledger.likely), whole=False)
+        await self._answer(server, await self._files(server, ledger.changed | ledger.likely), "files")
 
     async def _look_later(self, first: Awaitable[bool]) -> None:
         ledger = self.ledger
-        if not await first or not (ledger.project_owed or ledger.later):
+        if not await first or not (ledger.reach_owed or ledger.later):
             return
         await self._lull()
         server = await self._server()
-        if ledger.project_owed:
-            self._answer(await self._project(server), whole=True)
+        if ledger.reach_owed:
+            await self._look_at_reach(server)
             return
         later = list(ledger.later)
         for path in later[:MAX_LATE_FILES]:  # One at a time, so that the next change waits for one at most.
-            self._answer(await self._files(server, [path]), whole=False)
+            await self._answer(server, await self._files(server, [path]), "files")
         if later[MAX_LATE_FILES:]:
             raise ExplainedError(f"{len(later) - MAX_LATE_FILES} less likely dependents, which are too many")
+
+    async def _look_at_reach(self, server: LanguageServer) -> None:
+        edits = self.ledger.edits
+        reach = await find_reach(self._search, server, edits) if edits else None
+        found = await (self._project(server) if reach is None else self._files(server, reach))
+        await self._answer(server, found, "project" if reach is None else "reach")
 
     async def _survey(self) -> None:
         with contextlib.suppress(*_FAULTS, TimeoutError):
             server, ledger = await self._server(), self.ledger
             if self._at_once(server) or server.reports.covers_project:
-                if not ledger.knows_all:
+                if not ledger.knows_all and self._is_cheap_whole(server):
                     ledger.learn(await self._project(server), whole=True)
             elif server.reports.crosses_files:
                 await self._lull()
@@ -154,11 +161,14 @@ class Audit:
                         if path not in ledger.known:
                             ledger.learn(await self._files(server, [path]))
 
-    def _answer(self, found: Found, *, whole: bool) -> None:
-        if whole:  # It lists only files with errors, and none that needed a look of its own.
-            silent = [path for path, errors in self.ledger.known.items() if errors and path not in found]
+    async def _answer(self, server: LanguageServer, found: Found, extent: Extent) -> None:
+        ledger, earlier = self.ledger, Found()
+        if extent == "project":  # It lists only files with errors, and none that needed a look of its own.
+            silent = [path for path, errors in ledger.known.items() if errors and path not in found]
             found = {path: [] for path in silent if not (path.exists() and self._needs_own_look(path))} | found
-        self._answers.append(partial(self.ledger.settle, found, whole=whole))
+        if ledger.reach_owed and ledger.edits and (doubtful := ledger.doubtful(found, extent)):
+            earlier = only_errors(await problems_before(self._pool, server, ledger.edits, doubtful))
+        self._answers.append(partial(ledger.settle, found, earlier, extent))
 
     async def _noting_faults(self, work: Callable[[], Awaitable[None]]) -> bool:
         try:
@@ -203,15 +213,21 @@ class Audit:
             self._small = not self._scan.too_large and len(files_of(server, self._scan)) <= SMALL_PROJECT
         return server.reports.covers_project and self._small
 
+    def _is_cheap_whole(self, server: LanguageServer) -> bool:
+        return self._at_once(server) or server.reports.has_checked_project
+
     def _needs_own_look(self, path: Path) -> bool:
         """A server that walks the project passes over what is ignored or is not UTF-8, unless it is opened."""
         return self._scan.is_ignored(path) or bool(SURROGATE.search(self._pool.workspace.read_or_empty(path).text))
 
     async def _project(self, server: LanguageServer) -> Found:
-        return _errors(await server.reports.project())
+        is_cheap = self._is_cheap_whole(server)
+        return only_errors(
+            await (server.reports.project() if is_cheap else ask_privately(self._pool, server, {}, None))
+        )
 
     async def _files(self, server: LanguageServer, paths: Collection[Path]) -> Found:
-        return _errors(await server.reports.files(paths))
+        return only_errors(await server.reports.files(paths))
 
     async def _recheck(self, server: LanguageServer, paths: Collection[Path]) -> Found:
         return await self._files(server, paths)
@@ -231,7 +247,7 @@ class BuildAudit(Audit):
         return False
 
     async def _project(self, server: LanguageServer) -> Found:
-        return _errors(await server.reports.build())
+        return only_errors(await server.reports.build())
 
     async def _recheck(self, server: LanguageServer, paths: Collection[Path]) -> Found:
         return {path: [] for path in paths} | await self._project(server)
@@ -240,7 +256,3 @@ class BuildAudit(Audit):
 def files_of(server: LanguageServer, scan: DiskScan) -> list[str]:
     root = os.path.join(server.launch.root, "")
     return [file for file in scan.files if file.endswith(server.spec.extensions) and file.startswith(root)]
-
-
-def _errors(found: Found) -> Found:
-    return {path: [item for item in items if item.is_error] for path, items in found.items()}

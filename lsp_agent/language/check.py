@@ -19,6 +19,8 @@ from lsp_agent.workspace.search import Search
 
 # A command's reach is unknown, so the more that is known before it the better. But most change nothing.
 _SURVEY_WAIT_SECONDS = 3
+# A change that reaches all of a large project takes a first pass over it, so it gets this many timeouts.
+_LONG_WAIT = 6
 _TYPED_ERRORS_SHOWN = 3
 
 
@@ -64,7 +66,7 @@ class Checker:
             self._slow.update(audit for audit, task in preparing.items() if task.cancel())
 
     def record(
-        self, paths: Collection[Path], edits: Iterable[FileEdit], created: Collection[Path], *, by_command: bool
+        self, paths: Collection[Path], edits: Sequence[FileEdit], created: Collection[Path], *, by_command: bool
     ) -> None:
         """`edits` are those whose text is known."""
         if by_command:
@@ -72,7 +74,7 @@ class Checker:
         self._changed.update(paths)
         self._authorship.credit(edits, paths if by_command else ())
         for audit, its_paths in self._concerned(paths).items():
-            audit.record(its_paths, created)
+            audit.record(set(its_paths), edits, created)
 
     async def check(self, *, patient: bool = False) -> Check | None:
         """None if there is no news. Only a patient check waits for the rest of a project, or a second time."""
@@ -80,9 +82,11 @@ class Checker:
         if patient:
             self._hurry()
         started = [audit for audit in self.audits if audit.look()]
-        await _wait(
-            [audit.looking for audit in self.audits] if patient else [a.first_look for a in started], self._timeout
-        )
+        if patient:
+            may_be_long = any(audit.ledger.reach_owed for audit in self.audits)
+            await _wait((audit.looking for audit in self.audits), self._timeout * (_LONG_WAIT if may_be_long else 1))
+        else:
+            await _wait((audit.first_look for audit in started), self._timeout)
         findings = [(audit, finding) for audit in self.audits for finding in audit.findings()]
         if not (findings or changed):
             return None

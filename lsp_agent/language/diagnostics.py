@@ -50,6 +50,17 @@ class Diagnostic:
 Found = dict[Path, list[Diagnostic]]
 
 
+def by_file(diagnostics: Iterable[Diagnostic]) -> Found:
+    found: Found = {}
+    for diagnostic in diagnostics:
+        found.setdefault(diagnostic.path, []).append(diagnostic)
+    return found
+
+
+def only_errors(found: Found) -> Found:
+    return {path: [item for item in items if item.is_error] for path, items in found.items()}
+
+
 def without_foreign_values(messages: str, known: str) -> str:
     """A checker quotes a constant wherever it is defined, even in a file that the model may not read."""
     return _VALUE.sub(lambda found: found[0] if found[3] in known else f'{found[1]}"..."', messages)

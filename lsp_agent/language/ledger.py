@@ -3,12 +3,19 @@
 Errors are learned silently for a file that is not owed, so only what the agent's changes did is ever news.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
-from lsp_agent.language.diagnostics import Diagnostic, Found, compare
+from lsp_agent.language.dependents import module_word
+from lsp_agent.language.diagnostics import Diagnostic, Found, by_file, compare
+from lsp_agent.language.outline import WORD
+from lsp_agent.workspace.change import FileEdit
+
+Extent = Literal["files", "reach", "project"]
+"""What an answer covers: some files, all that the changes can reach, or all that there are."""
 
 
 class Finding(Struct):
@@ -17,9 +24,9 @@ class Finding(Struct):
     new: list[Diagnostic] = []
     fixed: list[Diagnostic] = []
     maybe_old: list[Diagnostic] = []
-    """In changed files that the server had not looked at before."""
+    """The server had not looked there before, but the file was changed, or the line names a module that was removed."""
     unattributed: list[Diagnostic] = []
-    """In other files that it had not looked at before."""
+    """The rest, where it had not looked before."""
     failure: str | None = None
 
 
@@ -32,40 +39,65 @@ class Ledger:
         self.likely: set[Path] = set()
         self.later: dict[Path, None] = {}
         """An ordered set."""
-        self.project_owed = False
+        self.reach_owed = False
+        """Whether the files that the changes reach have yet to be worked out and looked at."""
+        self.edits: list[FileEdit] | None = []
+        """The changes that are owed, in order. None if the earlier text of one is not known."""
+        self._learned_late: Found = {}
+        """These were first seen after one of those changes, so they may be its doing."""
         self.introduced: list[Diagnostic] = []
         """Reported as the agent's, and not seen to have gone."""
 
     @property
     def owes(self) -> bool:
-        return bool(self.changed or self.likely or self.later or self.project_owed)
+        return bool(self.changed or self.likely or self.later or self.reach_owed)
 
     def is_owed(self, path: Path) -> bool:
         """A dependent that was never seen is better learned late than not at all."""
-        dependent = path in self.likely or path in self.later or self.project_owed
-        return path in self.changed or (dependent and self._knows(path))
+        return path in self.changed or (self.owes and self._knows(path))
 
     def learn(self, found: Found, *, whole: bool = False) -> None:
         if whole:
             self.known, self.knows_all = {}, True
+        elif self.owes:
+            self._learned_late |= {path: errors for path, errors in found.items() if errors and not self._knows(path)}
         self.known |= found
 
     def owe(self, likely: Iterable[Path], later: Iterable[Path]) -> None:
         self.likely.update(likely)
         self.later |= dict.fromkeys(later)
 
-    def settle(self, found: Found, *, whole: bool) -> Finding:
-        """Take an answer for some files or, if `whole`, for all that are owed."""
+    def record(self, paths: Collection[Path], edits: Iterable[FileEdit], created: Collection[Path]) -> None:
+        known = {edit.path: edit for edit in edits if edit.path in paths}
+        # A new file had no errors, unless it is one that was moved before it had been seen.
+        if all(edit.after or self._knows(path) for path, edit in known.items()):
+            self.known = {path: [] for path in paths if path in created} | self.known
+        self.changed.update(paths)
+        self.edits = [*self.edits, *known.values()] if self.edits is not None and len(known) == len(paths) else None
+
+    def doubtful(self, found: Found, extent: Extent) -> list[Path]:
+        """The files whose errors cannot be told from old ones."""
+        late = () if extent == "files" else self._learned_late
+        telling = (path for path, errors in found.items() if errors or path in self.changed)
+        return [path for path in telling if path in late or not self._knows(path)]
+
+    def settle(self, found: Found, earlier: Found, extent: Extent) -> Finding:
+        """Take an answer. `earlier` is what doubtful files had before the changes, if that could be found out."""
+        self.known = earlier | self.known
         seen = {path: errors for path, errors in found.items() if self._knows(path)}
-        unseen = found.keys() - seen.keys()
-        comparison = compare({path: self.known.get(path, []) for path in seen}, seen)
-        maybe_old = [error for path in unseen & self.changed for error in found[path]]
-        unattributed = [error for path in unseen - self.changed for error in found[path]]
+        new, kept, gone = compare({path: self.known.get(path, []) for path in seen}, seen)
+        late = {path: self._learned_late.pop(path) for path in earlier.keys() & self._learned_late.keys()}
+        overlooked = by_file(compare(earlier, late).new)
+        finding = Finding(new + compare(overlooked, by_file(kept)).kept if overlooked else new, gone)
+        removed = {module_word(edit.path) for edit in self.edits or () if not edit.after}
+        for error in (error for path in found.keys() - seen.keys() for error in found[path]):
+            is_suspect = error.path in self.changed or not removed.isdisjoint(WORD.findall(error.source_line))
+            (finding.maybe_old if is_suspect else finding.unattributed).append(error)
         self.drop_mended(found)
         self.known |= found
-        self.knows_all |= whole
-        self._discharge(None if whole else found.keys())
-        return Finding(comparison.new, comparison.gone, maybe_old, unattributed)
+        self.knows_all |= extent == "project"
+        self._discharge(found.keys() if extent == "files" else None)
+        return finding
 
     def write_off(self, failure: str) -> Finding:
         """What could not be looked at is not asked for again, and what was known of it no longer holds."""
@@ -77,22 +109,17 @@ class Ledger:
     def drop_mended(self, found: Found) -> None:
         asked = [error for error in self.introduced if error.path in found]
         self.introduced = [error for error in self.introduced if error.path not in found]
-        self.introduced += compare(_by_file(asked), found).kept if asked else []
+        self.introduced += compare(by_file(asked), found).kept if asked else []
 
     def _discharge(self, paths: Collection[Path] | None) -> None:
         if paths is None:
-            self.changed, self.likely, self.later, self.project_owed = set(), set(), {}, False
+            self.changed, self.likely, self.later, self.reach_owed = set(), set(), {}, False
         for path in paths or ():
             self.changed.discard(path)
             self.likely.discard(path)
             self.later.pop(path, None)
+        if not self.owes:
+            self.edits, self._learned_late = [], {}
 
     def _knows(self, path: Path) -> bool:
         return self.knows_all or path in self.known
-
-
-def _by_file(errors: Sequence[Diagnostic]) -> Found:
-    found: Found = {}
-    for error in errors:
-        found.setdefault(error.path, []).append(error)
-    return found

@@ -4,7 +4,9 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lsp_agent.config.settings import Settings
 from lsp_agent.language.client import Client
@@ -14,6 +16,9 @@ from lsp_agent.language.spec import ServerSpec
 from lsp_agent.language.table import configured_servers
 from lsp_agent.system.processes import Processes
 from lsp_agent.workspace.files import DiskEvent, Listener, Step, Workspace
+
+if TYPE_CHECKING:
+    from lsp_agent.language.private import PrivateServers
 
 _LONGEST_BACKOFF_SECONDS = 60
 _HEALTHY_SECONDS = 120
@@ -25,8 +30,8 @@ _MAIN_LANGUAGE_SHARE = 0.1
 
 class ServerPool(Listener):
     def __init__(self, workspace: Workspace, processes: Processes, client: Client) -> None:
-        self.workspace, self._processes = workspace, processes
-        self._settings = Settings()
+        self.workspace, self.processes, self.client = workspace, processes, client
+        self.settings = Settings()
         self._surroundings = Surroundings(workspace, processes, client, 0, self._owns, self._changed)
         self._environment: Mapping[str, str] = {}
         self.placement = Placement((), [workspace.root, *client.folders], {})
@@ -44,11 +49,18 @@ class ServerPool(Listener):
     def servers(self) -> list[LanguageServer]:
         return list(self._servers.values())
 
+    @cached_property
+    def private(self) -> "PrivateServers":
+        """For checks. Fixes have their own, so that a save never waits behind a pass over the project."""
+        from lsp_agent.language.private import PrivateServers
+
+        return PrivateServers(self.workspace, self.processes, self.client)
+
     async def configure(self, settings: Settings) -> None:
         """Servers that the change does not concern keep running."""
         specs = configured_servers(settings.servers)
-        self._environment = await self._processes.environment()
-        self._settings, self._surroundings.hang_seconds = settings, settings.server_hang_timeout
+        self._environment = await self.processes.environment()
+        self.settings, self._surroundings.hang_seconds = settings, settings.server_hang_timeout
         self._place_again(specs)
 
     def serving(self, path: Path) -> list[LanguageServer]:
@@ -74,7 +86,7 @@ class ServerPool(Listener):
         served = [file for file in files if file.endswith(suffixes)]
         sample = [Path(file) for file in served[:: len(served) // _SAMPLED_FILES + 1]]
         places = [(each.key, path) for path in sample for each in self.placement.launches(path) if not each.obstacle]
-        shares = Counter(key for key, _ in places).most_common(self._settings.max_servers // 2)
+        shares = Counter(key for key, _ in places).most_common(self.settings.max_servers // 2)
         main = {key for key, number in shares if number >= _MAIN_LANGUAGE_SHARE * len(sample)}
         running = {key: self._samples[key] for key, server in self._servers.items() if not server.failure}
         return {key: path for key, path in places if key in main} | running
@@ -93,7 +105,7 @@ class ServerPool(Listener):
                 self._retire(server)
         if key not in self._servers:
             alive = [other for other in self.servers if not other.failure]
-            if not launch.obstacle and len(alive) >= self._settings.max_servers:
+            if not launch.obstacle and len(alive) >= self.settings.max_servers:
                 self._retire(min(alive, key=lambda other: other.used_at))
             self._samples[key], self._servers[key] = sample, LanguageServer(launch, self._surroundings)
             self._upkeep = self._upkeep or asyncio.get_running_loop().call_soon(self._keep_up)
@@ -124,6 +136,8 @@ class ServerPool(Listener):
             self._upkeep.cancel()
         for server in self.servers:
             self._retire(server)
+        if "private" in vars(self):
+            await self.private.close()
         await asyncio.gather(*self._closing)
 
     def _place_again(self, specs: Sequence[ServerSpec]) -> None:
@@ -137,7 +151,7 @@ class ServerPool(Listener):
             self.serving(path)
 
     def _keep_up(self) -> None:
-        idle = self._settings.server_idle_timeout
+        idle = self.settings.server_idle_timeout
         self._upkeep = asyncio.get_running_loop().call_later(min(_UPKEEP_SECONDS, idle), self._keep_up)
         self.reconsider()
         for server in self.servers:

@@ -120,6 +120,10 @@ class Reports:
             return dict(self._project)
 
     @property
+    def has_checked_project(self) -> bool:
+        return self._project_at >= 0
+
+    @property
     def is_checking_project(self) -> bool:
         return self.covers_project and self._one_at_a_time.locked()
 

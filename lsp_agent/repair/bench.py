@@ -1,30 +1,26 @@
-"""Language servers of our own, on which a text can be tried without the editor's ever seeing it.
-
-They start with the first fix and stop when idle. They hold one text for each file, so they are used in turns.
-"""
+"""The private language servers on which fixes are tried."""
 
 import asyncio
 import contextlib
-import itertools
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from pathlib import Path
 
 from lsp_agent.config.settings import Settings
 from lsp_agent.language.audit import MAX_LATE_FILES, SMALL_PROJECT, files_of
 from lsp_agent.language.client import Client
 from lsp_agent.language.dependents import find_dependents
-from lsp_agent.language.diagnostics import Diagnostic, Found, compare, in_reading_order
-from lsp_agent.language.pool import ServerPool
+from lsp_agent.language.diagnostics import Diagnostic, Found, compare, in_reading_order, only_errors
+from lsp_agent.language.private import PrivateServers
+from lsp_agent.language.reach import find_reach
 from lsp_agent.language.server import LanguageServer
 from lsp_agent.language.symbols import Place, Symbols
 from lsp_agent.repair.faults import unless_reworded
 from lsp_agent.repair.passages import only_imports
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.processes import Processes
-from lsp_agent.system.wire import Json
 from lsp_agent.text.document import Document
 from lsp_agent.workspace.change import FileEdit
-from lsp_agent.workspace.files import DiskEvent, Listener, Workspace
+from lsp_agent.workspace.files import Workspace
 from lsp_agent.workspace.git_blobs import GitBlobs
 from lsp_agent.workspace.scan import DiskScan
 from lsp_agent.workspace.search import Search
@@ -37,72 +33,27 @@ class UnverifiableError(ExplainedError):
     pass
 
 
-class _Unheard(Client):
-    """The servers get the editor's settings, so that they find the same errors, and tell it nothing."""
-
-    def __init__(self, editor: Client) -> None:
-        self._editor, self.folders, self.settings = editor, editor.folders, editor.settings
-
-    async def configuration(self, items: list[Json]) -> list[Json]:
-        return await self._editor.configuration(items)
-
-
-class Bench(Listener):
+class Bench(PrivateServers):
     def __init__(
         self, real: Workspace, processes: Processes, scan: DiskScan, client: Client, settings: Callable[[], Settings]
     ) -> None:
-        self.real, self.scan, self._settings = real, scan, settings
-        self.workspace = Workspace(real.root)
-        self.workspace.withholds = lambda file, approved=None: real.withholds(file, approved)
-        self.pool = ServerPool(self.workspace, processes, _Unheard(client))
+        super().__init__(real, processes, client)
+        self.scan, self._settings = scan, settings
         self.search = Search(self.workspace, processes)
         self.git = GitBlobs(real.root, processes)
         self.symbols = Symbols(self.pool, self.search, scan)
-        self._configured: Settings | None = None
-        self._turn = asyncio.Lock()
-        self._versions = itertools.count(1)
-        self._idle: asyncio.Handle | None = None
-        real.listeners.append(self)
 
     @contextlib.asynccontextmanager
     async def showing(self, texts: Mapping[Path, Document], seconds: float | None = None) -> AsyncIterator[None]:
-        """Take a turn, in which the servers see those texts, and other files as the user does."""
-        async with self._turn:
-            settings = self._settings()
-            seconds = seconds or settings.check_timeout * _CHECKS_IN_A_TURN
-            if self._idle:
-                self._idle.cancel()
-            try:
-                async with asyncio.timeout(seconds):
-                    if settings != self._configured:
-                        await self.pool.configure(settings)
-                        self._configured = settings
-                    await self.scan.refresh()
-                    self._show(
-                        {path: each.document for path, each in self.real.buffers.items() if each.unsaved} | dict(texts)
-                    )
-                    yield
-            except TimeoutError:
-                raise UnverifiableError(f"the language server did not answer within {seconds:g} s") from None
-            finally:
-                # The pool stops a server that has been idle for as long, once it has no file open.
-                self._idle = asyncio.get_running_loop().call_later(settings.server_idle_timeout, self._show, {})
-
-    @contextlib.contextmanager
-    def supposing(self, texts: Mapping[Path, Document]) -> Iterator[None]:
-        """For a part of a turn."""
-        shown = {path: buffer.document for path, buffer in self.workspace.buffers.items()}
-        self._show(shown | dict(texts))
+        """Take a turn, with a deadline."""
+        settings = self._settings()
+        seconds = seconds or settings.check_timeout * _CHECKS_IN_A_TURN
         try:
-            yield
-        finally:
-            self._show(shown)
-
-    def put(self, path: Path, text: Document) -> None:
-        if (buffer := self.workspace.buffers.get(path)) is None:
-            self.workspace.open(path.as_uri(), path, "", next(self._versions), text.text)
-        elif buffer.document.text != text.text:
-            self.workspace.edit(buffer.uri, next(self._versions), [(None, text.text)], "utf-16")
+            async with self.turn(settings, texts), asyncio.timeout(seconds):
+                await self.scan.refresh()
+                yield
+        except TimeoutError:
+            raise UnverifiableError(f"the language server did not answer within {seconds:g} s") from None
 
     def exclusion(self, path: Path) -> str | None:
         """Why no server is meant to check the file."""
@@ -136,8 +87,7 @@ class Bench(Listener):
 
         async def errors(text: Document, paths: list[Path] | None) -> Found:
             self.put(edit.path, text)
-            found = await (server.reports.project() if paths is None else server.reports.files(paths))
-            found = {path: [each for each in items if each.is_error] for path, items in found.items()}
+            found = only_errors(await (server.reports.project() if paths is None else server.reports.files(paths)))
             return {path: items for path, items in found.items() if items and path != edit.path}
 
         if not (after := await errors(edit.after, dependents)):
@@ -145,32 +95,18 @@ class Bench(Listener):
         comparison = compare(await errors(edit.before, dependents and list(after)), after)
         return unless_reworded(comparison) if comparison.new and only_imports(edit) else comparison.new
 
-    def disk_changed(self, events: Mapping[Path, DiskEvent]) -> None:
-        self.workspace.announce(events)
-
-    async def close(self) -> None:
-        self.real.listeners.remove(self)
-        if self._idle:
-            self._idle.cancel()
-        await self.pool.close()
-
-    def _show(self, texts: Mapping[Path, Document]) -> None:
-        for path, text in texts.items():
-            self.put(path, text)
-        for path in self.workspace.buffers.keys() - texts.keys():
-            self.workspace.close(path.as_uri())
-
     async def _dependents(self, server: LanguageServer, edit: FileEdit) -> list[Path] | None:
         """None where the whole project is to be asked for."""
         assert edit.before
+        assert edit.after
         files = files_of(server, self.scan)
-        whole = server.reports.covers_project
-        if whole and (len(files) <= SMALL_PROJECT or self.scan.too_large):
-            return None
+        if server.reports.covers_project:
+            self.put(edit.path, edit.after)
+            is_small = len(files) <= SMALL_PROJECT and not self.scan.too_large
+            reach = None if is_small else await find_reach(self.search, server, [edit])
+            return reach and [path for path in reach if path != edit.path]
         self.put(edit.path, edit.before)
         likely, others = await find_dependents(self.search, server, files, [edit.path], [edit])
-        if not self.scan.too_large and len(likely) + len(others) <= MAX_LATE_FILES:
-            return likely + others
-        if not whole:
+        if self.scan.too_large or len(likely) + len(others) > MAX_LATE_FILES:
             raise UnverifiableError("too many files depend on it to check them all")
-        return None
+        return likely + others

@@ -6,8 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from lsp_agent.language.lexing import COMMENT, STRING, masked
 from lsp_agent.repair.imports import Statement, statements_in
-from lsp_agent.repair.lexing import COMMENT, STRING, masked
 
 _CLAUSE = re.compile(r"(?<![\w$])(?!type\s*\{)(?:type\s+(?!as\s))?([\w$*]+)[\w.]*(?:\s+as\s+([\w$]+))?")
 # By convention, `gopkg.in/yaml.v3`, `example.com/go-yaml` and `example.com/yaml/v2` all hold the package `yaml`.

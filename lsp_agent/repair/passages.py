@@ -6,8 +6,8 @@ from functools import cached_property
 
 from rapidfuzz.distance import Postfix, Prefix
 
+from lsp_agent.language.lexing import COMMENT, STRING, masked
 from lsp_agent.repair.imports import without_imports
-from lsp_agent.repair.lexing import COMMENT, STRING, masked
 from lsp_agent.workspace.change import FileEdit
 
 # A return type is one thing to get wrong, however many words it has.

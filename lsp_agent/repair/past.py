@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lsp_agent.language.audit import files_of
-from lsp_agent.language.diagnostics import Diagnostic, Found, compare
+from lsp_agent.language.diagnostics import Diagnostic, by_file, compare
 from lsp_agent.repair.bench import Bench
 from lsp_agent.repair.clauses import clauses_in
 from lsp_agent.repair.faults import is_about_unknown_name, name_at, unless_reworded
@@ -51,9 +51,7 @@ class Past:
         others = await self._elsewhere(files_of(bench.servers(self._path)[0], bench.scan))
         if others is None or bench.scan.too_large:
             return problems
-        now: Found = {}
-        for problem in problems:
-            now.setdefault(problem.path, []).append(problem)
+        now = by_file(problems)
         with bench.supposing(others | {self._path: earlier}):
             if self._path in now:
                 then = {self._path: await bench.problems(self._path, earlier)}

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from lsp_agent.repair.lexing import masked
+from lsp_agent.language.lexing import masked
 from lsp_agent.repair.python_imports import located, unconditional
 from lsp_agent.text.document import Document
 from lsp_agent.workspace.files import Workspace

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from rapidfuzz.distance import Prefix
 
+from lsp_agent.language.lexing import COMMENT, STRING, masked
 from lsp_agent.repair.imports import Statement, statements_in
-from lsp_agent.repair.lexing import COMMENT, STRING, masked
 from lsp_agent.text.document import Document
 from lsp_agent.text.restyle import restyle
 from lsp_agent.workspace.files import Workspace

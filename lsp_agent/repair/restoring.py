@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 
+from lsp_agent.language.lexing import masked
 from lsp_agent.repair.clauses import Clause, clauses_in
 from lsp_agent.repair.imports import statements_in, without_imports
-from lsp_agent.repair.lexing import masked
 from lsp_agent.repair.passages import changed_comments, only_imports
 from lsp_agent.repair.python_imports import with_import
 from lsp_agent.text.diff import diff_lines

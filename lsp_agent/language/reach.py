@@ -1,0 +1,145 @@
+"""Which files of a Python project a change can give errors, so that a large one need not be checked whole.
+
+A change affects the names that its statements bind, and the names whose statements use those. A file that imports an
+affected name is reached, and has affected names in its turn.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+
+from lsp_agent.language.dependents import module_word
+from lsp_agent.language.python_modules import EVERY_NAME, Module, module_of
+from lsp_agent.language.server import LanguageServer
+from lsp_agent.text.document import Document
+from lsp_agent.workspace.change import FileEdit
+from lsp_agent.workspace.search import Search
+
+# Past these, it is about as quick to check the whole project.
+MAX_REACH = 200
+_MAX_WORDS = 1000
+_STARS = ("import *", "import*")
+_ITSELF = ""
+"""Among a module's affected names, it says that the module has come or gone."""
+
+Names = Mapping[Path, set[str]]
+
+
+class _UnboundedError(Exception):
+    pass
+
+
+async def find_reach(search: Search, server: LanguageServer, edits: Collection[FileEdit]) -> list[Path] | None:
+    """Ask once the edits are made. None if any file may be reached."""
+    if any(edit.path.suffix != ".py" for edit in edits):
+        return None
+    reach = _Reach(search, server)
+    try:
+        news = await asyncio.to_thread(reach.start, edits)
+        while news:
+            news = await asyncio.to_thread(reach.spread, news, await reach.suspects(news))
+    except _UnboundedError:
+        return None
+    return [path for path in reach.affected if server.owns(path)]
+
+
+class _Reach:
+    def __init__(self, search: Search, server: LanguageServer) -> None:
+        self._search, self._server = search, server
+        self.affected: defaultdict[Path, set[str]] = defaultdict(set)
+        self._holders: dict[str, set[str]] = {}
+        """For each word that has been searched for, the files that hold it."""
+
+    def start(self, edits: Iterable[FileEdit]) -> Names:
+        changed: defaultdict[Path, set[str]] = defaultdict(set)
+        for edit in edits:
+            before, after = (_module(edit.path, text) for text in (edit.before, edit.after))
+            names = before.differing_names(after)
+            names |= {EVERY_NAME} if "__all__" in names else after.depending_on(names)
+            if not (edit.before and edit.after):
+                if edit.path.stem == "__init__":
+                    raise _UnboundedError  # It alters how the modules below it are found.
+                names.add(_ITSELF)
+            changed[edit.path] |= _spelled_out(names, before, after)
+        return self._note(changed)
+
+    async def suspects(self, news: Names) -> dict[Path, Document]:
+        """The files that name one of those modules, and that may take one of those names from it."""
+        clues = {path: _clues(path, names) for path, names in news.items()}
+        await self._look_up({word for path, words in clues.items() for word in (module_word(path), *words)})
+        found: set[str] = set()
+        for path, words in clues.items():
+            holders = set[str]().union(*(self._holders[word] for word in words))
+            found |= holders & self._holders[module_word(path)]
+            if path.stem in ("__init__", "conftest"):  # The files below need not name it.
+                found |= {file for file in holders if Path(file).is_relative_to(path.parent)}
+        if len(found) + len(self.affected) > MAX_REACH:
+            raise _UnboundedError
+        return {path: self._server.workspace.read_or_empty(path) for path in map(Path, sorted(found))}
+
+    def spread(self, news: Names, suspects: Mapping[Path, Document]) -> Names:
+        reached = {}
+        for path, text in suspects.items():
+            module = _module(path, text)
+            bound, used = set[str](), set[str]()
+            for origin, names in news.items():
+                bound.update(_imported_from(origin, names, module))
+                if origin.stem == "conftest":  # A test takes a fixture by its name alone.
+                    used |= names & module.words
+                elif origin != path and module_word(origin) in module.words:
+                    used |= names & module.attributes
+            if bound or used:
+                reached[path] = _spelled_out(bound | module.depending_on(bound | used), module)
+        return self._note(reached)
+
+    def _note(self, found: Names) -> Names:
+        """Returns the names that are news."""
+        news = {path: names - self.affected[path] for path, names in found.items()}
+        for path, names in news.items():
+            self.affected[path] |= names
+        return {path: names for path, names in news.items() if names}
+
+    async def _look_up(self, words: set[str]) -> None:
+        if len(words := words - self._holders.keys()) > _MAX_WORDS:
+            raise _UnboundedError
+        server, longest_first = self._server, sorted(words, key=len, reverse=True)
+        found = await self._search.mentions(longest_first, server.launch.root, server.spec.extensions) if words else {}
+        self._holders |= {word: set() for word in words}
+        for file, held in found.items():
+            for word in (held | {each.removesuffix(" as") for each in held}) & words:
+                self._holders[word].add(file)
+
+
+def _module(path: Path, text: Document | None) -> Module:
+    return module_of(path, text.plain if text else "")
+
+
+def _clues(path: Path, names: set[str]) -> set[str]:
+    """A file that takes any of the names from the module, or gives the module an alias, holds one of these."""
+    return {name or module_word(path) for name in names} | {*_STARS, f"{module_word(path)} as"}
+
+
+def _imported_from(origin: Path, names: set[str], module: Module) -> Iterator[str]:
+    """The names that the module binds to those of the origin, or to the origin itself under another name."""
+    place = (origin.parent if origin.stem == "__init__" else origin.with_suffix("")).as_posix()
+    for source, name, bound_as in module.imports:
+        if name and place.endswith(source):
+            if name == EVERY_NAME:
+                yield from names - {_ITSELF}
+            if name in names or _ITSELF in names:
+                yield bound_as
+        elif place.endswith(whole := f"{source}/{name}".removesuffix("/")) and (
+            _ITSELF in names or bound_as not in whole.split("/")
+        ):
+            yield bound_as
+
+
+def _spelled_out(names: set[str], *versions: Module) -> set[str]:
+    if EVERY_NAME in names:
+        if any(each.name == EVERY_NAME for module in versions for each in module.imports):
+            raise _UnboundedError
+        names = names.union(*(each.binds for module in versions for each in module.statements)) - {EVERY_NAME}
+    if "__getattr__" in names:
+        raise _UnboundedError
+    return names - {"__all__"}
