@@ -84,8 +84,10 @@ class OnDisk(Struct):
         await self.review.record(as_shown.values(), turn.author)
         self._remark(visit, "Changed on disk, but the editor's buffer could not follow", followed.diverged)
         turn.changed |= dict.fromkeys([*found, *(edit.path for edit in followed.edits), *followed.diverged])
+        # A file that was only touched, or written as it was, needs no check.
+        altered = found if lost else {edit.path: found[edit.path] for edit in edits}
         for observer in turn.observers:
-            observer.after_change(followed.edits, found)
+            observer.after_change(list(as_shown.values()), altered)
 
     def _remark(self, visit: Visit, what: str, paths: Iterable[Path]) -> None:
         if names := ", ".join(map(self.workspace.name, paths)):

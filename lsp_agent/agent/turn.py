@@ -65,7 +65,7 @@ class Observer:
         """With no edits, a command is about to run, and may change any file."""
 
     def after_change(self, edits: Sequence[FileEdit], on_disk: Events | None = None) -> None:
-        """After a command, `on_disk` is all that it changed, and `edits` what was merged into buffers."""
+        """After a command, `on_disk` is all that it changed, and `edits` the part whose texts are known."""
 
     async def after_step(self, *, ending: bool) -> Sequence[str]:
         """If the model has made no call, the turn is ending, and a note makes it go on."""
