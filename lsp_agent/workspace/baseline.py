@@ -112,7 +112,11 @@ class Baseline(Listener):
                 found[Path(file)] = DiskEvent.DELETED
             elif not stat.S_ISFIFO(old.st_mode) and _stamp(old) != _stamp(now[file]):
                 found[Path(file)] = DiskEvent.CHANGED
-        users = self._instances.saved_elsewhere(since=earlier.began)
+        return self.less_users_saves(found, since=earlier.began)
+
+    def less_users_saves(self, found: Events, *, since: int) -> Events:
+        """Those in another instance's editor. The scan leaves out those in our own."""
+        users = self._instances.saved_elsewhere(since)
         return {path: event for path, event in found.items() if path not in users}
 
     async def changes(self, earlier: Earlier, found: Events) -> tuple[list[FileEdit], list[str]]:

@@ -100,6 +100,14 @@ class Workspace:
             raise FileError(f"{self.name(path)} is binary or UTF-16, and only UTF-8 text can be used.")
         return document
 
+    def holds(self, path: Path, text: Document | None) -> bool:
+        """Whether the file has that text, or is absent for None. An editor may show it with other line endings."""
+        try:
+            current = self.read(path, binary=True)
+        except FileError:
+            return False
+        return same_text(current, text) or bool(path in self.buffers and current and text and current.reads_as(text))
+
     def file_of(self, buffer: Buffer) -> Document | None:
         """A file that we cannot read as text is taken to be as the buffer last agreed with it."""
         try:

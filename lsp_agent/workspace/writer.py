@@ -9,7 +9,7 @@ from pathlib import Path
 from lsp_agent.system.aside import paced
 from lsp_agent.system.database import StorageError
 from lsp_agent.system.files import mode_of, remove_drafts, write_file
-from lsp_agent.text.document import Document, same_text
+from lsp_agent.text.document import same_text
 from lsp_agent.text.merge import rebase
 from lsp_agent.workspace.buffer import Editor
 from lsp_agent.workspace.buffer_edit import ConflictError, edit_buffer
@@ -60,17 +60,17 @@ class Writer:
 
     async def recover(self) -> list[str]:
         """Roll back the changes whose owners died halfway, in the files that are still as they left them."""
-        reports = []
+        reports, holds = [], self._workspace.holds
         async with self.lock:
             for entry in self._journal.interrupted():
                 for folder in {edit.path.parent for edit in entry.edits}:
                     remove_drafts(folder)
                 held = self._instances.unsaved_elsewhere() | self._journal.overtaken(entry.number)
-                landed = [edit for edit in entry.edits if edit.path not in held and self._holds(edit.path, edit.after)]
+                landed = [edit for edit in entry.edits if edit.path not in held and holds(edit.path, edit.after)]
                 await self._reverse(landed)
                 # The editor may still have the edit in a buffer that we are not shown.
                 unseen = self._journal.made_in_buffers(entry.number) - self._workspace.buffers.keys()
-                left = [e.path for e in entry.edits if e.path in unseen or not self._holds(e.path, e.before)]
+                left = [edit.path for edit in entry.edits if edit.path in unseen or not holds(edit.path, edit.before)]
                 # A command's entry has no edits yet, and stays so that an undo can say what it does not know.
                 self._journal.end(entry.number, "partial" if left or not entry.edits else "reversed")
                 restored = [edit.path for edit in landed if edit.path not in left]
@@ -78,14 +78,6 @@ class Writer:
                     if names := ", ".join(map(self._workspace.name, paths)):
                         reports.append(f"A change that was interrupted {outcome} {names}.")
         return reports
-
-    def _holds(self, path: Path, text: Document | None) -> bool:
-        try:
-            current = self._workspace.read(path, binary=True)
-        except FileError:
-            return False
-        as_shown = path in self._workspace.buffers and current and text and current.reads_as(text)
-        return bool(as_shown) or same_text(current, text)
 
     def _is_open(self, edit: FileEdit) -> bool:
         return edit.path in self._workspace.buffers
