@@ -59,6 +59,12 @@ class Undo(Struct):
             raise UndoError(f"There is nothing to {verb} in this session.")
         return authors[0]
 
+    def last_session(self, *, undone: bool = False) -> str:
+        """The one that last changed files in this folder, or whose change was last undone."""
+        if not (authors := self.journal.authors(None, undoing=undone)):
+            raise UndoError(f"There is nothing to {'redo' if undone else 'undo'} in {self.workspace.root}.")
+        return authors[0].session
+
     def named(self, session: Session, name: str) -> str:
         """The id of a turn that is given by its number or its id."""
         numbered = {str(number): turn for number, turn in enumerate(session.turns, 1)}

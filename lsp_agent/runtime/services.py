@@ -129,7 +129,7 @@ class Services:
     def jobs(self) -> "Jobs":
         from lsp_agent.tools.running.jobs import Jobs
 
-        return Jobs(self.launcher)
+        return Jobs(self.launcher, self.disk)
 
     @property
     def extractor(self) -> "Extractor":

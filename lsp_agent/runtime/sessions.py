@@ -63,13 +63,6 @@ class Sessions:
         told = replay(agent.session, self.services.tooling.toolbox(), agent.turn.id if agent.turn else None, changed)
         return [emitted for emitted in told if not self.services.reasoning.hides(emitted)]
 
-    def last_to_change(self, *, undone: bool) -> Agent:
-        """The session that last changed files in this folder, or whose change was last undone."""
-        authors = self.services.disk.journal.authors(None, undoing=undone)
-        if not authors:
-            raise CommandError(f"There is nothing to {'redo' if undone else 'undo'} in {self._root}.")
-        return self.agent(authors[0].session)
-
     async def send(self, agent: Agent, text: str, context: Sequence[str] = ()) -> tuple[Agent, str]:
         """Returns the session and the turn that answer."""
         if not text.startswith("/"):

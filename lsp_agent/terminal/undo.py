@@ -1,25 +1,25 @@
 """`lsp-agent undo`."""
 
+import contextlib
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from lsp_agent.agent.session import NoSuchSessionError
-from lsp_agent.config.layers import load_configuration
-from lsp_agent.runtime.sessions import Sessions
-from lsp_agent.terminal.output import say
-from lsp_agent.terminal.without_editor import without_editor
+from lsp_agent.agent.session import NoSuchSessionError, Session
+from lsp_agent.runtime.undoing import open_undo
+from lsp_agent.system.database import open_database
+from lsp_agent.terminal.output import say, warn
 
 
 async def run_undo(root: Path, turn: str | None, session_id: str | None, *, action: str) -> int:
     """Exits with 1 if something could not be restored."""
-    async with without_editor(root, partial(load_configuration, root)) as sessions:
-        undo = sessions.services.undo
+    with contextlib.closing(open_database()) as database, open_undo(database, root) as undo:
+        for report in await undo.writer.recover():
+            warn(f"lsp-agent: {report}")
+        load = partial(Session.load, database, root)
         # A turn's number, and the conversation, are those of the latest session, as with --continue.
-        latest = session_id or turn or action in ("list", "rewind")
-        if latest or (action == "redo" and _was_rewound(sessions)):
-            session = sessions.agent(session_id).session
-        else:
-            session = sessions.last_to_change(undone=action == "redo").session
+        latest = session_id or turn or action in ("list", "rewind") or (action == "redo" and _was_rewound(load))
+        session = load(session_id if latest else undo.last_session(undone=action == "redo"))
         if action == "list":
             say("\n".join([f"Session {session.id}", *undo.listing(session)]))
             return 0
@@ -30,8 +30,8 @@ async def run_undo(root: Path, turn: str | None, session_id: str | None, *, acti
     return 1 if outcome.left else 0
 
 
-def _was_rewound(sessions: Sessions) -> bool:
+def _was_rewound(load: Callable[[None], Session]) -> bool:
     try:
-        return sessions.agent(None).session.rewinding is not None
+        return load(None).rewinding is not None
     except NoSuchSessionError:
         return False

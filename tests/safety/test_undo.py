@@ -169,6 +169,32 @@ async def test_a_file_that_the_user_saves_during_a_command_is_not_the_agents_cha
     assert (project.read("a"), "half_typed" in project.read("prices.py")) == (LINES, True)
 
 
+async def test_what_changes_while_a_job_runs_is_listed_and_left_unless_its_author_is_known(project, model, editor):
+    project.write(dict.fromkeys(("by_job", "by_command", "by_user"), LINES))
+    editor.open("by_user")
+    start, done = fifo(project / "start"), fifo(project / "done")
+    job = call("bash", command="read < start; echo more >> by_job; echo > done; sleep 60", background=True)
+    model.script(job, bash("sed -i s/one/ONE/ by_command"), reply := Reply("Done.", hold_at="Do"))
+    turn = await editor.request("agent/chat", {"text": "Go."})
+    await held(reply)
+    await asyncio.to_thread(start.write_text, "\n")
+    await asyncio.to_thread(done.read_text)
+    editor.type("by_user", "one", "typed")
+    editor.save("by_user")
+    await editor.request("agent/status")
+    reply.release.set()
+    await editor.turn_end(turn)
+    undone = await editor.request("agent/undo", {"sessionId": turn["sessionId"]})
+    assert undone["left"] == ["by_job: it changed while a background job ran, and the change may be yours"]
+    assert (undone["changedFiles"], project.read("by_job")) == (["by_command"], f"{LINES}more\n")
+
+
+def test_undo_runs_while_the_settings_are_broken(project, calls):
+    calls(call("write", file_path="a", content="x\n"))
+    project.write({".lsp-agent/config.toml": "max_steps = [\n"})
+    assert (project.run("undo").returncode, (project / "a").exists()) == (0, False)
+
+
 async def test_undo_in_an_open_file_keeps_typing_and_saves_nothing(project, model, editor):
     project.write({"a": LINES})
     editor.open("a")

@@ -93,8 +93,7 @@ class PlainCommands:
         await asyncio.gather(*(agent.cancel() for agent in self._sessions.working))
 
     async def _undo(self) -> Message:
-        agent = self._sessions.last_to_change(undone=False)
-        return await self._chat.chat(ChatParams(text="/undo", session_id=agent.session.id))
+        return await self._chat.chat(ChatParams(text="/undo", session_id=self._sessions.services.undo.last_session()))
 
     async def _approve(self, scope: Literal["", "edits", "always"] = "") -> None:
         self._asker.approve(_APPROVALS[scope])

@@ -6,6 +6,8 @@ import io
 
 from msgspec.structs import replace
 
+from lsp_agent.agent.observers.background import BackgroundChanges
+from lsp_agent.agent.on_disk import OnDisk
 from lsp_agent.agent.tool import ToolError
 from lsp_agent.agent.turn import Turn
 from lsp_agent.system.processes import Child
@@ -81,8 +83,8 @@ class Job:
 
 
 class Jobs:
-    def __init__(self, launcher: Launcher) -> None:
-        self._launcher = launcher
+    def __init__(self, launcher: Launcher, disk: OnDisk) -> None:
+        self._launcher, self._disk = launcher, disk
         self._jobs: dict[str, Job] = {}
         self._ended: list[Job] = []
 
@@ -109,6 +111,7 @@ class Jobs:
             job.capture.file.close()
             raise
         job.child.output_ended.add_done_callback(lambda _: self._note_end(job))
+        turn.outermost.observers.append(BackgroundChanges(turn, self._disk, job.child.output_ended))
         self._jobs[job.name] = job
         return job
 
