@@ -9,7 +9,7 @@ import httpx2
 import pytest
 
 from tests.rig.chat_messages import Json
-from tests.rig.scripted_model import Call, Raw, Reply, Request, ScriptedModel, call, say
+from tests.rig.scripted_model import Call, Raw, Reply, Request, ScriptedModel, call
 
 
 def tool(name: str) -> Json:
@@ -67,12 +67,6 @@ class Client(httpx2.Client):
     def lines(self) -> Iterator[str]:
         with self.stream("POST", "/chat/completions", content=body()) as response:
             yield from response.iter_lines()
-
-
-@pytest.fixture
-def model() -> Iterator[ScriptedModel]:
-    with ScriptedModel() as model:
-        yield model
 
 
 @pytest.fixture
@@ -224,7 +218,7 @@ def test_refuses_a_wrong_key_a_wrong_path_and_a_spent_script(model: ScriptedMode
     assert (response.status_code, response.json()["error"]["type"]) == (401, "authentication_error")
 
 
-@pytest.mark.parametrize("reply", [say("Hello"), Reply(calls=[Call("read", {}, id="a")])])
+@pytest.mark.parametrize("reply", [Reply("Hello"), Reply(calls=[Call("read", {}, id="a")])])
 def test_reasoning_must_come_back_unchanged(model: ScriptedModel, client: Client, reply: Reply) -> None:
     model.script(reply, "Done.")
     message = client.answer()

@@ -1,7 +1,6 @@
 """Whole turns in each wire format, against the scripted model."""
 
 import io
-import json
 import os
 from functools import partial
 
@@ -11,8 +10,9 @@ from PIL import Image as Pillow
 from lsp_agent.models.images import read_image
 from lsp_agent.models.messages import AssistantMessage, Image, Retrying, ToolCall, ToolResult, UserMessage
 from lsp_agent.workspace.files import FileError
+from tests.rig.long_sessions import refusal
 from tests.rig.samples import bash
-from tests.rig.scripted_model import Raw, Reply, ScriptedModel, call
+from tests.rig.scripted_model import Reply, ScriptedModel, call
 
 CLAUDE, GPT = "anthropic/claude-sonnet-5-6", "openai/gpt-6-luna"
 
@@ -24,10 +24,6 @@ def picture(size=(30, 20), kind="png", **options):
 
 async def one_session(editor):
     return partial(editor.chat, sessionId=(await editor.chat("/status"))["sessionId"])
-
-
-def error(status, message):
-    return Raw(json.dumps({"error": {"message": message}}).encode(), status)
 
 
 @pytest.mark.parametrize(
@@ -135,7 +131,7 @@ def keyed(model, monkeypatch, talk):
 
 async def test_a_model_without_eyes_is_told_of_an_image(model, keyed):
     asked, deltas = UserMessage("Look.", images=(Image("image/png", picture()),)), []
-    model.script("Blind.", error(500, "image input is not supported"), "Blind.", error(400, "No image, please"))
+    model.script("Blind.", refusal(500, "image input is not supported"), "Blind.", refusal(400, "No image, please"))
     await keyed(asked, model="deepseek/deepseek-v4-pro").respond(deltas.append)
     conversation = keyed(asked, model="compatible/any")
     assert (await conversation.respond(deltas.append)).message.text == "Blind."
@@ -146,7 +142,7 @@ async def test_a_model_without_eyes_is_told_of_an_image(model, keyed):
 
 
 async def test_a_passing_fault_costs_no_image(model, keyed):
-    model.script(error(429, "The provisioned capacity of image-and-text-1 is used up"), "Red.")
+    model.script(refusal(429, "The provisioned capacity of image-and-text-1 is used up"), "Red.")
     await keyed(UserMessage("Look.", images=(Image("image/png", picture()),))).respond(lambda delta: None)
     assert model.requests[0].raw == model.requests[1].raw
 
@@ -154,7 +150,7 @@ async def test_a_passing_fault_costs_no_image(model, keyed):
 async def test_reasoning_that_the_provider_cannot_read_is_left_out(model, keyed):
     opaque = {"type": "reasoning", "summary": [], "encrypted_content": "00"}
     earlier = AssistantMessage("Hi.", replay={"items": [{"opaque": opaque}]}, origin=GPT)
-    model.script(error(400, "The encrypted content could not be verified."), "Done.")
+    model.script(refusal(400, "The encrypted content could not be verified."), "Done.")
     response = await keyed(UserMessage("Hi."), earlier, UserMessage("Go."), model=GPT).respond(lambda delta: None)
     assert response.message.text == "Done."
     assert [b'"00"' in request.raw for request in model.requests] == [True, False]
@@ -166,7 +162,7 @@ async def test_a_signature_on_a_call_is_left_out_too(model, keyed):
         "gemini/gemini",
     )
     earlier = AssistantMessage(calls=(signed,), origin=gemini)
-    model.script(error(400, "Corrupted thought signature."), "Done.")
+    model.script(refusal(400, "Corrupted thought signature."), "Done.")
     conversation = keyed(UserMessage("Hi."), earlier, ToolResult("x", "ok"), model=gemini)
     assert (await conversation.respond(lambda delta: None)).message.text == "Done."
 
@@ -177,8 +173,8 @@ async def test_what_was_refused_stays_out_when_something_else_is_refused(model, 
 
     def answer(request):
         if b"input_image" in request.raw:
-            return error(400, "Images are not supported.")
-        return error(400, "The encrypted content could not be verified.") if b'"00"' in request.raw else "Done."
+            return refusal(400, "Images are not supported.")
+        return refusal(400, "The encrypted content could not be verified.") if b'"00"' in request.raw else "Done."
 
     model.script(*[answer] * 3)
     conversation = keyed(UserMessage("Hi.", images=(Image("image/png", b""),)), earlier, UserMessage("Go."), model=GPT)

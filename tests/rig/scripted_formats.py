@@ -74,7 +74,7 @@ class _Parts(Chat):
 
 
 class Messages(_Parts):
-    """As the latest Claude: a signature holds only after the very history in which it was made."""
+    """As the latest Claude: unless told otherwise, it refuses a signature that was made after another history."""
 
     def __init__(self, body: Json) -> None:
         marks = json.dumps(body).count('"cache_control": {')
@@ -82,7 +82,8 @@ class Messages(_Parts):
             raise Refusal("`max_tokens` is required, and at most 4 blocks may have `cache_control`.")
         self._history = hashlib.sha256(json.dumps([body.get("system"), body.get("tools")]).encode())
         self._ids: set[str] = set()
-        self._signs = "claude" in body["model"]
+        on_mismatch = body.get("thinking", {}).get("block_binding", {}).get("prefix_mismatch_behavior")
+        self._signs = "claude" in body["model"] and on_mismatch != "drop_block"
         messages = [{"role": "system", "content": _unmarked(body.get("system") or [])}]
         for message in body["messages"]:
             messages += self._read(message["role"], message["content"])
@@ -123,15 +124,10 @@ class Messages(_Parts):
         return _events({"type": "message_start", "message": {"id": self._id, "content": [], "usage": counts}})
 
     def _open(self) -> Json:
-        block = {"reasoning": {"type": "thinking", "thinking": ""}, "text": {"type": "text", "text": ""}}.get(
-            self._kind
-        )
-        block = block or {
-            "type": "tool_use",
-            "id": self._call["id"],
-            "name": self._call["function"]["name"],
-            "input": {},
-        }
+        if self._kind == "call":
+            block = {"type": "tool_use", "id": self._call["id"], "name": self._call["function"]["name"], "input": {}}
+        else:
+            block = {"type": "text", "text": ""} if self._kind == "text" else {"type": "thinking", "thinking": ""}
         return {"type": "content_block_start", "index": self._index, "content_block": block}
 
     def _extend(self, piece: str, kind: str | None = None) -> Json:

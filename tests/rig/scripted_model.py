@@ -23,9 +23,9 @@ from tests.rig.loopback_http import Exchange, LoopbackServer
 from tests.rig.prefix_cache import BYTES_PER_TOKEN, Prefix, PrefixCache, prefixes_of
 from tests.rig.provider_rules import ProviderRules, Refusal
 from tests.rig.scripted_formats import FORMATS, Chat
-from tests.rig.scripted_replies import Answer, Call, Interruption, Raw, Reply, as_response, call, say
+from tests.rig.scripted_replies import Answer, Call, Interruption, Raw, Reply, as_response, call
 
-__all__ = ["Call", "Raw", "Reply", "Request", "ScriptedModel", "Step", "call", "say"]
+__all__ = ["Call", "Raw", "Reply", "Request", "ScriptedModel", "Step", "call"]
 
 _KEEP_ALIVE_SECONDS = 0.05
 _EVENT_STREAM = "text/event-stream; charset=utf-8"

@@ -135,16 +135,12 @@ def call(name: str, /, **arguments: Any) -> Call:
     return Call(name, arguments)
 
 
-def say(text: str) -> Reply:
-    return Reply(text)
-
-
 def as_response(answer: Answer) -> Reply | Raw:
     match answer:
         case Reply() | Raw():
             return answer
         case str():
-            return say(answer)
+            return Reply(answer)
         case Call():
             return Reply(calls=[answer])
         case [*calls] if all(isinstance(each, Call) for each in calls):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from lsp_agent.models.messages import Delta, ToolSchema, Usage
 from lsp_agent.models.providers import Endpoint
 from lsp_agent.models.wire.request import is_json_object
-from lsp_agent.models.wire.stream import OpenCall, Stream, count, joined
+from lsp_agent.models.wire.stream import OpenCall, Stream, joined, tokens
 from lsp_agent.system.wire import Json
 
 
@@ -67,14 +67,14 @@ class ChatStream(Stream):
         yield from self._add_arguments(call, function.get("arguments"))
 
     def _take_usage(self, usage: Json) -> None:
-        details, prompt = usage.get("prompt_tokens_details") or {}, count(usage, "prompt_tokens")
-        cached = count(usage, "prompt_cache_hit_tokens") or count(details, "cached_tokens")
+        details, prompt = usage.get("prompt_tokens_details") or {}, tokens(usage, "prompt_tokens")
+        cached = tokens(usage, "prompt_cache_hit_tokens") or tokens(details, "cached_tokens")
         # Gemini counts its thinking only in the total.
-        output = max(count(usage, "completion_tokens"), count(usage, "total_tokens") - prompt)
+        output = max(tokens(usage, "completion_tokens"), tokens(usage, "total_tokens") - prompt)
         cost = usage.get("cost")
         is_price = isinstance(cost, int | float) and 0 <= cost < math.inf
         self.usage = Usage(prompt, cached, output, float(cost) if is_price else None)
-        self.cache_written = count(details, "cache_write_tokens")
+        self.cache_written = tokens(details, "cache_write_tokens")
 
 
 def _text_of(content: Json) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from lsp_agent.models.messages import Delta, ToolSchema, Usage
 from lsp_agent.models.providers import Endpoint
-from lsp_agent.models.wire.stream import OpenCall, Stream, count, joined
+from lsp_agent.models.wire.stream import OpenCall, Stream, joined, tokens
 from lsp_agent.system.wire import Json, dig
 
 
@@ -33,9 +33,10 @@ class ConverseStream(Stream):
                 self._finish = stop["stopReason"]
             case {"metadata": metadata}:
                 usage = dig(metadata, "usage") or {}
-                cached, self.cache_written = count(usage, "cacheReadInputTokens"), count(usage, "cacheWriteInputTokens")
-                total = count(usage, "inputTokens") + cached + self.cache_written
-                self.usage, self.done = Usage(total, cached, count(usage, "outputTokens"), None), True
+                cached = tokens(usage, "cacheReadInputTokens")
+                self.cache_written = tokens(usage, "cacheWriteInputTokens")
+                total = tokens(usage, "inputTokens") + cached + self.cache_written
+                self.usage, self.done = Usage(total, cached, tokens(usage, "outputTokens"), None), True
 
     def _take_reasoning(self, piece: Json) -> Iterator[Delta]:
         """Models that do not sign their reasoning may refuse to have it back."""

@@ -7,7 +7,8 @@ import base64
 import struct
 import zlib
 
-from lsp_agent.models.wire.request import encode
+from msgspec.json import encode
+
 from lsp_agent.system.wire import dig, parse
 
 _PRELUDE = struct.Struct(">III")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from lsp_agent.models.messages import Delta, ToolSchema, Usage
 from lsp_agent.models.providers import Endpoint
-from lsp_agent.models.wire.stream import OpenCall, Stream, count, joined
+from lsp_agent.models.wire.stream import OpenCall, Stream, joined, tokens
 from lsp_agent.system.wire import Json
 
 
@@ -74,9 +74,7 @@ class MessagesStream(Stream):
     def _take_usage(self, usage: Json) -> None:
         """Counts are running totals, and an event may leave some out."""
         counts = self._counts = self._counts | {name: value for name, value in (usage or {}).items() if value}
-        cached, self.cache_written = (
-            count(counts, "cache_read_input_tokens"),
-            count(counts, "cache_creation_input_tokens"),
-        )
-        total = count(counts, "input_tokens") + cached + self.cache_written
-        self.usage = Usage(total, cached, count(counts, "output_tokens"), None)
+        cached = tokens(counts, "cache_read_input_tokens")
+        self.cache_written = tokens(counts, "cache_creation_input_tokens")
+        total = tokens(counts, "input_tokens") + cached + self.cache_written
+        self.usage = Usage(total, cached, tokens(counts, "output_tokens"), None)

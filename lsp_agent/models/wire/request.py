@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Literal
 
 import msgspec
+from msgspec.json import encode
 from msgspec.structs import replace
 
 from lsp_agent.models.messages import AssistantMessage, Image, Message, ToolCall, ToolResult, ToolSchema, UserMessage
@@ -173,10 +174,6 @@ def parts_of(message: AssistantMessage, layout_name: str) -> Iterator[Part]:
 
 def data_url(image: Image) -> str:
     return f"data:{image.media_type};base64,{encode(image.data)[1:-1].decode()}"
-
-
-def encode(value: Json) -> bytes:
-    return msgspec.json.encode(value)
 
 
 def is_json_object(text: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from lsp_agent.models.failures import failure_from_stream
 from lsp_agent.models.messages import Delta, ToolSchema, Usage
 from lsp_agent.models.providers import Endpoint
-from lsp_agent.models.wire.stream import OpenCall, Stream, count
+from lsp_agent.models.wire.stream import OpenCall, Stream, tokens
 from lsp_agent.system.wire import Json, dig
 
 
@@ -81,9 +81,9 @@ class ResponsesStream(Stream):
         usage = response.get("usage") or {}
         details = usage.get("input_tokens_details") or {}
         self.usage = Usage(
-            count(usage, "input_tokens"), count(details, "cached_tokens"), count(usage, "output_tokens"), None
+            tokens(usage, "input_tokens"), tokens(details, "cached_tokens"), tokens(usage, "output_tokens"), None
         )
-        self.cache_written = count(details, "cache_write_tokens")
+        self.cache_written = tokens(details, "cache_write_tokens")
         unexplained = {"incomplete": "max_output_tokens", "failed": "error"}.get(response.get("status"), "completed")
         self._finish, self.done = dig(response, "incomplete_details.reason") or unexplained, True
         if error := response.get("error"):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
 
 from msgspec import Struct
+from msgspec.json import encode
 from msgspec.structs import replace
 
 from lsp_agent.models.failures import failure_from_stream
@@ -24,7 +25,7 @@ from lsp_agent.models.messages import (
 from lsp_agent.models.providers import Endpoint
 from lsp_agent.models.wire.healing import Healing
 from lsp_agent.models.wire.pieces import HealedCall, Piece, Thought
-from lsp_agent.models.wire.request import encode, is_json_object
+from lsp_agent.models.wire.request import is_json_object
 from lsp_agent.models.wire.sse import EventStream
 from lsp_agent.system.wire import MAX_NESTING, Json, is_too_deep, parse
 
@@ -233,7 +234,7 @@ def _storable(replay: dict[str, Json]) -> Json:
     return replay and json.loads(joined([json.dumps(replay, ensure_ascii=False)]))
 
 
-def count(counts: Json, name: str) -> int:
+def tokens(counts: Json, name: str) -> int:
     return min(max(int(counts.get(name) or 0), 0), _MOST_TOKENS)
 
 
