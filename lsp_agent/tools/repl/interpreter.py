@@ -73,7 +73,7 @@ class Interpreter:
                 raise ToolError(error.display() if isinstance(error, monty.MontySyntaxError) else str(error)) from None
             finally:
                 await calls.end()
-            output = f"{printed.output}{'' if value is None else repr(value)}".rstrip() or "(no output)"
+            output = f"{printed.output}{_shown(value)}".rstrip() or "(no output)"
             await self._keep(session, output)
         return output
 
@@ -92,3 +92,10 @@ class Interpreter:
             self._state, self._inputs = await session.dump(), {}
         except monty.MontyError as error:
             raise ToolError(f"{output}\nWhat it left could not be kept ({error}). {_AS_BEFORE}") from None
+
+
+def _shown(value: object) -> str:
+    try:
+        return "" if value is None else repr(value)
+    except RecursionError:
+        return "(a value that nests too deeply to show)"
