@@ -3,11 +3,13 @@
 import json
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from lsp_agent.agent.tool import Arguments, Indirect, Tool
 from lsp_agent.agent.toolbox import Tools
 from lsp_agent.agent.turn import Turn
+from lsp_agent.models.messages import ToolSchema
+from lsp_agent.system.aside import aside_if_many
 
 _DESCRIBED = 5
 _MOST_DESCRIBED = 12
@@ -15,12 +17,18 @@ _NAMED = 60
 _DESCRIPTION_CHARACTERS = 2000
 
 
+class Stock(NamedTuple):
+    schemas: Sequence[ToolSchema]
+    notes: Sequence[str]
+    """What else the searcher should know."""
+
+
 class Stocked(Tools):
     """A shelf that has to fetch its tools before they can be searched."""
 
     @abstractmethod
-    async def stock(self, query: str, has_tool: Callable[[str], bool]) -> Sequence[str]:
-        """Only for the tools that the searcher may have. Returns what else it should know."""
+    async def stock(self, query: str, has_tool: Callable[[str], bool]) -> Stock:
+        """Nothing is fetched for tools that the searcher may not have."""
 
 
 class SearchArguments(Arguments, frozen=True):
@@ -36,23 +44,18 @@ def deferring_tools(deferred: Tools, named: Sequence[str], added: Sequence[Tools
     names = ", ".join(named)
 
     async def tool_search(arguments: SearchArguments, turn: Turn) -> str:
-        from lsp_agent.tools.ranking import by_name, ranked
+        from lsp_agent.tools.ranking import by_name
 
         query, notes = arguments.query, list[str]()
         at_hand = [*named, *(name for shelf in added if not isinstance(shelf, Stocked) for name in shelf)]
+        asked_for = by_name(query, at_hand)
+        schemas = [deferred[name].schema for name in asked_for or at_hand if name in deferred]
         for shelf in added:
-            if isinstance(shelf, Stocked) and not by_name(query, at_hand):
-                notes += await shelf.stock(query, turn.has_tool)
-        if found := by_name(query, deferred):
-            shown = _MOST_DESCRIBED
-        else:
-            found, shown = ranked(query, [tool.schema for tool in deferred.values()]), _DESCRIBED
-        parts = [_described(deferred[name]) for name in found[:shown]]
-        if others := found[shown:]:
-            more = f", and {len(others) - _NAMED} more" if len(others) > _NAMED else ""
-            parts.append(f"These match too; search by name for their arguments: {', '.join(others[:_NAMED])}{more}.")
-        parts = parts or [f"Nothing matches. Try other words. The built-in tools are: {names}."]
-        return "\n\n".join([*parts, *notes])
+            if isinstance(shelf, Stocked) and not asked_for:
+                stock = await shelf.stock(query, turn.has_tool)
+                schemas, notes = [*schemas, *stock.schemas], [*notes, *stock.notes]
+        found = await aside_if_many(len(schemas), _search, query, schemas, turn.has_tool)
+        return "\n\n".join([found or f"Nothing matches. Try other words. The built-in tools are: {names}.", *notes])
 
     async def use_tool(arguments: Indirect, turn: Turn) -> str:
         raise AssertionError("An indirect call is unwrapped when it is read.")
@@ -64,7 +67,22 @@ def deferring_tools(deferred: Tools, named: Sequence[str], added: Sequence[Tools
     ]
 
 
-def _described(tool: Tool[Any]) -> str:
-    parameters = {key: value for key, value in tool.schema.parameters.items() if key != "$schema"}
+def _search(query: str, schemas: Sequence[ToolSchema], has_tool: Callable[[str], bool]) -> str:
+    from lsp_agent.tools.ranking import by_name, ranked
+
+    tools = {schema.name: schema for schema in schemas if has_tool(schema.name)}
+    if found := by_name(query, tools):
+        shown = _MOST_DESCRIBED
+    else:
+        found, shown = ranked(query, [*tools.values()]), _DESCRIBED
+    parts = [_described(tools[name]) for name in found[:shown]]
+    if others := found[shown:]:
+        more = f", and {len(others) - _NAMED} more" if len(others) > _NAMED else ""
+        parts.append(f"These match too; search by name for their arguments: {', '.join(others[:_NAMED])}{more}.")
+    return "\n\n".join(parts)
+
+
+def _described(tool: ToolSchema) -> str:
+    parameters = {key: value for key, value in tool.parameters.items() if key != "$schema"}
     arguments = json.dumps(parameters, ensure_ascii=False)
     return f"{tool.name}: {tool.description[:_DESCRIPTION_CHARACTERS]}\nArguments: {arguments}"

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import re
-from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -11,9 +11,10 @@ from lsp_agent.agent.on_disk import OnDisk
 from lsp_agent.agent.tool import Tool, Unchecked
 from lsp_agent.agent.turn import Turn
 from lsp_agent.extensions.mcp import Declared, plain_name
+from lsp_agent.models.messages import ToolSchema
 from lsp_agent.system.paths import state_folder
 from lsp_agent.system.processes import Processes
-from lsp_agent.tools.deferred import Stocked
+from lsp_agent.tools.deferred import Stock, Stocked
 from lsp_agent.tools.mcp.catalogue import Catalogues
 from lsp_agent.tools.mcp.failures import ServerError
 from lsp_agent.tools.mcp.offers import Offer, call, offers_of
@@ -59,7 +60,7 @@ class McpShelf(Stocked):
         owners = (server for server in self.enabled if name.startswith(server.declared.prefix))
         return max(owners, key=lambda server: len(server.name), default=None) if name == plain_name(name) else None
 
-    async def stock(self, query: str, has_tool: Callable[[str], bool]) -> Sequence[str]:
+    async def stock(self, query: str, has_tool: Callable[[str], bool]) -> Stock:
         """A search that names servers starts no others, and none is started if its tools are in the cache."""
         usable = [server for server in self.enabled if has_tool(server.declared.prefix)]
         named = [server for server in usable if _names(query, server.name)]
@@ -71,11 +72,12 @@ class McpShelf(Stocked):
         notes = [f"MCP server {each.name}: {each.state}" for each in asked if each.failure or not each.catalogue]
         if skipped := [server.name for server in usable if server not in asked and not server.catalogue]:
             notes.append(f"These MCP servers are searched once a query names them: {', '.join(skipped)}.")
-        return notes + [
+        notes += [
             f"MCP server {server.name} says of itself: {server.catalogue.instructions[:_INSTRUCTIONS_CHARACTERS]}"
             for server in named
             if server.catalogue and server.catalogue.instructions
         ]
+        return Stock([ToolSchema(name, each.description, each.parameters) for name, each in self._stock.items()], notes)
 
     async def close(self) -> None:
         for task in self._background:
