@@ -38,6 +38,8 @@ def test_a_sheet_reads_the_same_however_it_was_saved(text):
         ('id,note\n1,"open\n2,b\n', "quotation marks"),
         ("id,ID\n1,2\n", "two columns"),
         ("\n,,\n", "empty"),
+        pytest.param("id\n" + "1\n" * 10_001 + '"never reached', "at most 10,000 rows", id="long"),
+        pytest.param(",".join(map(str, range(1001))), "1,000 columns", id="wide"),
     ],
 )
 def test_a_sheet_that_is_ambiguous_is_refused(text, fault):

@@ -1,6 +1,7 @@
 """The one way in which a tool starts a program: in the sandbox with its grant, or outside if it has none."""
 
 import asyncio
+import errno
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -80,9 +81,14 @@ class Launcher:
             if awaited:
                 capture.confined.insure()
             command, variables = capture.confined.command, {**variables, **capture.confined.variables}
-        capture.child = await self.processes.spawn(
-            command, launch.folder, capture, errors, variables=variables, descriptors=launch.descriptors
-        )
+        try:
+            capture.child = await self.processes.spawn(
+                command, launch.folder, capture, errors, variables=variables, descriptors=launch.descriptors
+            )
+        except OSError as error:
+            if error.errno != errno.E2BIG:
+                raise
+            raise ToolError("Not run: the command is too long for the system. Put its text in a file first.") from None
         return capture.child
 
     async def finish(self, launch: Launch, seconds: float, room: int, errors: Sink | None = None) -> Ending:
