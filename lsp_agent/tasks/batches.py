@@ -13,9 +13,8 @@ from lsp_agent.agent.subagents import Assignment, Crew
 from lsp_agent.system.database import writing
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.text.document import displayable
-from lsp_agent.text.sheets import Sheet
+from lsp_agent.text.sheets import MAX_ROWS, Sheet
 
-MAX_ROWS = 10_000
 OWN_COLUMNS = ["batch_status", "batch_result"]
 # So many failures running have one cause, such as a key or the spending cap.
 _FAILURES_IN_A_ROW = 8

@@ -10,7 +10,10 @@ from typing import NamedTuple
 
 from lsp_agent.text.phrases import one_line
 
+MAX_ROWS = 10_000
+
 _DELIMITERS = ",;\t|"
+_MAX_COLUMNS = 1000
 _SAMPLE_ROWS = 50
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*(?:\r\n|\r|\n)')
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
@@ -32,9 +35,11 @@ def read_sheet(text: str) -> Sheet:
     declared = _DECLARED.match(text)
     text = "\n" + text[declared.end() :] if declared else text
     delimiter = declared[1] if declared else _delimiter(text)
-    if not (numbered := [*_rows(text, delimiter)]):
+    if not (numbered := [*islice(_rows(text, delimiter), MAX_ROWS + 2)]):
         raise SheetError("it is empty.")
     (first, names), *body = numbered
+    if len(body) > MAX_ROWS or len(names) > _MAX_COLUMNS:
+        raise SheetError(f"it can have at most {MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns.")
     for line, row in body:
         if stray := next(
             (cell for name, cell in zip_longest(names, row, fillvalue="") if cell.strip() and not name.strip()), ""

@@ -151,11 +151,15 @@ def _glob_filter(root: Path, folder: Path, pattern: str | None) -> Callable[[str
     if not pattern:
         return lambda file: True
     from wcmatch import glob
+    from wcmatch._wcparse import PatternLimitException
 
     prefixes = dict.fromkeys(os.path.join(base, "") for base in (folder, root))
     pattern = pattern.removeprefix(os.path.join(root, "")).removeprefix(os.path.join(folder, "")).removeprefix("./")
     # Web frameworks name folders like `[id]`, which is also a character class.
     readings = {pattern, pattern.replace("[", "[[]")}
     flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.MATCHBASE | glob.NEGATE | glob.NEGATEALL
-    matcher = glob.compile(sorted(readings), flags=flags)
+    try:
+        matcher = glob.compile(sorted(readings), flags=flags)
+    except PatternLimitException:
+        raise FileError("The braces in that pattern stand for over 1,000 patterns. Use a wildcard.") from None
     return lambda file: any(matcher.match(file.removeprefix(prefix)) for prefix in prefixes)

@@ -10,7 +10,7 @@ from lsp_agent.agent.tool import Tool
 from lsp_agent.agent.turn import Observer, Turn
 from lsp_agent.extensions.mcp import Declared, add_editors_servers, declared_servers, plain_name
 from lsp_agent.runtime.additions import Addition
-from lsp_agent.tools.deferred import Stocked
+from lsp_agent.tools.deferred import Stock, Stocked
 
 if TYPE_CHECKING:
     from lsp_agent.commands.host import SlashCommand
@@ -89,7 +89,7 @@ class _OnDemand(Stocked):
     def is_made(self) -> bool:
         return "shelf" in vars(self)
 
-    async def stock(self, query: str, has_tool: Callable[[str], bool]) -> Sequence[str]:
+    async def stock(self, query: str, has_tool: Callable[[str], bool]) -> Stock:
         return await self.shelf.stock(query, has_tool)
 
     def __getitem__(self, name: str) -> Tool[Any]:
