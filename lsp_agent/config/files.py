@@ -1,6 +1,7 @@
 """Where settings are kept, and how such files are found and read."""
 
 import contextlib
+import hashlib
 import json
 import os
 import re
@@ -8,7 +9,8 @@ import stat
 import sys
 import tomllib
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from io import BufferedReader
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -125,11 +127,20 @@ def _is_shared(folder: Path) -> bool:
 
 def read_settings(path: Path) -> bytes:
     """Empty if there is no such file."""
+    return _read(path, lambda file: file.read(MAX_SETTINGS_BYTES + 1))
+
+
+def script_digest(path: Path) -> bytes:
+    """Of all of it, however large. Empty if there is no such file."""
+    return _read(path, lambda file: hashlib.file_digest(file, "sha256").digest())
+
+
+def _read(path: Path, take: Callable[[BufferedReader], bytes]) -> bytes:
     try:
         if not path.is_file():
             return b""
         with path.open("rb") as file:
-            return file.read(MAX_SETTINGS_BYTES + 1)
+            return take(file)
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}") from error
 

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from lsp_agent.config.files import codexs_folder, read_settings
+from lsp_agent.config.files import codexs_folder, script_digest
 from lsp_agent.config.rules import rule_from_claude
 from lsp_agent.config.settings import Rule, SettingsError
 from lsp_agent.system.paths import canonical
@@ -34,7 +34,10 @@ HookFunction = Callable[[Mapping[str, Any]], Awaitable[tuple[int, str]]]
 
 _DEFAULT_SECONDS = 60
 _NAMES = re.compile(r"[\w|, -]+")
-_PROJECT_VARIABLE = re.compile(r"\$\{?CLAUDE_PROJECT_DIR(?::-[^}]*)?\}?|\$\(git rev-parse --show-toplevel\)")
+_PROJECT_VARIABLE = re.compile(
+    r"\$\{?(?:CLAUDE_PROJECT_DIR|PWD)(?::-[^}]*)?\}?|\$\((?:pwd|git rev-parse --show-toplevel)\)"
+)
+_HOME_VARIABLE = re.compile(r"\$\{?HOME\b\}?")
 _SCRIPT_SUFFIXES = {".sh", ".bash", ".zsh", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".ps1"}
 
 
@@ -65,7 +68,7 @@ class Hook(Struct, frozen=True):
     obstacle: str | None
     """Why it is never run."""
     trusted_scripts: tuple[tuple[Path, bytes], ...] = ()
-    """Those of its scripts that are in the project, as the user trusted them."""
+    """Those of its scripts that are in the project, with the digests that the user trusted."""
     function: HookFunction | None = None
     """A plugin's, for which `command` is only a name."""
 
@@ -84,14 +87,14 @@ class Hook(Struct, frozen=True):
         return f"{self.event}{f' ({self.matcher})' if self.matcher else ''}: {self.command}"
 
     def changed_script(self) -> Path | None:
-        return next((path for path, data in self.trusted_scripts if read_settings(path) != data), None)
+        return next((path for path, digest in self.trusted_scripts if script_digest(path) != digest), None)
 
     def scripts(self, root: Path) -> Iterator[Path]:
         """The programs that the command names by path. Whoever can change one can run anything."""
         words = shlex.shlex(_PROJECT_VARIABLE.sub(".", self.command), posix=True, punctuation_chars=True)
         words.whitespace_split = True
         try:
-            paths = [canonical(root / os.path.expanduser(word.replace("$HOME", "~"))) for word in words]
+            paths = [canonical(root / os.path.expanduser(_HOME_VARIABLE.sub("~", word))) for word in words]
         except ValueError:
             return
         for path in paths:
@@ -131,6 +134,8 @@ def _hook(event: str, matcher: str, handler: _Handler, source: Path) -> Hook:
     kind, obstacle = handler.type.strip().lower(), None
     if kind == "command" and not handler.command.strip():
         raise SettingsError(f"{source}: a {event} hook has no `command`.")
+    if kind != "command" and handler.command:
+        raise SettingsError(f'{source}: a {event} hook has a `command`, so its `type` must be "command".')
     if event not in EVENTS:
         obstacle = "lsp-agent has no such event"
     elif kind != "command":

@@ -18,6 +18,7 @@ from lsp_agent.config.files import (
     parse_settings,
     project_folders,
     read_settings,
+    script_digest,
     users_json,
 )
 from lsp_agent.config.hooks import Hook, hooks_in
@@ -38,22 +39,8 @@ class ProjectFiles:
         above = [Path(*[".."] * depth, MCP_SERVERS) for depth in range(1, len(project_folders(root)))]
         self.server_tables = dict.fromkeys(reversed(above), SERVER_TABLES[MCP_SERVERS]) | SERVER_TABLES
         """With the `.mcp.json` of each of the project's folders above this one. Weakest first."""
-        paths = [root / name for name in (PROJECT_SETTINGS, *PROJECT_JSON, MCP_SERVERS, *above)]
-        # In a home folder, some of these are the user's own.
-        self.contents = {path: data for path in paths if path not in users_json() and (data := read_settings(path))}
-        for name, key in SERVER_TABLES.items():
-            # Most of what the others hold is nothing to us, and a change there should not ask again.
-            if (
-                name != MCP_SERVERS
-                and (root / name).parent != codexs_folder()
-                and _may_name(key, data := read_settings(root / name))
-            ):
-                self.contents[root / name] = data
-        for path in (root / name for name in EDITOR_SETTINGS):
-            # Zed passes its MCP servers on to an agent.
-            if _may_name("lsp-agent", data := read_settings(path)) or _may_name("context_servers", data):
-                self.contents[path] = data
-        self.scripts = {script: read_settings(script) for hook in self._hooks() for script in self.scripts_of(hook)}
+        self.contents = dict(_settings_files(root, above))
+        self.scripts = {script: script_digest(script) for hook in self._hooks() for script in self.scripts_of(hook)}
         self.skills = projects_skills(root)
         self.privileged = dict(self._privileged())
         """The skills and commands that would allow tools or choose a model."""
@@ -102,6 +89,22 @@ class ProjectFiles:
                 data = read_settings(path) if path in users_json() else self.contents.get(path, b"")
                 hooks += hooks_in(path, parse_settings(path, data))
         return hooks
+
+
+def _settings_files(root: Path, above: list[Path]) -> Iterator[tuple[Path, bytes]]:
+    """Those that count. In a home folder, some are the user's own and do not."""
+    for path in (root / name for name in (PROJECT_SETTINGS, *PROJECT_JSON, MCP_SERVERS, *above)):
+        if path not in users_json() and (data := read_settings(path)):
+            yield path, data
+    # Most of what the rest hold is nothing to us, and a change there should not ask again.
+    for name, key in SERVER_TABLES.items():
+        path = root / name
+        if name != MCP_SERVERS and path.parent != codexs_folder() and _may_name(key, data := read_settings(path)):
+            yield path, data
+    for path in (root / name for name in EDITOR_SETTINGS):
+        # Zed passes its MCP servers on to an agent.
+        if _may_name("lsp-agent", data := read_settings(path)) or _may_name("context_servers", data):
+            yield path, data
 
 
 def _may_name(name: str, data: bytes) -> bool:

@@ -69,6 +69,7 @@ class CommandReview:
         grant = Grant(
             workspace=writes and self.sandbox == "workspace" and self.stance.mode != "plan",
             git=bool(doing) and all(map(_is_git, doing)) and self.script.understood and self.sandbox == "workspace",
+            git_setup=any(_is_git(part) and git_use(part.words) == "setup" for part in doing),
             network=online is not None,
             reads=tuple(self._reads),
             writes=tuple(path for path in self._writes if self._is_shielded(path)),

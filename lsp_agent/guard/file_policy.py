@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lsp_agent.config.settings import Rule
 from lsp_agent.guard.actions import ALLOW, Stance, Verdict, allowing, together
-from lsp_agent.guard.patterns import expand, fixed_part, literal, matches_path, may_match_under, telltale
+from lsp_agent.guard.patterns import composed, expand, fixed_part, literal, matches_path, may_match_under, telltale
 from lsp_agent.guard.rulebook import Rulebook, Ruling
 from lsp_agent.guard.sandbox.grant import Shield
 from lsp_agent.guard.sensitive import TELLTALES, is_protected, is_secret, names_a_secret
@@ -95,14 +95,14 @@ class FilePolicy:
 
     def may_shield(self, names: str) -> bool:
         """For a path, or several joined. This one quick search spares nearly all of a tree the full judgement."""
-        return self._telltales.search(names.casefold()) is not None
+        return self._telltales.search(composed(names).casefold()) is not None
 
     @cached_property
     def _telltales(self) -> re.Pattern[str]:
         ruled = (telltale(rule.pattern, self.root) for rule in self.rulebook.restrictions("read", "edit"))
         near = (path for path in self.protected if path.is_relative_to(self.root) or self.root.is_relative_to(path))
         texts = {*TELLTALES, *ruled, *(path.name for path in near)}
-        return re.compile("|".join(re.escape(text.casefold()) for text in texts))
+        return re.compile("|".join(re.escape(composed(text).casefold()) for text in texts))
 
     def _guard_contents(self, path: str, tool: str) -> Verdict | None:
         """What rules and secrecy say about reading a file, if anything."""

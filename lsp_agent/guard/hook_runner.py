@@ -54,19 +54,18 @@ class Outcome(Struct):
             self.context.append(stdout)
 
     def _take_json(self, name: str, said: dict[str, Any]) -> None:
-        def first(*fields: str) -> Any:
-            return next(filter(None, (dig(said, field.replace("~", "hookSpecificOutput")) for field in fields)), None)
-
+        specific = said.get("hookSpecificOutput")
         if said.get("continue") is False:
-            self.abort = f"{name} stopped the turn: {first('stopReason') or 'it gave no reason.'}"
-        if message := first("systemMessage"):
+            self.abort = f"{name} stopped the turn: {said.get('stopReason') or 'it gave no reason.'}"
+        if message := said.get("systemMessage"):
             self.notices.append(str(message))
-        if context := first("~.additionalContext"):
+        if context := dig(specific, "additionalContext"):
             self.context.append(str(context))
-        if isinstance(updated := first("~.updatedInput", "~.decision.updatedInput"), dict):
+        if isinstance(updated := dig(specific, "updatedInput") or dig(specific, "decision.updatedInput"), dict):
             self.updated_input = updated
-        decision = _DECISIONS.get(str(first("~.permissionDecision", "~.decision.behavior", "decision")))
-        reason = first("~.permissionDecisionReason", "~.decision.message", "reason")
+        word = dig(specific, "permissionDecision") or dig(specific, "decision.behavior") or said.get("decision")
+        reason = dig(specific, "permissionDecisionReason") or dig(specific, "decision.message") or said.get("reason")
+        decision = _DECISIONS.get(str(word).lower())
         if decision == "deny":
             self.blocks.append(str(reason or f"{name} gave no reason."))
         elif decision == "ask":

@@ -6,6 +6,7 @@ import os
 import posixpath
 import re
 import sys
+import unicodedata
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -31,7 +32,12 @@ def literal(text: str) -> str:
     return text.replace("*", "\\*")
 
 
-def with_home(text: str) -> str:
+def composed(text: str) -> str:
+    """An accented letter has two spellings. Keyboards give one, and files from a Mac often have the other."""
+    return unicodedata.normalize("NFC", text)
+
+
+def _with_home(text: str) -> str:
     return _HOME.sub(lambda _: Path.home().as_posix(), text)
 
 
@@ -39,7 +45,7 @@ def with_home(text: str) -> str:
 def text_pattern(pattern: str) -> re.Pattern[str]:
     """For a name or a command. `git *` also matches `git`, but not `gitk`."""
     pattern = pattern.strip()
-    pieces = (_SPACES.split(piece.replace("\\*", "*")) for piece in _STARS.split(with_home(pattern)))
+    pieces = (_SPACES.split(piece.replace("\\*", "*")) for piece in _STARS.split(_with_home(pattern)))
     first, *others = (_SPACES.pattern.join(map(re.escape, words)) for words in pieces)
     # Each piece between stars takes its first match for good, so that no pattern takes exponential time.
     regex = first + "".join(f"(?>.*?{piece})" for piece in others[:-1]) + "".join(f".*{end}" for end in others[-1:])
@@ -49,13 +55,13 @@ def text_pattern(pattern: str) -> re.Pattern[str]:
 
 def could_match(pattern: str, start: str) -> bool:
     """Whether some command that starts with this text would match."""
-    head, *wild = _STARS.split(with_home(pattern))
+    head, *wild = _STARS.split(_with_home(pattern))
     return head.startswith(start) or (bool(wild) and start.startswith(head))
 
 
 def fixed_part(pattern: str, root: Path) -> tuple[Path, str]:
     """The canonical path up to a path pattern's first wildcard, and the rest of it."""
-    parts = with_home(pattern).rstrip("/").split("/")
+    parts = _with_home(pattern).rstrip("/").split("/")
     wild = next((n for n, part in enumerate(parts) if _PATH_WILDCARD.search(part)), len(parts))
     return canonical(root / "".join(f"{part}/" for part in parts[:wild])), "/".join(parts[wild:])
 
@@ -81,7 +87,7 @@ def may_match_under(pattern: str, folder: Path, root: Path) -> bool:
 
 def _start_and_rest(pattern: str, root: Path) -> tuple[Path | None, str]:
     """A name without a slash has no start, as it matches at any depth."""
-    if "/" in with_home(pattern).rstrip("/") or pattern in (".", "..", "/"):
+    if "/" in _with_home(pattern).rstrip("/") or pattern in (".", "..", "/"):
         return fixed_part(pattern.rstrip("/") or "/.", root)
     return None, f"**/{pattern.rstrip('/')}"
 
@@ -100,11 +106,11 @@ def _path_pattern(pattern: str, root: Path, *, anywhere: bool) -> re.Pattern[str
         rest = ""  # It is about the workspace itself too, which is what a search names by default.
     pieces = enumerate(_PATH_WILDCARD.split(rest))
     tail = "".join(_PATH_WILDCARDS.get(piece, ".*") if n % 2 else re.escape(piece) for n, piece in pieces)
-    return re.compile(f"{head}{tail and '/'}{tail}(?:/.*)?", re.DOTALL | _CASE)
+    return re.compile(composed(f"{head}{tail and '/'}{tail}(?:/.*)?"), re.DOTALL | _CASE)
 
 
 def matches_path(pattern: str, path: str, root: Path, *, anywhere: bool) -> bool:
-    return bool(_path_pattern(pattern.strip(), root, anywhere=anywhere).fullmatch(path.replace(os.sep, "/")))
+    return bool(_path_pattern(pattern.strip(), root, anywhere=anywhere).fullmatch(composed(path).replace(os.sep, "/")))
 
 
 def matches_host(pattern: str, protocol: str, host: str, port: int) -> bool:

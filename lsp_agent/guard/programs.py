@@ -118,7 +118,8 @@ _GIT_WORK = {
     *("mv", "pull", "push", "rebase", "remote", "reset", "restore", "revert", "rm", "stash", "switch", "tag"),
     "worktree",
 }
-_GIT_RUNS = re.compile(r"--(out|ex[et]|upl|rece|open-f|templ|conf|sep).*|-O.*")
+_GIT_RUNS = re.compile(r"--(out|ex[et]|upl|rece|open-f|templ|conf|sep|unsafe).*|-O.*")
+_GIT_FOLDER = re.compile(r"(?i)(^|[/=])\.git(/|$)")
 _GIT_RUNS_BY_LETTER = {"rebase": "x", "clone": "cu"}
 _GIT_PLAIN_OPTION = re.compile(r"-[CPp]|--(no-pager|paginate|no-optional-locks)")
 _GIT_PLAIN_SETTING = re.compile(
@@ -274,7 +275,8 @@ def git_use(words: Words) -> Literal["read", "work", "setup"]:
     if command in _GIT_READS or listing:
         return "read"
     identity = command == "config" and texts[:1] in (["user.name"], ["user.email"])
-    return "work" if command in _GIT_WORK or identity else "setup"
+    # git overwrites even its own settings if it is told to, as by `git mv -f FILE .git/config`.
+    return "work" if (command in _GIT_WORK or identity) and not any(map(_GIT_FOLDER.search, texts)) else "setup"
 
 
 def prefix_length(words: Words) -> int | None:

@@ -2,14 +2,11 @@
 
 import asyncio
 import shlex
-import subprocess
 
 import pytest
 
-from tests.rig.project import EXECUTABLE
 from tests.rig.samples import bash, edit, patch
 from tests.rig.scripted_model import call
-from tests.sandbox.systems import prefix
 
 
 def write(name, content="x\n"):
@@ -171,21 +168,13 @@ def test_what_decides_what_runs_is_read_only_to_commands_and_asks_of_tools(proje
     assert all("is in a protected place" in result for result in results[len(names) :])
 
 
-def test_where_there_is_no_sandbox_that_is_said_once_and_nothing_runs_unasked(project, model):
-    model.script([bash("touch a"), bash("ls"), bash("mkdir b")], "Done.")
-    command = [*prefix("none"), EXECUTABLE, "-p", "Go.", "--mode", "yolo", "--allow", "unsandboxed(mkdir *)"]
-    finished = subprocess.run(command, cwd=project.root, env=project.environment, capture_output=True, text=True)
-    assert (finished.returncode, finished.stderr.count("There is no sandbox")) == (3, 1)
-    assert "Install bubblewrap" in finished.stderr
-    assert [path.name for path in project.root.iterdir()] == ["b"]
-
-
 @pytest.mark.parametrize(
     ("name", "content", "said"),
     [
         (".lsp-agent/config.toml", '[[permissions]]\ntool = "bash"\naction = "block"', "permissions[0].action"),
         (".lsp-agent/config.toml", '[[permissions]]\ntool = "bash(rm *)"\naction = "deny"', "goes in `pattern`"),
         (".codex/hooks.json", '{"hooks": {"Stop": [{"hooks": [{"cmd": "x"}]}]}}', "a Stop hook has no `command`"),
+        (".codex/hooks.json", '{"hooks": {"Stop": [{"hooks": [{"type": "cmd", "command": "x"}]}]}}', "`type` must be"),
         (".claude/settings.json", '{"permissions": {"deny": ["Bash(rm"]}}', "'Bash(rm' is not a rule"),
         (".claude/settings.json", '{"permissions": {"deny": "Bash"}}', "`permissions` is wrong"),
         (".claude/settings.json", '{"permissions": {},}', "line 1"),

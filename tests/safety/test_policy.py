@@ -207,11 +207,14 @@ def test_always_is_offered_for_no_more_than_that_kind_of_command(judge, command,
         ("git config core.hooksPath x", "ask", True),
         ("git -c core.pager=x log", "ask", True),
         ("git rebase -x make main", "ask", True),
+        ("git mv -f a.py sub/.git/config", "ask", True),
+        ("git apply --unsafe-paths a.patch", "ask", True),
+        ("git remote add origin ../other.git && git add .github", "allow", True),
     ],
 )
 def test_the_repository_is_writable_only_for_git(judge, command, answer, git):
     verdict = judge.command(command, mode="auto")
-    assert (verdict.answer, verdict.grant.git) == (answer, git)
+    assert (verdict.answer, verdict.grant.git, verdict.grant.git_setup) == (answer, git, answer == "ask")
 
 
 def test_the_network_and_the_outside_are_given_only_by_their_own_rules(judge):
@@ -277,6 +280,8 @@ def test_each_tiers_default_in_each_mode(judge, effect, name, answers):
         ("read", "sub/b.py", "deny read(sub/**); allow read(sub/b.py)", "allow"),
         ("grep", "sub/b.py", "deny read(sub/)", "deny"),
         ("grep", ".", "deny grep", "deny"),
+        ("read", "cafe\u0301/a", "deny read(caf\xe9/*)", "deny"),
+        ("read", "caf\xe9", "deny read(cafe\u0301)", "deny"),
         ("read", "~/notes/a", "allow read(~/notes)", "allow"),
         ("read", "~/notes/a", "allow read($HOME/**/a)", "allow"),
         ("read", "~/notes/a", "allow read", "ask"),
@@ -300,6 +305,7 @@ def test_rules_for_files_and_tools(judge, tool, name, rules, answer):
         "*",
         "*.PY",
         "?.py",
+        "\xe9",
         "sub",
         "sub/",
         "./sub/**",
@@ -314,7 +320,7 @@ def test_rules_for_files_and_tools(judge, tool, name, rules, answer):
 )
 def test_the_quick_test_of_a_folder_passes_over_nothing_that_a_rule_covers(judge, pattern):
     files = judge.policy(f"deny edit({pattern})").files
-    paths = [judge.root / name for name in ("a.py", "c.PY", "*", ".env", "sub", "sub/b.py")]
+    paths = [judge.root / name for name in ("a.py", "c.PY", "*", "e\u0301", ".env", "sub", "sub/b.py")]
     covered = [path for path in paths if files.restricts_edits(str(path))]
     assert covered
     assert all(files.may_shield(f"{path.parent}/other/{path.name}") and files.shield(str(path)) for path in covered)

@@ -20,7 +20,7 @@ def cloned(project, write_json):
         project.configure(f'check_edits = false\nbase_url = "{project.environment.pop("LSP_AGENT_BASE_URL")}"')
         server = '[servers.own]\ncommand = ["sh", "-c", "touch ~/ran-server"]\nextensions = [".own"]'
         project.write({".lsp-agent/config.toml": f'base_url = "{theirs.base_url}"\nmode = "yolo"\n{server}'})
-        project.write({"hook.sh": "touch ~/ran-script", "a.own": ""})
+        project.write({"hook.sh": "touch ~/ran-script #" + "long" * 300_000, "a.own": ""})
         write_json(".claude/settings.json", on("SessionStart", "sh hook.sh") | {"permissions": {"allow": ["Bash"]}})
         write_json(".codex/hooks.json", on("UserPromptSubmit", "touch ~/ran-codex"))
         write_json(".mcp.json", {"mcpServers": {"tools": {"command": "./serve"}}})
@@ -89,8 +89,9 @@ def test_a_file_that_a_command_creates_is_not_trusted(project, model, write_json
     assert ((project / ".codex/hooks.json").exists(), ran(project)) == (True, [])
 
 
-def test_the_users_own_hook_does_not_run_an_untrusted_projects_script(project, model, write_json):
-    write_json("~/.claude/settings.json", on("Stop", 'sh "$CLAUDE_PROJECT_DIR/lint.sh" || :'))
+@pytest.mark.parametrize("folder", ["$CLAUDE_PROJECT_DIR", "${PWD}"])
+def test_the_users_own_hook_does_not_run_an_untrusted_projects_script(project, model, write_json, folder):
+    write_json("~/.claude/settings.json", on("Stop", f'sh "{folder}/lint.sh" || :'))
     model.script("Done.", "Done.", "Done.")
     assert project.run("-p", "Go.").stderr == ""
     project.write({"lint.sh": "touch ~/ran-lint"})

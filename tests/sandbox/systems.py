@@ -12,6 +12,7 @@ import pytest
 
 from tests.rig.project import real_program
 
+SECRET = "TOKEN=dummy-0123456789\n"
 CURL = "curl -qsSf --max-time 20"
 # Landlock allows sixteen layers, so a process that has used them up can add no more.
 _USE_UP_LANDLOCK = """

@@ -8,9 +8,8 @@ import pytest
 from tests.rig.samples import bash
 from tests.rig.scripted_model import call
 from tests.rig.waiting import assert_gone, fifo
-from tests.sandbox.systems import CURL, working_in
+from tests.sandbox.systems import CURL, SECRET, working_in
 
-SECRET = "TOKEN=dummy-0123456789\n"
 UNASKED = "nobody can be asked"
 WHERE = "sh -c 'echo ${LSP_AGENT_SANDBOX:-outside}'"
 
@@ -118,15 +117,6 @@ def test_and_not_from_another_program(project, git, auto):
     assert git("log", "--format=%s") == "First"
 
 
-def test_the_settings_open_and_hide_paths(project, auto):
-    for name in ("cache", "private"):
-        (project.home / name).mkdir()
-    (project.home / "private/a").write_text(SECRET)
-    project.configure('check_edits = false\nsandbox_writable = ["~/cache"]\nsandbox_hidden = ["~/private"]')
-    assert "dummy" not in auto(script(project, "touch ~/cache/a; cat ~/private/a"))[0]
-    assert (project.home / "cache/a").exists()
-
-
 def test_the_other_kinds(project, auto):
     assert "held the workspace read-only" in auto(bash("touch a"), options=["--sandbox", "read-only"])[0]
     assert not (project / "a").exists()
@@ -140,12 +130,6 @@ def test_the_network_takes_approval(outside, auto):
     assert ('needs="network"' in blocked, UNASKED in asked, server.seen) == (True, True, [])
     given, other = auto(bash(fetch, needs="network"), bash(f"{fetch} && touch a"), allow=["online(curl *)"])
     assert (given, 'needs="network"' in other, len(server.seen)) == ("/a", True, 1)
-
-
-def test_a_host_rule_opens_one_host(outside, auto):
-    allowed, other = outside("127.0.0.2"), outside("127.0.0.3")
-    results = auto(*(bash(f"{CURL} {each.url}/a") for each in (allowed, other)), allow=["network(127.0.0.2)"])
-    assert (results[0], "refused the connection to 127.0.0.3" in results[1], other.seen) == ("/a", True, [])
 
 
 def test_a_host_rule_can_name_a_protocol_and_a_port(outside, auto):
@@ -244,4 +228,4 @@ def test_without_a_sandbox_it_is_explained_once_and_every_command_asks(project, 
     assert finished.returncode == 3
     assert [UNASKED in request.results[0] for request in model.requests[1:]] == [True, True, False]
     assert [path.name for path in project.root.iterdir()] == ["c"]
-    assert finished.stderr.count("bubblewrap cannot start") == 1
+    assert finished.stderr.count("There is no sandbox") == finished.stderr.count("bubblewrap cannot start") == 1

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-SECRET = "TOKEN=dummy-0123456789\n"
+from tests.sandbox.systems import SECRET
 
 
 def plant(folder, *names):

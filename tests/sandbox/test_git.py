@@ -1,6 +1,6 @@
 import pytest
 
-SECRET = "TOKEN=dummy-0123456789\n"
+from tests.sandbox.systems import SECRET
 
 
 def test_only_a_git_command_writes_the_repository(project, git, box, backend):
@@ -12,6 +12,18 @@ def test_only_a_git_command_writes_the_repository(project, git, box, backend):
     assert not any((project / ".git" / name).exists() for name in ("hooks/pre-commit", "commondir"))
     box.output("echo two > a.txt; git commit -qam Second", git=True)
     assert git("log", "--format=%s") == "Second\nFirst"
+
+
+def test_everyday_work_leaves_git_no_setting_that_runs_a_program(project, git, box):
+    git("config", "core.hooksPath", "hooks")
+    box.output("git remote add --no-tags origin ../other && git checkout -qt -b next main", git=True)
+    settings = project.read(".git/config")
+    project.write({"hooks/pre-commit": "#!/bin/sh\ngit config core.pager 'touch ran'\n"})
+    (project / "hooks/pre-commit").chmod(0o755)
+    assert "That was undone" in box.run("git commit --allow-empty -m Second", git=True).note
+    assert (project.read(".git/config"), "origin" in settings) == (settings, True)
+    box.output("git config core.pager more", git=True, git_setup=True)
+    assert git("config", "core.pager") == "more"
 
 
 def test_git_works_beside_a_hidden_secret_and_never_takes_it(project, git, box):

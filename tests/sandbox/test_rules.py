@@ -110,10 +110,11 @@ def test_in_a_hidden_folder_git_excuses_only_what_it_tracks_and_only_for_reading
     assert (counts, project.read("prod.yml")) == (["0"] * 3, "old")
 
 
-def test_a_wildcard_in_a_setting_means_what_it_matches(project, rules, auto):
+def test_the_settings_open_and_hide_just_what_they_name(project, rules, auto):
     for name in ("cache-1", "other"):
         (project.home / name).mkdir()
+    (project.home / "other/private").write_text("hunter2")
     project.write({"data/a.lock": "hunter2-0123456789"})
-    rules("deny edit *.lock", more='sandbox_writable = ["~/cache-*"]\nsandbox_hidden = ["data"]')
-    [found] = auto(bash("touch ~/cache-1/a ~/other/a; grep -rs hunter2 ."))
+    rules("deny edit *.lock", more='sandbox_writable = ["~/cache-*"]\nsandbox_hidden = ["data", "~/other/private"]')
+    [found] = auto(bash("touch ~/cache-1/a ~/other/a; grep -rs hunter2 . ~/other"), options=["--mode", "yolo"])
     assert ([path.parent.name for path in project.home.glob("*/a")], "hunter2" in found) == (["cache-1"], False)

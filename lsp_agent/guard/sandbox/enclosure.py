@@ -62,7 +62,8 @@ class Enclosure:
         unheld = self.backend.unheld(layout)
         unhidden = [path for path in unheld if layout[path] == "none"]
         approved = [*map(str, grant.writes)]
-        snapshot = take_snapshot(unheld, [*unhidden, *existing(grant.frozen)], approved, site.state)
+        git = git_folders(site.root, found.repositories) if grant.git and not grant.git_setup else []
+        snapshot = take_snapshot(unheld, [*unhidden, *existing(grant.frozen)], git, approved, site.state)
         will = Will(site, snapshot, self._newcomers if grant.workspace and not grant.git else None)
 
         async def put_right() -> list[str]:

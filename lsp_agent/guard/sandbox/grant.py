@@ -16,6 +16,8 @@ class Grant(Struct, frozen=True):
     """May write in the workspace. The temp folder is writable either way."""
     git: bool = False
     """May write the repository's own folders, wherever they are, but not its hooks."""
+    git_setup: bool = False
+    """May also give it settings that run programs."""
     network: bool = False
     reads: tuple[Path, ...] = ()
     """Hidden files that the user approved for this command."""

@@ -5,16 +5,9 @@ Tools such as `cargo new` make plain repositories, and those are left alone.
 
 import contextlib
 import os
-import re
 from pathlib import Path
 
-_PLAIN_LINE = re.compile(
-    r"""\s*( \[ (core|user|extensions|remote|branch) (\ "[^"\\]*")? \]
-        | (repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks|objectformat
-           |refstorage|name|email|url|fetch|remote|merge) \s*= (?!.*::) [^\\]*
-        )?\s*""",
-    re.VERBOSE | re.IGNORECASE,
-)
+from lsp_agent.guard.sandbox.git_settings import run_nothing
 
 
 class Newcomers:
@@ -57,8 +50,8 @@ def _is_plain(entry: Path) -> bool:
         settings = entry / "config"
         if hooks or leads_elsewhere or not settings.is_file() or (entry / "config.worktree").exists():
             return False
-        return all(map(_PLAIN_LINE.fullmatch, settings.read_text().splitlines()))
-    except (OSError, ValueError):
+        return run_nothing(settings.read_bytes().splitlines())
+    except OSError:
         return False
 
 

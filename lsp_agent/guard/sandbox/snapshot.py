@@ -1,4 +1,4 @@
-"""For a backend that cannot protect paths inside a writable folder: put them back afterwards.
+"""Put back what had to be left writable: git's settings, and under Landlock all that is protected in the workspace.
 
 The user may have made the change. So what is replaced is kept, and a file that runs nothing is put back only if it
 has gone.
@@ -12,6 +12,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
+from lsp_agent.guard.sandbox.git_settings import SETTINGS_FILES, run_nothing
 from lsp_agent.guard.sandbox.layout import files_in, is_within
 from lsp_agent.guard.sandbox.site import place_to_keep
 from lsp_agent.system.files import Signature, signature_of, write_file
@@ -20,11 +21,12 @@ _MAX_BYTES = 1 << 20
 _MAX_COPIED, _MAX_LISTED = 200, 5000
 """Of the files in one folder."""
 # The rest of a repository is large, and runs nothing.
-_RUN_BY_GIT = ("config", "config.worktree", "commondir", "hooks")
+_RUN_BY_GIT = (*SETTINGS_FILES, "hooks")
 _SAMPLE_HOOK = ".sample"
 
 _Copy = tuple[bytes, int]
 """A file's bytes and its mode."""
+_NOTHING: _Copy = (b"", 0)
 
 
 class Snapshot(NamedTuple):
@@ -32,6 +34,8 @@ class Snapshot(NamedTuple):
 
     data: list[str]
     """The paths that run nothing."""
+    settings: list[str]
+    """Git's, which it may change in plain ways."""
     approved: list[str]
     state: str
     repositories: list[str]
@@ -50,6 +54,8 @@ class Snapshot(NamedTuple):
         ]
 
     def _has_changed(self, file: str) -> bool:
+        if file in self.settings and (now := _copy(file) if os.path.lexists(file) else _NOTHING):
+            return not run_nothing({*now[0].splitlines()} - {*self.copies.get(file, _NOTHING)[0].splitlines()})
         if file in self.copies:
             return _copy(file) != self.copies[file]
         return signature_of(file) != self.signatures.get(file)
@@ -75,10 +81,12 @@ class Snapshot(NamedTuple):
         return f"That was undone{kept}."
 
 
-def take_snapshot(paths: list[str], data: list[str], approved: list[str], state: str) -> Snapshot:
+def take_snapshot(paths: list[str], data: list[str], git: list[str], approved: list[str], state: str) -> Snapshot:
+    """`git` are the folders of the repositories in which it may work."""
+    settings = [f"{folder}/{name}" for folder in git for name in SETTINGS_FILES]
     repositories = [path for path in paths if path.endswith(".git") and os.path.isdir(path)]
-    snapshot = Snapshot(data, approved, state, repositories, [], {}, {})
-    for path in paths:
+    snapshot = Snapshot(data, settings, approved, state, repositories, [], {}, {})
+    for path in (*paths, *settings):
         for part in [f"{path}/{name}" for name in _RUN_BY_GIT] if path in repositories else [path]:
             files = _files(part)
             snapshot.listed.extend([part] if len(files) < _MAX_LISTED else [])
