@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Self
 
-from lsp_agent.config.guarding import wishes
 from lsp_agent.config.settings import Settings
 from lsp_agent.config.trust import ProjectFiles
+from lsp_agent.config.wishes import wishes
 from lsp_agent.guard.questions import Option, Question
 from lsp_agent.language.client import Client
 from lsp_agent.language.pool import ServerPool

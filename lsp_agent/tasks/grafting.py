@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from lsp_agent.config.files import read_settings
+from lsp_agent.config.files import script_digest
 from lsp_agent.config.guarding import load_guarding
 from lsp_agent.config.layers import Configuration
 from lsp_agent.config.rules import RuleFile, remembered_rules
@@ -29,7 +29,7 @@ async def grafted(configuration: Configuration, folder: Path) -> Configuration:
     revoke_trust(folder)
     if configuration.trusted:
         # To go on untrusted would skip the hooks, and one may be a guard.
-        same_scripts = all(read_settings(path) == data for path, data in project.scripts.items())
+        same_scripts = all(script_digest(path) == digest for path, digest in project.scripts.items())
         if not (same_scripts and _digests(project) <= _digests(original)):
             raise TaskError(
                 f"The settings, hook scripts or skills in {folder} are not those that you trusted in {root}. "
