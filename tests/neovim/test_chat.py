@@ -125,6 +125,25 @@ def test_the_session_outlives_its_server_and_its_buffers(model, neovim):
     assert "remember plums" in model.requests[-1].raw.decode()
 
 
+def test_a_new_server_gets_the_users_switches_and_their_unsent_words(model, neovim):
+    model.script("First.")
+    editor = neovim()
+    editor.say("/mode plan\n/model deepseek/other")
+    editor.wait_for("plan · other")
+    (server,) = (child for child in editor.process.children(recursive=True) if "serve" in child.cmdline())
+    server.suspend()
+    editor.type("one\ntwo\n")
+    editor.wait_value("""luaeval("#require('lsp-agent.projects').running().outbox")""", 2)
+    server.kill()
+    editor.wait_for("quit with exit code")
+    editor.press("Escape")
+    editor.wait_value("getline(1, '$')", ["one", "two"])
+    editor.say("")
+    editor.wait_for("First.")
+    assert (model.requests[0].body["model"], "Mode: plan" in model.requests[0].news) == ("other", True)
+    assert "one\ntwo" in model.requests[0].news
+
+
 def test_quitting_the_last_file_leaves_neovim(project, neovim):
     project.write(SHOP)
     editor = neovim("prices.py")

@@ -50,7 +50,14 @@ M.by_method = {
 
 ---@param project LspAgent.Project
 function M.server_gone(project)
-  project.question = nil
+  local unsent = project.outbox
+  project.question, project.outbox, project.unanswered_commands = nil, {}, 0
+  -- A session in which nothing was said is not stored, so the next server would not know it.
+  project.session = project.transcript.turns[1] and project.session
+  -- Last first, as each goes back to the top of the draft.
+  for index = #unsent, 1, -1 do
+    unsent[index].keep()
+  end
   for uri in pairs(project.review) do
     review.changed(project, { uri = uri, state = 'changed', hunks = {} })
   end

@@ -10,7 +10,8 @@ local M = {}
 ---@field root string
 ---@field client? vim.lsp.Client
 ---@field held fun()[] Requests that wait for the server to start.
----@field outbox fun()[] Messages that wait for the one before them to be answered.
+---@field outbox { send: fun(), keep: fun() }[] The message that awaits its receipt, and those that wait for that.
+---@field switched table<string, true> Which of `mode` and `model` the user has switched.
 ---@field unanswered_commands integer Slash commands whose result has yet to come.
 ---@field session? string
 ---@field status table The last answer to `agent/status`.
@@ -30,6 +31,7 @@ local function project_at(root)
       root = root,
       held = {},
       outbox = {},
+      switched = {},
       unanswered_commands = 0,
       status = {},
       review = {},

@@ -102,6 +102,17 @@ function M.attach(project, buffer)
   end
 end
 
+--- A new server knows of no switch. That must not loosen the mode, or send code to another provider.
+---@param project LspAgent.Project
+local function switch_again(project)
+  for _, setting in ipairs({ 'mode', 'model' }) do
+    local value = project.status[setting]
+    if value and (project.switched[setting] or value == 'plan') then
+      M.request(project, 'agent/chat', { text = ('/%s %s'):format(setting, value), sessionId = project.session })
+    end
+  end
+end
+
 --- Does nothing if it is running.
 ---@param project LspAgent.Project
 function M.start(project)
@@ -123,6 +134,9 @@ function M.start(project)
   for _, buffer in ipairs(vim.api.nvim_list_bufs()) do
     M.attach(project, buffer)
   end
+  if project.client then
+    switch_again(project)
+  end
 end
 
 --- The session is stored, so the next request starts a server that goes on with it.
@@ -130,7 +144,7 @@ end
 function M.stop(project)
   local client = project.client
   if client then
-    project.client, project.outbox = nil, {}
+    project.client = nil
     client:stop()
     require('lsp-agent.handlers').server_gone(project)
     release_held(project)

@@ -110,15 +110,22 @@ end
 ---@param words string What the chat shows until the model has heard it.
 ---@param on_failure? fun() Without it, the words are kept in the chat.
 function M.start_turn(project, method, params, words, on_failure)
-  local outbox = project.outbox
+  local outbox, is_command = project.outbox, method == 'agent/chat' and M.is_command(words)
   local function proceed()
     table.remove(outbox, 1)
     if outbox[1] then
-      outbox[1]()
+      outbox[1].send()
+    end
+  end
+  local function keep()
+    if on_failure then
+      on_failure()
+    elseif not is_command then
+      project.transcript:note('user', words)
     end
   end
   local function send()
-    local running, is_command = project.transcript.turn, method == 'agent/chat' and M.is_command(words)
+    local running = project.transcript.turn
     if is_command then
       project.unanswered_commands = project.unanswered_commands + 1
       project.transcript.echo = project.transcript:note('user', words)
@@ -132,19 +139,18 @@ function M.start_turn(project, method, params, words, on_failure)
       end
       proceed()
     end, function(failure)
-      project.unanswered_commands = project.unanswered_commands - (is_command and 1 or 0)
-      if on_failure then
-        on_failure()
-      elseif not is_command then
-        project.transcript:note('user', words)
+      -- When a server stops, its outbox is dealt with as a whole.
+      if outbox == project.outbox then
+        project.unanswered_commands = project.unanswered_commands - (is_command and 1 or 0)
+        keep()
+        if failure then
+          server.complain(project, failure)
+        end
+        proceed()
       end
-      if failure then
-        server.complain(project, failure)
-      end
-      proceed()
     end)
   end
-  table.insert(outbox, send)
+  table.insert(outbox, { send = send, keep = keep })
   if #outbox == 1 then
     send()
   end
@@ -155,6 +161,10 @@ end
 ---@param text string
 ---@param on_failure? fun()
 function M.say(project, text, on_failure)
+  local setting = text:match('^/(model?)%s+%S')
+  if setting then
+    project.switched[setting] = true
+  end
   M.start_turn(project, 'agent/chat', { text = text, diagnostics = diagnostics.of_project(project) }, text, on_failure)
 end
 
