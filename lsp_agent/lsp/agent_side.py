@@ -31,8 +31,10 @@ from lsp_agent.system.wire import INVALID_PARAMS, METHOD_NOT_FOUND, Json, RpcErr
 
 
 class AgentSide:
-    def __init__(self, editor: EditorLink, project: Project, preferences: Preferences, publisher: Publisher) -> None:
-        self._editor = editor
+    def __init__(
+        self, editor: EditorLink, project: Project, preferences: Preferences, publisher: Publisher, *, listening: bool
+    ) -> None:
+        self._editor, self._listening = editor, listening
         asker = self._asker = Asker(editor, publisher)
         self._reporter = Reporter(editor)
         self._services = Services(project, preferences.reload, self._report, asker, editor)
@@ -120,7 +122,8 @@ class AgentSide:
 
     def _report(self, emitted: Emitted) -> None:
         self._show(emitted)
-        self.guests.take(emitted)
+        if self._listening:
+            self.guests.take(emitted)
 
     def _show(self, emitted: Emitted) -> None:
         self._reporter(emitted)

@@ -16,9 +16,8 @@ from lsp_agent.protocol import methods
 from lsp_agent.protocol.events import EventEncoder, as_notification
 from lsp_agent.protocol.messages import Followed, TurnReference
 from lsp_agent.runtime.sessions import Sessions
-from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.rpc import Connection, Handler
-from lsp_agent.system.wire import REQUEST_FAILED, Json, RpcError
+from lsp_agent.system.wire import Json, RpcError
 
 _OPEN_TO_GUESTS = [method.name for method in (methods.CHAT, methods.CANCEL, methods.STATUS, methods.COMPLETE)]
 _SENDER: ContextVar["Guest | None"] = ContextVar("sender", default=None)
@@ -65,8 +64,6 @@ class Guests:
         token = _SENDER.set(sender)
         try:
             return await self._request(name, params)
-        except ExplainedError as error:
-            raise error if isinstance(error, RpcError) else RpcError(str(error), REQUEST_FAILED) from None
         finally:
             _SENDER.reset(token)
 

@@ -60,7 +60,8 @@ class Publisher(Listener):
     def buffer_changed(self, path: Path, steps: Sequence[Step]) -> None:
         if self._enabled and path in self._buffers:
             self._latest, self._typed_at = path, time.monotonic() if steps else 0
-            for server in self._pool.serving(path):
+            servers = self._pool.serving(path)
+            for server in () if steps else servers:  # Each reports a keystroke itself, once it has been sent it.
                 self._server_changed(server)
                 # If the agent had it open already, the server has said all that it is going to.
                 if not self._found.get(path) and path in server.mirror.documents and path in server.reports.pushes:
@@ -121,7 +122,7 @@ class Publisher(Listener):
     def _pause(self) -> float:
         """Checking a long file takes longer than the next key, and would only hold up the server's answer to that."""
         buffer = self._buffers.get(self._latest) if self._latest else None
-        seconds = min(len(buffer.document.lines) * _PAUSE_PER_LINE, _LONGEST_PAUSE_SECONDS) if buffer else 0
+        seconds = min(len(buffer.saved.lines) * _PAUSE_PER_LINE, _LONGEST_PAUSE_SECONDS) if buffer else 0
         return self._typed_at + seconds - time.monotonic()
 
     def _pushed(self, server: LanguageServer, path: Path) -> None:

@@ -22,7 +22,7 @@ from lsp_agent.runtime.project import Project
 from lsp_agent.runtime.task_timer import run_tasks_when_due
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.rpc import Connection, Handler
-from lsp_agent.system.wire import INVALID_PARAMS, REQUEST_FAILED, Json, RpcError
+from lsp_agent.system.wire import INVALID_PARAMS, Json, RpcError
 
 if TYPE_CHECKING:
     from lsp_agent.lsp.agent_side import AgentSide
@@ -250,7 +250,9 @@ class Server:
             await self._configured.wait()
             if self._agent is None and not self._closed:
                 module = await asyncio.to_thread(importlib.import_module, "lsp_agent.lsp.agent_side")
-                self._agent = agent = module.AgentSide(self._editor, self._project, self._preferences, self._publisher)
+                self._agent = agent = module.AgentSide(
+                    self._editor, self._project, self._preferences, self._publisher, listening=bool(self._listener)
+                )
                 await agent.recover()
         if self._agent is None or self._closed:
             raise ExplainedError("The server is shutting down.")
@@ -262,4 +264,4 @@ class Server:
         except ExplainedError as error:
             if show_failure:
                 self._editor.show("error", str(error))
-            raise error if isinstance(error, RpcError) else RpcError(str(error), REQUEST_FAILED) from None
+            raise

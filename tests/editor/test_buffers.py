@@ -229,6 +229,10 @@ async def test_a_turn_ends_by_saying_how_to_save(project, model, launch, client,
     assert message.replace(" | ", "\n") == f"Not saved: a. Save with {how}\nChanged it."
     assert editor.all("agent/event") + editor.all("agent/patchProgress") == []
 
+    model.script(bash("true"), "Ran it.")
+    await editor.command("chat", "Run it.")
+    assert (await editor.until("window/showMessage", after=1))["message"].startswith("Already on disk: a.")
+
 
 @pytest.mark.parametrize("reloaded", [True, False])
 async def test_a_command_does_not_replay_an_older_change_on_disk(project, model, editor, reloaded):

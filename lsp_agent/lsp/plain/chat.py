@@ -20,6 +20,7 @@ from lsp_agent.protocol.status import status_of
 from lsp_agent.runtime.sessions import Sessions
 from lsp_agent.system.wire import Json
 from lsp_agent.text.document import Position
+from lsp_agent.text.markdown import quoted
 from lsp_agent.text.phrases import one_line
 
 _WELCOME = (
@@ -106,7 +107,7 @@ class PlainChat:
         cost = "" if status.usage.cost_usd is None else f" · ${status.usage.cost_usd:.4f}"
         spent = f"{status.context_tokens:,} tokens{cost}" if status.context_tokens else ""
         summary = " · ".join(filter(None, [status.model.partition("/")[2], f"{status.mode} mode", state or spent]))
-        problem = status.problem and f"> {status.problem} Then restart the editor."
+        problem = status.problem and quoted(status.problem)
         return "\n\n".join(
             filter(None, [summary, problem, self._page.markdown(waiting and waiting.question) or _WELCOME])
         )

@@ -64,9 +64,6 @@ class _Turn:
         self.parts = [part for part in self.parts if isinstance(part, str) or part.title]
         self.calls, self.arriving = {name: call for name, call in self.calls.items() if call.title}, None
 
-    def add(self, block: str) -> None:
-        self.parts.append(block)
-
     def blocks(self) -> Iterator[str]:
         yield from ["## You", closed(self.said)] if self.said else ()
         yield from ("## Agent", self.todos)
@@ -95,12 +92,12 @@ class ChatPage:
                 turn.said = event.text
             case events.Steered():
                 turn.arriving = None
-                turn.add(f"**You:** {event.text}")
+                turn.parts.append(f"**You:** {event.text}")
             case events.Text():
                 turn.write(event.text)
             case events.Retrying():
                 turn.void()
-                turn.add(quoted(event.text))
+                turn.parts.append(quoted(event.text))
             case events.Responded():
                 turn.arriving = None
             case events.PatchProgress():
@@ -115,14 +112,17 @@ class ChatPage:
                 call.sign, call.failure = ("✗", event.gist) if event.failed else ("✓", "")
             case events.Checked() if event.status != "clean":
                 summary, _, errors = event.text.partition("\n")
-                turn.add(summary + (errors and f"\n\n{fenced(errors)}"))
+                turn.parts.append(summary + (errors and f"\n\n{fenced(errors)}"))
             case events.TodosChanged():
                 turn.todos = "\n".join(f"- {_BOXES[todo.status]} {one_line(todo.content)}" for todo in event.todos)
             case events.Notice():
-                turn.add(quoted(event.text))
+                turn.parts.append(quoted(event.text))
             case events.TurnEnded():
                 ending = "Cancelled." if event.status == "cancelled" else event.error
-                turn.add(quoted(ending) if ending else "" if event.steps or event.text in turn.parts else event.text)
+                if ending:
+                    turn.parts.append(quoted(ending))
+                elif not event.steps and event.text not in turn.parts:  # A command's answer was not streamed.
+                    turn.parts.append(event.text)
 
     def markdown(self, question: Question | None) -> str:
         sections = [

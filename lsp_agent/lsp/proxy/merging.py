@@ -35,8 +35,8 @@ def completion_list(answer: Json, owner: Json) -> Json:
 
 def joined(answers: list[Json]) -> Json:
     """Lists, completion lists or workspace edits."""
-    if len(answers) <= 1:
-        return answers[0] if answers else None
+    if len(answers) == 1:
+        return answers[0]
     if isinstance(answers[0], list):
         return [item for answer in answers for item in answer]
     if "items" in answers[0]:

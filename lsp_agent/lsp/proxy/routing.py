@@ -4,6 +4,7 @@ A running server gets a request before its handler returns, so no later change o
 """
 
 import asyncio
+import contextlib
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
@@ -68,7 +69,7 @@ class Proxy:
 
     def _feature(self, servers: Sequence[LanguageServer], method: str, params: Json, subject: Path | None) -> Answer:
         feature = FEATURES[method]
-        able = [server for server in servers if server.running and _wants(server, feature, params, subject)]
+        able = [server for server in servers if server.running and _wants(server, feature, params)]
         if not able:
             return _ready(self._without_server(servers, method, params, subject))
         able = able[:1] if feature.merge == "one" else able
@@ -184,7 +185,7 @@ class Proxy:
         return buffer.path if buffer else path_of(uri) or Path(uri.partition(":")[0])
 
 
-def _wants(server: LanguageServer, feature: Feature, params: Json, subject: Path | None) -> bool:
+def _wants(server: LanguageServer, feature: Feature, params: Json) -> bool:
     if not server.can(feature.capability):
         return False
     if "files" in params:
@@ -228,8 +229,11 @@ async def _gather(
     """In the order of the server table. A failure counts only if no server has anything to say."""
     answers: list[Json] = []
     for number, request in enumerate(sent):
-        if not request.done():
-            await asyncio.wait([request], timeout=_STRAGGLER_SECONDS if number else None)
+        if number == 0:
+            with contextlib.suppress(RpcError):
+                await request
+        elif not request.done():
+            await asyncio.wait([request], timeout=_STRAGGLER_SECONDS)
         if request.done() and not request.exception() and request.result() not in _NOTHING:
             answers.append(incoming(number))
             if not everything:
