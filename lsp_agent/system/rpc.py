@@ -25,7 +25,8 @@ from lsprotocol.types import ResponseError
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams, JsonRpcMethodNotFound
 from pygls.protocol import JsonRPCProtocol
 
-from lsp_agent.system.wire import PARSE_ERROR, Json, RpcError, address_of, dig, parse
+from lsp_agent.system.errors import ExplainedError
+from lsp_agent.system.wire import PARSE_ERROR, REQUEST_FAILED, Json, RpcError, address_of, dig, parse
 
 logger = logging.getLogger(__name__)
 # pygls logs a traceback for each error that a handler returns on purpose. We log the others ourselves.
@@ -65,7 +66,7 @@ class Connection(JsonRPCProtocol):
         self._received = bytearray()
         self._ids = itertools.count(1)
         self._asked: set[Future[Any]] = set()
-        self._is_request = False
+        self._hearing: set[asyncio.Future[Any]] = set()
         self._closed: str | None = None
 
     def feed(self, data: bytes) -> None:
@@ -93,16 +94,32 @@ class Connection(JsonRPCProtocol):
         except (ValueError, RecursionError) as error:
             self._refuse(body, "it nests too deeply" if isinstance(error, RecursionError) else str(error))
             return
-        self._is_request = message.id is not None
         if message.method == "$/cancelRequest":
             if isinstance(its_id := dig(params, "id"), int | str) and (running := self._request_futures.get(its_id)):
                 running.cancel()
         elif message.method is not None and message.id is None:
-            self._handle_notification(message.method, params)
+            self._hear(message.method, params)
         elif message.method is not None and message.id is not None:
             self._handle_request(message.id, message.method, params)
         elif message.id is not None:
             self._handle_response(message.id, message.result, cast(ResponseError | None, message.error))
+
+    def _hear(self, method: str, params: Json) -> None:
+        """A notification needs none of pygls's books, and each keystroke is one."""
+        try:
+            if (handler := self._route(method, False)) and inspect.isawaitable(result := handler(params)):
+                self._hearing.add(running := asyncio.ensure_future(result))
+                running.add_done_callback(self._heard)
+        except Exception as error:
+            _log_if_unexpected(error)
+
+    def _heard(self, running: "asyncio.Future[Any]") -> None:
+        self._hearing.discard(running)
+        if not running.cancelled() and isinstance(error := running.exception(), Exception):
+            _log_if_unexpected(error)
+
+    def notify(self, method: str, params: Json = None) -> None:
+        self._send_data({"method": method, "params": params})
 
     def _refuse(self, body: bytes, reason: str) -> None:
         """Whichever side would wait for this message hears why it will not come."""
@@ -150,7 +167,7 @@ class Connection(JsonRPCProtocol):
             answer.set_result(sent.result())
 
     def _get_handler(self, feature_name: str) -> Handler:
-        if handler := self._route(feature_name, self._is_request):
+        if handler := self._route(feature_name, True):
             return handler
         raise JsonRpcMethodNotFound.of(feature_name)
 
@@ -212,10 +229,17 @@ def _encode(message: Json) -> bytes:
         return re.sub("[\ud800-\udfff]", "\ufffd", text).encode()
 
 
+def _log_if_unexpected(error: Exception) -> None:
+    if not isinstance(error, ExplainedError):
+        logger.error("A message could not be handled", exc_info=error)
+
+
 def _as_response(error: Exception) -> Exception:
+    _log_if_unexpected(error)
     if isinstance(error, RpcError):
         return JsonRpcException(str(error), error.code, error.data)
-    logger.error("A message could not be handled", exc_info=error)
+    if isinstance(error, ExplainedError):
+        return JsonRpcException(str(error), REQUEST_FAILED)
     if isinstance(error, KeyError | TypeError):
         return JsonRpcInvalidParams(f"Missing or malformed parameter: {error}")
     return JsonRpcException(f"{type(error).__name__}: {error}")

@@ -108,11 +108,11 @@ class Document:
 
     def line(self, number: int) -> str:
         """One line without its ending; empty past the end."""
-        return self.lines[number].rstrip("\r\n") if 0 <= number < len(self.lines) else ""
+        return self._whole_line(number).rstrip("\r\n")
 
     def clamp(self, position: Position) -> Position:
         line, column = max(position.line, 0), max(position.column, 0)
-        if line < len(self.lines):
+        if self._whole_line(line):
             return Position(line, min(column, len(self.line(line))))
         if self.lines and not ending_of(self.lines[-1]):
             return Position(len(self.lines) - 1, len(self.lines[-1]))
@@ -141,6 +141,10 @@ class Document:
 
     def apply(self, edit: TextEdit) -> "Document":
         start, end = self.clamp(edit.start), self.clamp(edit.end)
+        if start.line == end.line and (old := self._whole_line(start.line)):
+            new = old[: start.column] + edit.text + old[end.column :]
+            if new.strip() and "\n" not in edit.text and "\r" not in edit.text:
+                return _Retyped(self._lines_around(start.line), start.line, new, bom=self.bom)
         # The line above is split again too: its CR and a new LF become one ending.
         first = max(start.line - 1, 0)
         head = "".join(self.lines[first : start.line]) + self.line(start.line)[: start.column]
@@ -148,6 +152,32 @@ class Document:
         lines = self.lines.copy()
         lines[first : end.line + 1] = split_lines(head + edit.text + tail)
         return Document(lines, bom=self.bom)
+
+    def _whole_line(self, number: int) -> str:
+        return self.lines[number] if 0 <= number < len(self.lines) else ""
+
+    def _lines_around(self, number: int) -> list[str]:
+        """Right in all but that line."""
+        return self.lines
+
+
+class _Retyped(Document):
+    """Other lines with one replaced. They are copied only on demand, so a keystroke costs no more in a long file."""
+
+    def __init__(self, others: list[str], number: int, line: str, *, bom: bool) -> None:
+        self._others, self._number, self._line, self.bom = others, number, line, bom
+
+    @cached_property
+    def lines(self) -> list[str]:
+        lines = self._others.copy()
+        lines[self._number] = self._line
+        return lines
+
+    def _whole_line(self, number: int) -> str:
+        return self._line if number == self._number else super()._whole_line(number)
+
+    def _lines_around(self, number: int) -> list[str]:
+        return self._others if number == self._number else self.lines
 
 
 def same_text(one: Document | None, other: Document | None) -> bool:

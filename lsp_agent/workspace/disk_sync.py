@@ -32,6 +32,8 @@ class Followed(NamedTuple):
 class DiskSync:
     def __init__(self, workspace: Workspace, instances: Instances, editor: Editor | None) -> None:
         self._workspace, self._instances, self._editor = workspace, instances, editor
+        self._unmentioned: set[Path] = set()
+        """Written for a command, perhaps in a later turn than the one that edited them."""
 
     async def save_for_command(self) -> Prepared:
         """Save what only the agent changed."""
@@ -58,7 +60,8 @@ class DiskSync:
         return followed
 
     def left_over(self, paths: Collection[Path]) -> dict[State, list[Path]]:
-        """The open files among these about which the user has something to do."""
+        """The open files, among these and those just written, about which the user has something to do."""
+        paths, self._unmentioned = {*paths, *self._unmentioned}, set()
         left: dict[State, list[Path]] = {}
         for buffer in self._workspace.by_uri.values():
             if buffer.path in paths and (state := self._state(buffer)):
@@ -92,6 +95,7 @@ class DiskSync:
         # What others changed on disk is still not in the buffer.
         buffer.agree_with(rebase(buffer.saved, buffer.document, buffer.disk) or merged)
         buffer.written_by_us = True
+        self._unmentioned.add(buffer.path)
         self._workspace.announce({buffer.path: DiskEvent.CHANGED if disk else DiskEvent.CREATED})
         return True
 

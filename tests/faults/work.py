@@ -34,7 +34,7 @@ class Rounds:
         }
         return [replace(each, id=f"{what}_{number}") for what, each in calls.items()]
 
-    def assert_true_to(self, buffer):
+    def assert_true_to(self, buffer=None):
         for name, result in self.results.items():
             what, number = name.split("_")
             texts = [self.project.read(file) for file in {"patch": CLOSED, "edit": ["edited.py"]}.get(what, ())]
@@ -42,7 +42,7 @@ class Rounds:
             counts = [(self.project / f"mcp{number}.txt").exists()] if what == "mcp" else counts
             assert {*counts} in ({0}, {1}), f"{name} is half done"
             if "may have" not in result and "Stopped before it finished" not in result:
-                counts += [buffer.count(f"patch {number}.")] if what == "patch" else []
+                counts += [buffer.count(f"patch {number}.")] if what == "patch" and buffer is not None else []
                 assert {*counts} == {not result.startswith("Error")}, (name, result, counts)
 
 
