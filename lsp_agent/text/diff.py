@@ -24,7 +24,7 @@ class Hunk(NamedTuple):
 def diff_lines(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
     if old == new:
         return []
-    # Imported here because a session's first request needs no diff. It is compiled, so the editor never waits.
+    # Imported here because a session's first request needs no diff.
     from rapidfuzz.distance import Indel, Levenshtein
 
     if len(old) * len(new) <= _EXACT_PAIRS:

@@ -70,7 +70,8 @@ class Document:
 
     @classmethod
     def decode(cls, data: bytes) -> Self:
-        return cls(data.decode("utf-8-sig", "surrogateescape"), bom=data.startswith(codecs.BOM_UTF8))
+        bom = data.startswith(codecs.BOM_UTF8)
+        return cls(data.decode("utf-8-sig" if bom else "utf-8", "surrogateescape"), bom=bom)
 
     def encode(self) -> bytes:
         return self.text.encode("utf-8-sig" if self.bom else "utf-8", "surrogateescape")

@@ -5,16 +5,16 @@ there now, never to choose where an edit goes.
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from itertools import pairwise
 
 from lsp_agent.text.diff import diff_lines
+from lsp_agent.text.indentation import Reindenter, depth_of
 from lsp_agent.text.phrases import one_line
-from lsp_agent.text.restyle import EditError
 
 _STRICTEST_FIRST: tuple[Callable[[str], str], ...] = (str, str.rstrip, one_line)
+LINES_NAMED = 20
 _EXCERPT_LINES = 40
 _WORD = re.compile(r"\w+")
 
@@ -69,19 +69,18 @@ class LineFinder:
 
     def block(self, first: int) -> range:
         """A line with all that is indented under it, and the brackets and blank lines that close that."""
-        width, stop, opened = _width(_indent(self.lines[first])), first + 1, False
+        depth, stop, opened = depth_of(self.lines[first]), first + 1, False
         while stop < len(self.lines):
             line = self.lines[stop]
-            deeper = bool(line.strip()) and _width(_indent(line)) > width
+            deeper = bool(line.strip()) and depth_of(line) > depth
             if not deeper and line.strip()[:1] not in ("", ")", "]", "{", "}", "#"):
                 break
             stop, opened = stop + 1, opened or deeper
         return range(first, stop if opened else first + 1)
 
     def show(self, lines: range) -> str:
-        return numbered(
-            self.lines[lines.start : lines.start + min(max(len(lines), 5), _EXCERPT_LINES)], lines.start + 1
-        )
+        shown = min(max(len(lines), 5), _EXCERPT_LINES)
+        return numbered(self.lines[lines.start : lines.start + shown], lines.start + 1)
 
     def show_nearest(self, block: Sequence[str]) -> str:
         """The text that most resembles a block that was not found, so the model need not read again."""
@@ -108,7 +107,7 @@ class LineFinder:
         actual = self.lines[start : start + len(old)]
         if actual == old:
             return list(new)
-        reindent = _Reindenter(old, actual, new, self.lines[max(start - 200, 0) : start + 200])
+        reindent = Reindenter(old, actual, new, self.lines[max(start - 200, 0) : start + 200])
         result = list(actual)
         for hunk in reversed(diff_lines(old, new)):
             result[hunk.start : hunk.end] = map(reindent, new[hunk.new_start : hunk.new_end])
@@ -120,59 +119,5 @@ def numbered(lines: Iterable[str], first: int) -> str:
 
 
 def name_lines(starts: Sequence[int]) -> str:
-    return "lines " + ", ".join(str(start + 1) for start in starts[:20]) + (", ..." if starts[20:] else "")
-
-
-class _Reindenter:
-    """Translates the model's indentation into the file's, learning from the lines that matched."""
-
-    def __init__(self, old: Sequence[str], actual: Sequence[str], new: Sequence[str], nearby: Sequence[str]) -> None:
-        pairs = {(_indent(a), _indent(b)) for a, b in zip(old, actual, strict=True) if a.strip()}
-        self._known = sorted(pairs, key=lambda pair: _width(pair[0]))
-        steps = [(_width(a) - _width(c), _width(b) - _width(d)) for (c, d), (a, b) in pairwise(self._known)]
-        if any(quoted <= 0 or real <= 0 for quoted, real in steps):
-            raise EditError(
-                "The text is there, but its lines are nested differently from yours. It reads:\n"
-                + "\n".join(actual[:_EXCERPT_LINES])
-            )
-        self._unit = _unit(nearby) or _unit(new) or "    "
-        self._model_step = _width(_unit(new) or _unit(old) or self._guess_model_unit())
-
-    def _guess_model_unit(self) -> str:
-        """With one level to go by, take it to be as many steps deep for the model as it is in the file."""
-        quoted, real = self._known[0] if self._known else ("", "")
-        depth = _width(real) // _width(self._unit)
-        return " " * (_width(quoted) // depth) if depth and _width(quoted) >= depth else "    "
-
-    def __call__(self, line: str) -> str:
-        if not line.strip() or all(quoted == real for quoted, real in self._known):
-            return line
-        width = _width(_indent(line))
-        shallower = [pair for pair in self._known if _width(pair[0]) <= width]
-        quoted, real = shallower[-1] if shallower else self._known[0]
-        steps, spaces = divmod(width - _width(quoted), self._model_step)
-        if steps < 0:
-            real = real[: max(len(real) + steps * len(self._unit), 0)]
-        return real + self._unit * steps + " " * spaces + line.lstrip(" \t")
-
-
-def _indent(line: str) -> str:
-    return line[: len(line) - len(line.lstrip(" \t"))]
-
-
-def _width(indent: str) -> int:
-    return len(indent.expandtabs(4))
-
-
-def _unit(lines: Iterable[str]) -> str:
-    """The usual step from one level of indentation to the next; empty if the lines show none."""
-    indents = [_indent(line) for line in lines if line.strip()]
-    steps = Counter(
-        deep[len(shallow) :]
-        for pair in pairwise(indents)
-        for shallow, deep in [sorted(pair, key=len)]
-        if deep != shallow and deep.startswith(shallow)
-    )
-    del steps[" "]  # A single space aligns a comment.
-    # On a tie, the longer step is several levels at once.
-    return max(steps, key=lambda step: (steps[step], -len(step)), default="")
+    numbers = dict.fromkeys(str(start + 1) for start in starts[:LINES_NAMED])
+    return f"line{'s' * (len(numbers) > 1)} {', '.join(numbers)}{', ...' * (len(starts) > LINES_NAMED)}"

@@ -211,7 +211,10 @@ class PatchParser:
             self._hunk, self._blanks = PatchHunk(), 0
             file.hunks.append(self._hunk)
         blanks, self._blanks = [""] * self._blanks, 0
-        self._hunk.old += blanks if mark == "+" else [*blanks, text]
+        if file.kind == "add":
+            file.added += len(blanks)  # A new file has no context, so they have lost their `+`.
+        else:
+            self._hunk.old += blanks if mark == "+" else [*blanks, text]
         self._hunk.new += blanks if mark == "-" else [*blanks, text]
         self._last_mark = mark
         file.added += mark == "+"

@@ -1,7 +1,7 @@
 """The text operations behind the `edit` and `write` tools."""
 
 from lsp_agent.text.document import Document
-from lsp_agent.text.matching import LineFinder, name_lines
+from lsp_agent.text.matching import LINES_NAMED, LineFinder, name_lines
 from lsp_agent.text.restyle import EditError, restyle
 
 
@@ -52,7 +52,7 @@ def _replace_lines(document: Document, old: list[str], new: list[str], everywher
 def _lines_holding(text: str, needle: str) -> list[int]:
     numbers: list[int] = []
     offset = text.find(needle)
-    while offset >= 0 and len(numbers) <= 20:
+    while offset >= 0 and len(numbers) <= LINES_NAMED:
         numbers.append(text.count("\n", 0, offset))
         offset = text.find(needle, offset + 1)
     return numbers

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from lsp_agent.system.aside import paced
 from lsp_agent.system.files import Signature, mode_of, signature_of
 from lsp_agent.workspace.change import FileEdit
 from lsp_agent.workspace.files import MAX_FILE_BYTES, DiskEvent, Listener, Workspace
@@ -59,8 +60,9 @@ class Baseline(Listener):
         self._kept: dict[str, Copy | Blob] = {}
         self._copied_bytes = 0
         self._stale: set[str] | None = None
-        """None until the first command."""
+        """The files that have changed since they were kept. None until the first update."""
         self._lent: list[Earlier] = []
+        """One for each command that is running."""
         self._lock = asyncio.Lock()
         workspace.listeners.append(self)
 
@@ -92,7 +94,7 @@ class Baseline(Listener):
             if str(path) not in files and not self._workspace.is_behind_disk(buffer) and path.is_file():
                 files[str(path)] = Copy(buffer.disk.encode(), mode_of(path) or 0)
         sizes = {file: status.st_size for file, status in statuses.items() if file not in files}
-        files |= _copies(_smallest(sizes, SNAPSHOT_BYTES, MAX_FILE_BYTES))
+        files |= _copies(_smallest(sizes, SNAPSHOT_BYTES))
         unlisted = {file: status for file, status in statuses.items() if file not in self._scan.files}
         self._lent.append(earlier := Earlier(time.time_ns(), files, unlisted))
         try:
@@ -121,29 +123,32 @@ class Baseline(Listener):
 
     async def changes(self, earlier: Earlier, found: Events) -> tuple[list[FileEdit], list[str]]:
         """The edits that a command made, and the files that cannot be put back, each with the reason."""
-        lost, sizes = [], {}
+        lost: dict[str, str] = {}
+        sizes: dict[str, int] = {}
         for path, event in found.items():
-            old, now = earlier.files.get(str(path)), self._scan.files.get(str(path)) or signature_of(path)
+            file = str(path)
+            old, now = earlier.files.get(file), self._scan.files.get(file) or signature_of(file)
             if old or event == DiskEvent.CREATED:
-                sizes[str(path)] = max(now[2] if now else 0, old.size if old else 0) * 2
+                sizes[file] = max(now.size if now else 0, old.size if old else 0)
             elif now or event == DiskEvent.DELETED:
-                lost.append(f"{self._workspace.name(path)}: no copy was kept from before the command")
-        files = _smallest(sizes, COMMAND_BYTES, 2 * MAX_FILE_BYTES)
-        lost += (f"{self._workspace.name(Path(file))}: it is too large to keep" for file in sizes.keys() - set(files))
+                lost[file] = "no copy was kept from before the command"
+        files = _smallest(sizes, COMMAND_BYTES // 2)  # Each is stored as it was and as it is.
+        lost |= dict.fromkeys(sizes.keys() - files, "it is too large to keep")
         blobs = await self._git.read([old for file in files if isinstance(old := earlier.files.get(file), Blob)])
-        copies, edits = await asyncio.to_thread(_copies, files) if files else {}, []
-        for file in files:
+        copies = await asyncio.to_thread(_copies, files) if files else {}
+        edits = []
+        async for file in paced(files):
             old, new = earlier.files.get(file), copies.get(file)
             before = blobs.get(old) if isinstance(old, Blob) else old.data if old else None
+            if old and new and old.mode != new.mode:
+                lost[file] = f"its permissions, which were {old.mode:o}"
             if old and before is None:
-                lost.append(f"{self._workspace.name(Path(file))}: git no longer has the text that it held")
+                lost[file] = "git no longer has the text that it held"
             elif not new and os.path.lexists(file):
-                lost.append(f"{self._workspace.name(Path(file))}: it is no longer a file that can be read")
+                lost[file] = "it is no longer a file that can be read"
             elif before != (after := new.data if new else None):
                 edits.append(FileEdit.decoded(Path(file), before, after, old.mode if old else None))
-            if old and new and old.mode != new.mode:
-                lost.append(f"{self._workspace.name(Path(file))}: its permissions, which were {old.mode:o}")
-        return edits, sorted(lost)
+        return edits, sorted(f"{self._workspace.name(Path(file))}: {reason}" for file, reason in lost.items())
 
     async def _update(self) -> None:
         async with self._lock:
@@ -161,18 +166,19 @@ class Baseline(Listener):
                 self._copied_bytes += sum(copy.size for copy in copies.values())
 
     def _copy_the_rest(self, wanted: Mapping[str, Signature]) -> dict[str, Copy]:
-        sizes = {file: signature[2] for file, signature in wanted.items() if file not in self._kept}
-        return _copies(_smallest(sizes, SNAPSHOT_BYTES - self._copied_bytes, MAX_FILE_BYTES))
+        sizes = {file: signature.size for file, signature in wanted.items() if file not in self._kept}
+        return _copies(_smallest(sizes, SNAPSHOT_BYTES - self._copied_bytes))
 
 
 def _total_size(files: Mapping[str, Signature]) -> int:
-    return sum(signature[2] for signature in files.values())
+    return sum(signature.size for signature in files.values())
 
 
-def _smallest(sizes: Mapping[str, int], room: int, largest: int) -> list[str]:
+def _smallest(sizes: Mapping[str, int], room: int) -> list[str]:
+    """As many files as fit in the room, of those that are not over the limit."""
     chosen = []
     for file in sorted(sizes, key=sizes.__getitem__):
-        if (room := room - sizes[file]) < 0 or sizes[file] > largest:
+        if (room := room - sizes[file]) < 0 or sizes[file] > MAX_FILE_BYTES:
             break
         chosen.append(file)
     return chosen

@@ -1,4 +1,4 @@
-"""A file that is open in the editor, and whose changes are in it."""
+"""A file that is open in the editor, and what we can ask of that editor."""
 
 import re
 from collections.abc import Awaitable, Callable, Collection, Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
+from lsp_agent.system.files import Signature
 from lsp_agent.text.document import SURROGATE, Document, TextEdit
 
 State = Literal["unsaved", "unsaved_and_written", "written", "diverged", "deleted"]
@@ -30,8 +31,8 @@ class Buffer:
     """`saved`, with the edits that the agent made before the user typed."""
     earlier: Sequence[Document] = ()
     """As it was at the last few saves, the latest first, and then as it was opened or reloaded."""
-    latest: tuple[object, Document | None] | None = None
-    """The file's status when it was last looked at, and its text then if that differed from `disk`."""
+    latest: tuple[Signature | None, Document | None] | None = None
+    """The file's signature when it was last looked at, and its text then if that differed from `disk`."""
     written_by_us: bool = False
     """We wrote the file, so the editor takes it for modified on both sides."""
     listeners: list[Callable[[], None]] = field(default_factory=list)

@@ -18,6 +18,7 @@ _ENTRY = re.compile(r"100\d+ (\w+) 0\t([^\0]+)\0.*\n +mtime: (\d+):(\d+)\n.*\n.*
 _COMMITTED = re.compile(rb"100\d+ blob (\w+)\t([^\0]+)\0")
 _HEADER = re.compile(rb"[0-9a-f]+ (\w+) (\d+)\n")
 INERT = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
+"""With these variables, a git command that reads neither fetches anything nor rewrites the index."""
 _MAX_OUTPUT_BYTES = 256 << 20
 
 
@@ -34,11 +35,12 @@ class GitBlobs:
         self._root, self._processes = root, processes
 
     async def matching(self, files: Mapping[str, Signature]) -> dict[str, Blob]:
+        """The staged copy of each file whose time and size are as the index has them."""
         listing = await self._git("ls-files", "-z", "--stage", "--debug")
         return await asyncio.to_thread(self._unchanged, listing, files)
 
     async def read(self, blobs: Collection[Blob]) -> dict[Blob, bytes]:
-        """Those that still exist, and can be told to be what the file held."""
+        """Those that git still has. One that git converted is given only if CRLF endings restore the file's size."""
         held = await self._objects([blob.id for blob in blobs], self._root)
         return {
             blob: form
@@ -91,8 +93,8 @@ class GitBlobs:
             blob, name, seconds, nanoseconds, size = entry.groups()
             file = prefix + name.replace("/", os.sep)
             recorded = int(seconds) * 10**9 + int(nanoseconds), int(size)
-            if (signature := files.get(file)) and (signature[0], signature[2]) == recorded:
-                blobs[file] = Blob(blob, signature[2], signature[4])
+            if (signature := files.get(file)) and (signature.written, signature.size) == recorded:
+                blobs[file] = Blob(blob, signature.size, signature.mode)
         return blobs
 
     async def _git(self, *arguments: str, stdin: bytes | None = None) -> bytes:

@@ -75,7 +75,7 @@ class Instances(Listener):
             yield
 
     def buffer_changed(self, path: Path, steps: Sequence[Step]) -> None:
-        """The first keystroke is published at once. Later ones only put off a look at whether it still holds."""
+        """The first keystroke is published at once. Whether the file is still unsaved is checked when typing pauses."""
         if self._recheck:
             self._recheck.cancel()
         if path not in self._published or not steps:

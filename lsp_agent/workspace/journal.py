@@ -1,4 +1,8 @@
-"""A record of each change, written before it is applied. Undo reads it, and so does recovery from a crash."""
+"""A record of each change, written before it is applied. Undo reads it, and so does recovery from a crash.
+
+An entry begins as `applying`. It ends as `applied`, as `reversed` if it failed and was taken back, or as `partial` if
+that failed too. An undo makes it `undone`, or `outstanding` if something could not be restored.
+"""
 
 import os
 import sqlite3

@@ -34,6 +34,7 @@ class _Step(NamedTuple):
 
 def reversal(workspace: Workspace, entries: Sequence[Entry]) -> Reversal:
     by_file = histories(edit for entry in entries for edit in entry.edits)
+    # Lines that cannot go back must stay where they are, which may in turn keep others from going back.
     displaced: set[str] = set()
     while True:
         outcomes = [_reverse_file(workspace, history, displaced) for history in by_file.values()]

@@ -58,11 +58,13 @@ class _File:
     versions: list[_Version]
     """The last is the one that the text is compared with. An undo can bring back one of the others."""
     existed: bool
+    """Before the changes that are still to be reviewed."""
     mode: int | None
     seen: tuple[Document | Signature | None, list[Mark[Label]]] | None = None
     """The buffer's text or the file's status when it was last looked at, and where the marks were."""
 
     def now(self, current: Document | None) -> Tracked[Label]:
+        """The marks in that text. If it is one of the earlier versions, that becomes the last."""
         text = current or Document()
         alike = (
             each for each in reversed(self.versions) if each.holds_for(current) and text.reads_as(each.tracked.text)
@@ -81,7 +83,7 @@ class Review(Listener):
         self._rejecting = asyncio.Lock()
         self._rejected: defaultdict[str, list[str]] = defaultdict(list)
         self.listeners: list[Callable[[Path, bool], None]] = []
-        """Told of a file, and whether its hunks have changed or may only have moved."""
+        """Each is given a file, and True if its hunks have changed or False if they may only have moved."""
         workspace.listeners.append(self)
 
     async def record(self, edits: Iterable[FileEdit], author: Author) -> None:

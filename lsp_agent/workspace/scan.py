@@ -15,15 +15,14 @@ from pathlib import Path
 
 from lsp_agent.system.aside import aside_if_many
 from lsp_agent.system.files import Signature, signature_of
-from lsp_agent.system.folder_watch import FolderWatch
 from lsp_agent.workspace.files import DiskEvent, FileError, Listener, Workspace
 from lsp_agent.workspace.search import NEVER_SOURCE, Search, within
+from lsp_agent.workspace.watched_folders import WatchedFolders
 
 MAX_FILES = 200_000
 _SETTLE_SECONDS = 0.05
 _POLL_SECONDS = 2
 _POLLING_SHARE = 0.03
-_FEW_FOLDERS = 8
 _FEW_PLACES = 200
 """For more, it is as quick to list the whole project."""
 _IGNORE_FILES = tuple(os.sep + name for name in (".gitignore", ".ignore", ".rgignore"))
@@ -42,14 +41,14 @@ class DiskScan(Listener):
         self._began = math.inf
         """When following began, in the unit of file times."""
         self._listed = False
-        self._folders: set[str] = set()
-        self._holders: set[str] = set()
-        """The folders that have had a listed file somewhere under them."""
         self._looked = 0
         """When the last refresh began, in the unit of file times."""
         self._ignored: set[str] = set()
+        """Files that were touched and then not listed, so that the next touch needs no listing."""
         self._announced: set[str] = set()
+        """What we or the editor have written since the last listing began."""
         self._unconfirmed: set[str] = set()
+        """What we have created since then, which an ignore file may cover."""
         self._collectors: list[Events] = []
         self.files: dict[str, Signature] = {}
         """What is on disk and not ignored."""
@@ -59,12 +58,12 @@ class DiskScan(Listener):
         workspace.listeners.append(self)
 
     @cached_property
-    def _watch(self) -> FolderWatch:
-        return FolderWatch(self._stirred.set)
+    def _folders(self) -> WatchedFolders:
+        return WatchedFolders(str(self._workspace.root), self._stirred.set)
 
     @property
     def is_watching(self) -> bool:
-        return self._watch.working
+        return self._folders.watch.working
 
     def follow(self) -> None:
         """Keep refreshing in the background, for an editor's servers."""
@@ -86,31 +85,32 @@ class DiskScan(Listener):
         await asyncio.shield(self._refresh())
 
     def is_ignored(self, path: Path) -> bool:
-        """A file that we have just made may be, until the next listing."""
+        """A file that we have just made counts as ignored until a listing shows it."""
         return self._listed and (str(path) not in self.files or str(path) in self._unconfirmed)
 
     def disk_changed(self, events: Mapping[Path, DiskEvent]) -> None:
-        for path in events:
-            self._announced.add(str(path))
-            if events[path] == DiskEvent.CREATED:
-                self._unconfirmed.add(str(path))
-            if self.files.pop(str(path), None) or (events[path] == DiskEvent.CREATED and self._listed):
-                self.files |= _signatures([str(path)])
+        for path, event in events.items():
+            file, created = str(path), event == DiskEvent.CREATED
+            self._announced.add(file)
+            if created:
+                self._unconfirmed.add(file)
+            if self.files.pop(file, None) or (created and self._listed):
+                self.files |= _signatures([file])
             for collector in self._collectors:
                 collector.pop(path, None)
 
     def close(self) -> None:
         if self._following:
             self._following.cancel()
-        if "_watch" in vars(self):
-            self._watch.close()
+        if "_folders" in vars(self):
+            self._folders.watch.close()
 
     async def _follow(self) -> None:
         while not self.too_large:
             started = time.monotonic()
             self._stirred.clear()
             await self.refresh()
-            if self._watch.working:
+            if self.is_watching:
                 await self._stirred.wait()
                 await asyncio.sleep(_SETTLE_SECONDS)  # A checkout or a build comes as a burst.
             else:
@@ -120,7 +120,7 @@ class DiskScan(Listener):
         async with self._lock:
             if self.too_large:
                 return
-            began, touched = time.time_ns(), self._watch.drain()
+            began, touched = time.time_ns(), self._folders.watch.drain()
             if not self._listed or touched is None:
                 await self._relist(None, None)
             elif any(map(_is_ignore_file, touched)):
@@ -145,7 +145,7 @@ class DiskScan(Listener):
         self._announced.clear()
         if places is None:
             self._ignored.clear()
-        moved = self._forget_folders(touched)
+        moved = self._folders.forget(touched)
         try:
             listing, places = await self._list(places, touched or set())
         except FileError:
@@ -170,15 +170,6 @@ class DiskScan(Listener):
         if not self.too_large:
             self._announce(events, () if first else self._revealed(events, touched))
 
-    def _forget_folders(self, touched: set[str] | None) -> set[str]:
-        """Returns the folders that were touched, each of which may now be another one, or none."""
-        moved = self._folders.intersection(touched or ())
-        if doubtful := set(self._folders if touched is None else within(self._folders, moved)):
-            self._folders -= doubtful
-            self._holders -= doubtful
-            self._watch.forget(doubtful)
-        return moved
-
     async def _list(self, places: set[str] | None, touched: set[str]) -> tuple[set[str], set[str] | None]:
         """The files, and the places that they are all of. None stands for the whole project.
 
@@ -193,36 +184,21 @@ class DiskScan(Listener):
                 continue
             if not listing.complete or len(listing.files) > MAX_FILES:
                 self.too_large = True
-                self._watch.close()
+                self._folders.watch.close()
                 return set(), None
             self._listed = True
-            watched = await self._watch_around(listing.files, touched)
+            watched = await self._folders.extend(listing.files, touched)
             if places and watched:
                 places |= watched.difference(within(watched, places))
             elif not await aside_if_many(len(watched), _changed_since, watched, began):
                 return set(listing.files), places
-
-    async def _watch_around(self, files: list[str], touched: set[str]) -> set[str]:
-        """Returns the folders that were not being watched."""
-        if not self._watch.working:
-            return set()
-        root = str(self._workspace.root)
-        holders = await aside_if_many(len(files), _holders, root, files) - self._holders
-        self._holders |= holders
-        parents = {os.path.dirname(path) for path in touched - self._folders if os.path.isdir(path)}
-        starts = holders | (parents & self._folders)
-        if not starts:
-            return set()
-        folders = holders | await asyncio.to_thread(_beside, starts, self._holders, self._folders)
-        self._folders |= folders
-        return await self._watch.watch(folders)
 
     def _revealed(self, events: Mapping[str, DiskEvent], touched: set[str] | None) -> set[str]:
         """Files that were there all along, and are only no longer ignored. To undo their making would lose them."""
         if touched is None and not any(map(_is_ignore_file, events)):
             return set()
         new = (file for file, event in events.items() if event == DiskEvent.CREATED)
-        old = {file for file in new if self.files[file][1] < self._looked}
+        old = {file for file in new if self.files[file].changed < self._looked}
         return old.difference(within(old, touched or set()))
 
     def _differing(self, candidates: Iterable[str], now: Mapping[str, Signature]) -> set[str]:
@@ -258,7 +234,7 @@ def _signatures(files: Iterable[str]) -> dict[str, Signature]:
 
 
 def _older(files: Mapping[str, Signature], moment: float) -> dict[str, Signature]:
-    return {file: signature for file, signature in files.items() if signature[1] < moment}
+    return {file: signature for file, signature in files.items() if signature.changed < moment}
 
 
 def _is_ignore_file(path: str) -> bool:
@@ -266,31 +242,4 @@ def _is_ignore_file(path: str) -> bool:
 
 
 def _changed_since(folders: Iterable[str], moment: int) -> bool:
-    return any(not (now := signature_of(folder)) or now[1] > moment - _CLOCK_SLACK_NS for folder in folders)
-
-
-def _holders(root: str, files: Iterable[str]) -> set[str]:
-    folders = {root}
-    for folder in {file.rpartition(os.sep)[0] for file in files}:
-        while folder not in folders and folder.startswith(root):
-            folders.add(folder)
-            folder = os.path.dirname(folder)
-    return folders
-
-
-def _beside(starts: set[str], holders: set[str], known: set[str]) -> set[str]:
-    """The folders under these where a file may yet appear.
-
-    A folder with no listed file is empty or ignored. It is watched, but only an empty one is entered.
-    """
-    folders, unexplored = set(), list(starts)
-    while unexplored:
-        folder = unexplored.pop()
-        with contextlib.suppress(OSError), os.scandir(folder) as found:
-            entries = [entry for entry in found if entry.name not in NEVER_SOURCE]
-            inner = [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
-            if folder in holders or len(inner) == len(entries) <= _FEW_FOLDERS:
-                fresh = [path for path in inner if path not in holders and path not in known]
-                unexplored += fresh
-                folders.update(fresh)
-    return folders
+    return any(not (now := signature_of(folder)) or now.changed > moment - _CLOCK_SLACK_NS for folder in folders)

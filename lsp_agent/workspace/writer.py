@@ -54,7 +54,7 @@ class Writer:
             await self._editor.refresh(paths, {*editing})
 
     def refuse_if_unsaved_elsewhere(self, paths: Iterable[Path]) -> None:
-        if held := self._instances.unsaved_elsewhere().intersection(paths):
+        if (unsaved := self._instances.unsaved_elsewhere()) and (held := unsaved.intersection(paths)):
             names = ", ".join(sorted(map(self._workspace.name, held)))
             raise FileError(f"Another editor has unsaved changes in {names}. The user must save or close it there.")
 

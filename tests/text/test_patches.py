@@ -54,6 +54,7 @@ def pieces(text, data):
         ("a\nb\nc\n", codex("@@\n-a\n+A\n b\n@@\n b\n-c\n+C"), "A\nb\nC\n"),
         ("a\n\nb\n", codex(" a\n\n-b\n+c\n"), "a\n\nc\n"),
         ("a\n", codex("@@\n+b"), "a\nb\n"),
+        ("", "*** Add File: f\n+a\n\n+b\n\n*** End Patch", "a\n\nb\n"),
         ("a\n", "  *** Begin Patch  \r\n *** Update File:  f \r\n@@\r\n-a\r\n+b\r\n *** End Patch ", "b\n"),
         ("a\n", "apply_patch <<'EOF'\n" + codex("-a\n+b") + "EOF\n", "b\n"),
         ("if a:\n\tb\n", codex(" if a:\n-    b\n+    c"), "if a:\n\tc\n"),

@@ -63,7 +63,7 @@ def test_a_match_that_differs_in_whitespace_applies_in_the_files_style(before, o
     ("before", "old", "new", "said"),
     [
         (b"x\ny\nx\n", "x", "z", "more than once, at lines 1, 3"),
-        (b"aaa\n", "aa", "b", "more than once"),
+        (b"aaa\n", "aa", "b", "more than once, at line 1."),
         (b"\tx\ny\n\tx\n", "  x", "  z", "more than once, at lines 1, 3"),
         (
             b"def f():\n    a = 2\n    return a\n",

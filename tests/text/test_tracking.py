@@ -3,6 +3,11 @@ from itertools import count, pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
+import asyncio
+from lsp_agent.workspace.change import FileEdit
+from lsp_agent.workspace.files import Workspace
+from lsp_agent.workspace.journal import Author
+from lsp_agent.workspace.review import Review
 from lsp_agent.text.document import Document
 from lsp_agent.text.tracking import Tracked
 
@@ -57,3 +62,18 @@ def test_a_change_of_line_endings_that_is_undone_is_no_longer_marked():
     before = Document("a\r\nb")
     tracked = Tracked(before, []).edited(Document("a\nb\n"), count().__next__)
     assert (len(tracked.following(tracked.text).marks), tracked.following(before).marks) == (1, [])
+
+
+async def test_a_hunk_that_is_accepted_while_a_long_edit_is_being_marked_stays_accepted(tmp_path):
+    review = Review(workspace := Workspace(tmp_path), writer=None, enabled=True)
+    path, rest, author = workspace.resolve("a"), "same\n" * 1000, Author("session", "turn")
+    texts = [Document(f"{top}\n{rest}{bottom}\n") for top, bottom in ("ab", "Ab", "AB")]
+    path.write_text(texts[1].text)
+    await review.record([FileEdit(path, texts[0], texts[1])], author)
+    first = review.hunks()
+    path.write_text(texts[2].text)
+    marking = asyncio.create_task(review.record([FileEdit(path, texts[1], texts[2])], author))
+    await asyncio.sleep(0)
+    review.accept(first)
+    await marking
+    assert [hunk.mark.removed.text for hunk in review.hunks()] == ["b\n"]
