@@ -134,7 +134,7 @@ class Review(Listener):
             groups[path, mark.label.author].add(mark.label)
         outcome = Rejection([], {})
         async with self._rejecting:
-            for (path, author), labels in groups.items():
+            async for (path, author), labels in paced(groups.items()):
                 try:
                     outcome.rejected.extend(await self._reject(path, author, labels))
                 except FileError as error:
