@@ -7,10 +7,19 @@ import shutil
 import stat
 from pathlib import Path
 
+from msgspec import Struct
+
 _DRAFT = ".lsp-agent"
 
-Signature = tuple[int, int, int, int, int]
-"""The times of a file's last write and last change, its size, its inode, and its permission bits."""
+
+class Signature(Struct, frozen=True, gc=False):
+    written: int
+    changed: int
+    """In nanoseconds, like `written`. No program can set this one."""
+    size: int
+    inode: int
+    mode: int
+    """The permission bits."""
 
 
 def signature_of(path: str | Path) -> Signature | None:
@@ -18,12 +27,13 @@ def signature_of(path: str | Path) -> Signature | None:
         status = os.stat(path)
     except OSError:
         return None
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino, stat.S_IMODE(status.st_mode)
+    return Signature(
+        status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino, stat.S_IMODE(status.st_mode)
+    )
 
 
 def mode_of(path: Path) -> int | None:
-    """Its permission bits."""
-    return signature[4] if (signature := signature_of(path)) else None
+    return signature.mode if (signature := signature_of(path)) else None
 
 
 def remove_drafts(folder: Path) -> None:

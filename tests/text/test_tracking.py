@@ -1,15 +1,15 @@
+import asyncio
 from itertools import count, pairwise
 
 from hypothesis import given
 from hypothesis import strategies as st
 
-import asyncio
+from lsp_agent.text.document import Document
+from lsp_agent.text.tracking import Tracked
 from lsp_agent.workspace.change import FileEdit
 from lsp_agent.workspace.files import Workspace
 from lsp_agent.workspace.journal import Author
 from lsp_agent.workspace.review import Review
-from lsp_agent.text.document import Document
-from lsp_agent.text.tracking import Tracked
 
 splices = st.lists(st.tuples(st.integers(0, 12), st.integers(0, 2), st.integers(0, 2)), max_size=4)
 

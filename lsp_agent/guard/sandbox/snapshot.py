@@ -12,10 +12,12 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import astuple
+
 from lsp_agent.guard.sandbox.git_settings import SETTINGS_FILES, run_nothing
 from lsp_agent.guard.sandbox.layout import files_in, is_within
 from lsp_agent.guard.sandbox.site import place_to_keep
-from lsp_agent.system.files import Signature, signature_of, write_file
+from lsp_agent.system.files import signature_of, write_file
 
 _MAX_BYTES = 1 << 20
 _MAX_COPIED, _MAX_LISTED = 200, 5000
@@ -41,7 +43,7 @@ class Snapshot(NamedTuple):
     repositories: list[str]
     listed: list[str]
     """The paths in which every file is known, so that any other is new."""
-    signatures: dict[str, Signature | None]
+    signatures: dict[str, tuple[int, ...] | None]
     copies: dict[str, _Copy]
 
     def restore(self, spared: Collection[str] = ()) -> list[str]:
@@ -58,7 +60,7 @@ class Snapshot(NamedTuple):
             return not run_nothing({*now[0].splitlines()} - {*self.copies.get(file, _NOTHING)[0].splitlines()})
         if file in self.copies:
             return _copy(file) != self.copies[file]
-        return signature_of(file) != self.signatures.get(file)
+        return _signature(file) != self.signatures.get(file)
 
     def _put_back(self, file: str) -> str:
         """We are outside the sandbox, so nothing is written through a link that the command may have made."""
@@ -81,6 +83,10 @@ class Snapshot(NamedTuple):
         return f"That was undone{kept}."
 
 
+def _signature(file: str) -> tuple[int, ...] | None:
+    return astuple(signature) if (signature := signature_of(file)) else None
+
+
 def take_snapshot(paths: list[str], data: list[str], git: list[str], approved: list[str], state: str) -> Snapshot:
     """`git` are the folders of the repositories in which it may work."""
     settings = [f"{folder}/{name}" for folder in git for name in SETTINGS_FILES]
@@ -90,7 +96,7 @@ def take_snapshot(paths: list[str], data: list[str], git: list[str], approved: l
         for part in [f"{path}/{name}" for name in _RUN_BY_GIT] if path in repositories else [path]:
             files = _files(part)
             snapshot.listed.extend([part] if len(files) < _MAX_LISTED else [])
-            snapshot.signatures.update((file, signature_of(file)) for file in files)
+            snapshot.signatures.update((file, _signature(file)) for file in files)
             copied = (file for file in files[:_MAX_COPIED] if not file.endswith(_SAMPLE_HOOK))
             snapshot.copies.update((file, copy) for file in copied if (copy := _copy(file)))
     return snapshot

@@ -23,7 +23,7 @@ class Downloads:
         """Each URL is tried once, until `again`."""
         for url, place in self._places().items():
             copy = signature_of(place.folder)
-            if url not in self._tried and (copy is None or time.time() - copy[0] / 1e9 >= older_than):
+            if url not in self._tried and (copy is None or time.time() - copy.written / 1e9 >= older_than):
                 self._tried[url] = asyncio.create_task(self._download(url, place))
         return asyncio.shield(asyncio.gather(*self._tried.values()))
 
