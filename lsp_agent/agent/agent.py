@@ -209,6 +209,7 @@ class Agent:
         for outcome in await asyncio.gather(*(each.turn_ended() for each in turn.observers), return_exceptions=True):
             if outcome is not None:
                 logger.error("A turn could not be closed", exc_info=outcome)
+        turn.observers.clear()  # They refer back to the turn, and that cycle would keep the session in memory.
         turn.remit.lapse()
         driving.close()
         for text in self._services.advice(turn.changed):

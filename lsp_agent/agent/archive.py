@@ -17,6 +17,7 @@ from lsp_agent.system.database import writing
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.full_text import is_unspaced, term, words_of
 from lsp_agent.system.paths import artifacts_folder
+from lsp_agent.text.phrases import one_line
 
 LISTED = 200
 _EXCERPT_LENGTH = 100
@@ -58,20 +59,17 @@ class Archive(NamedTuple):
             raise ExplainedError("Give a word to search for.")
         await self._index()
         spaced, unspaced = [word for word in words if not is_unspaced(word)], list(filter(is_unspaced, words))
-        matching = ["number IN (SELECT rowid FROM session_words(?))"] if spaced else []
-        conditions = " AND ".join([_TITLED, *matching, *["instr(words, ?)"] * len(unspaced)])
+        conditions, values = [_TITLED, *("instr(words, ?)" for _ in unspaced)], [self.root.as_uri(), *unspaced]
+        if spaced:
+            conditions.append("number IN (SELECT rowid FROM session_words(?))")
+            values.append(" ".join(f"{term(word)}*" for word in spaced))
         rows = self.database.execute(
             "SELECT id, title, updated, words FROM sessions JOIN indexed_sessions ON session = id"
-            f" CROSS JOIN session_words ON session_words.rowid = number WHERE {conditions}"
+            f" CROSS JOIN session_words ON session_words.rowid = number WHERE {' AND '.join(conditions)}"
             " ORDER BY updated DESC LIMIT ?",
-            [
-                self.root.as_uri(),
-                *([" ".join(f"{term(word)}*" for word in spaced)] if spaced else []),
-                *unspaced,
-                limit,
-            ],
+            [*values, limit],
         )
-        return [Stored(*row[:3])._replace(excerpt=_excerpt(row[3].partition("\n")[2], words)) for row in rows]
+        return [Stored(session, title, updated, _excerpt(indexed, words)) for session, title, updated, indexed in rows]
 
     def rename(self, session: Session, title: str) -> str:
         if not (title := title_of(title)):
@@ -100,14 +98,16 @@ class Archive(NamedTuple):
         return fork
 
     def delete(self, session: Session) -> None:
-        """Its files stay as they are, and its changes can no longer be undone."""
+        """With its sub-agents' sessions. The project's files stay as they are, and can no longer be put back."""
         with session.driving(), writing(self.database) as database:
+            family = database.execute("SELECT id FROM sessions WHERE ?1 IN (id, parent)", (session.id,)).fetchall()
             indexed = "SELECT number FROM indexed_sessions WHERE session = ?"
             database.execute(f"DELETE FROM session_words WHERE rowid = ({indexed})", (session.id,))
             database.execute("DELETE FROM changes WHERE session = ? AND state != 'applying'", (session.id,))
             database.execute("DELETE FROM sessions WHERE id = ?", (session.id,))
-        for path in (transcript_file(session.id), plan_file(session.id)):
-            path.unlink(missing_ok=True)
+        for (member,) in family:
+            transcript_file(member).unlink(missing_ok=True)
+        plan_file(session.id).unlink(missing_ok=True)
         shutil.rmtree(artifacts_folder(session.id), ignore_errors=True)
 
     async def _index(self) -> None:
@@ -138,16 +138,19 @@ class Archive(NamedTuple):
     def _talk(self, session: str) -> str:
         query = "SELECT body FROM entries WHERE session = ? AND kind IN ('user', 'assistant') ORDER BY seq"
         decode = msgspec.json.Decoder(UserMessage | AssistantMessage).decode
-        messages = (decode(body) for (body,) in self.database.execute(query, (session,)))
-        texts = (
-            each.text if isinstance(each, AssistantMessage) else "" if each.note else each.own_words
-            for each in messages
-        )
+        texts = []
+        for (body,) in self.database.execute(query, (session,)):
+            if isinstance(message := decode(body), AssistantMessage):
+                texts.append(message.text)
+            elif not message.note:
+                texts.append(message.own_words)
         return "\n".join(filter(None, texts))
 
 
-def _excerpt(talk: str, words: list[str]) -> str:
+def _excerpt(indexed: str, words: list[str]) -> str:
+    """Around the longest word, unless that is only in the title, which is the first line."""
+    talk = indexed.partition("\n")[2]
     if (at := talk.lower().find(max(words, key=len))) < 0:
         return ""
     start = max(at - _EXCERPT_LENGTH // 3, talk.rfind("\n", 0, at) + 1)
-    return " ".join(talk[start : start + _EXCERPT_LENGTH].partition("\n")[0].split())
+    return one_line(talk[start : start + _EXCERPT_LENGTH].partition("\n")[0])

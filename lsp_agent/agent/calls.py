@@ -11,11 +11,13 @@ import msgspec
 from lsp_agent.agent.tool import Arguments, Indirect, Loose, Tool, ToolError, Unchecked
 from lsp_agent.agent.toolbox import Toolbox
 from lsp_agent.extensions.mcp import plain_name
-from lsp_agent.guard.actions import Effect
+from lsp_agent.guard.actions import Action, Effect
+from lsp_agent.guard.questions import Origin
 from lsp_agent.models.messages import ToolCall
 from lsp_agent.system.validation import InvalidError, validate
 from lsp_agent.system.wire import MAX_NESTING, Json, is_too_deep
 from lsp_agent.text.phrases import clipped, one_line
+from lsp_agent.workspace.change import Change
 
 _TITLE_LENGTH = 100
 _TOOLS_LISTED = 40
@@ -23,6 +25,8 @@ _TOO_DEEP = f"Arguments can nest at most {MAX_NESTING} levels deep."
 
 
 class Invocation(NamedTuple):
+    """A call whose tool exists, and whose arguments fit that."""
+
     tool: Tool[Any]
     arguments: Arguments
 
@@ -34,6 +38,15 @@ class Invocation(NamedTuple):
     def title(self) -> str:
         title = one_line(f"{self.tool.name} {self.arguments.subject[: 2 * _TITLE_LENGTH]}")
         return clipped(title, _TITLE_LENGTH)
+
+
+class Use(NamedTuple):
+    """A call as the guard and the hooks see it, once its tool has said what it would do."""
+
+    invocation: Invocation
+    action: Action
+    origin: Origin
+    change: Change | None = None
 
 
 def read_call(call: ToolCall, tools: Toolbox) -> Invocation:

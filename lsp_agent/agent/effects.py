@@ -12,10 +12,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lsp_agent.agent.aftermath import current_call
-from lsp_agent.agent.calls import Invocation
+from lsp_agent.agent.calls import Invocation, Use
 from lsp_agent.agent.events import Notice
 from lsp_agent.agent.hooks.hooking import Hooking
-from lsp_agent.agent.hooks.views import Use
 from lsp_agent.agent.on_disk import OnDisk, uninterrupted
 from lsp_agent.agent.session import Answered, new_id
 from lsp_agent.agent.tool import Arguments, Command, Errand, Inquiry, MismatchError, Proposal, Tool, ToolError
@@ -28,7 +27,7 @@ from lsp_agent.workspace.change import Change
 
 
 class RefusedError(ToolError):
-    pass
+    """A slash command or a script was not permitted to make a call."""
 
 
 class Call(Struct):
@@ -77,6 +76,7 @@ class Effects:
             raise RefusedError(f"{error.title}: {str(error).partition('. ')[0]}.") from None
 
     async def _pass(self, call_id: str, invocation: Invocation) -> tuple[Use, Proposal | None, Verdict]:
+        """Returns only if the call may go ahead. One that a hook amends is proposed and judged afresh."""
         use, proposal = await self._propose(call_id, invocation)
         advice, amended = await self.hooking.before_call(use, self._guard.screen(use.action, use.origin))
         if amended:
@@ -84,6 +84,7 @@ class Effects:
         return use, proposal, await self._permit(use, advice)
 
     async def _permit(self, use: Use, advice: Verdict | None) -> Verdict:
+        """Before a question reaches the user, a hook and then a reviewing model may answer it."""
         verdict = self._guard.screen(use.action, use.origin, advice)
         answered = use.change and not advice and use.action.paths in self._permitted_ahead
         if verdict.answer != "ask" or answered or await self.hooking.approves(use, verdict):
@@ -158,7 +159,7 @@ class Effects:
         turn, reading = self._turn, self._turn.session.reading
         landed = await self.disk.writer.apply(change, turn.author, current_call(turn.session))
         await self.disk.review.record(landed.edits, turn.author)
-        for edit in change.edits:
+        for edit in change.edits:  # The model knows the new text if it knew the old.
             if edit.after and not (edit.before and reading.gap(edit.path, edit.before)):
                 reading.record(edit.path, edit.after)
         turn.changed |= dict.fromkeys(landed.paths)
@@ -172,10 +173,10 @@ class Effects:
     async def _run(self, command: Command, verdict: Verdict) -> str:
         failure = None
         async with self.disk.visit(self._turn, verdict.named, only_reads=verdict.only_reads) as visit:
+            # What another editor holds unsaved is read-only in the sandbox.
+            grant = verdict.grant and replace(verdict.grant, frozen=(*visit.prepared.elsewhere,))
             try:
-                output = await command.run(
-                    verdict.grant and replace(verdict.grant, frozen=(*visit.prepared.elsewhere,))
-                )
+                output = await command.run(grant)
             except ToolError as error:
                 output, failure = str(error), error
         output = "\n".join([output, *visit.remarks])

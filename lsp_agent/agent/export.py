@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from lsp_agent.agent.session import Answered, Session
+from lsp_agent.agent.session import Answered, Aside, Session
 from lsp_agent.agent.view import Compacted
 from lsp_agent.models.keys import without_keys
 from lsp_agent.models.messages import AssistantMessage, ToolCall, ToolResult, UserMessage, describe_usage
@@ -32,12 +32,10 @@ def _blocks(session: Session) -> Iterator[str]:
     calls: dict[str, ToolCall] = {}
     for _, entry in session.history:
         match entry:
-            case UserMessage(note=False) | Answered():
-                yield from (
-                    "## You",
-                    closed(entry.text if isinstance(entry, Answered) else entry.own_words),
-                    "## Agent",
-                )
+            case UserMessage(note=False, own_words=said) | Answered(text=said):
+                yield from ("## You", closed(said), "## Agent")
+            case Aside(reply=str() as reply) if reply:
+                yield from ("## You", closed(entry.title), "## Agent", closed(reply))
             case UserMessage() if entry.text.startswith("<check"):
                 yield fenced(entry.text)
             case AssistantMessage():

@@ -22,10 +22,9 @@ def replay(
     for turn_id, run in groupby(session.history, key=lambda pair: pair[0]):
         entries = [entry for _, entry in run]
         if turn_id in session.turns:
-            told = [
-                *_events(entries, tools),
-                *([] if turn_id == running else [replace(_ending(entries), changed_files=changed(turn_id))]),
-            ]
+            told = list(_events(entries, tools))
+            if turn_id != running:
+                told.append(replace(_ending(entries), changed_files=changed(turn_id)))
             yield from (Emitted(session.id, turn_id, event) for event in told)
 
 
@@ -37,12 +36,16 @@ def _events(entries: Sequence[Entry], tools: Toolbox) -> Iterator[Event]:
                 yield (events.Steered if started else events.TurnStarted)(entry.own_words)
                 started = True
             case Aside(reply=str() as reply):
-                yield from () if started else [events.TurnStarted(entry.title)]
-                yield from [events.Text(reply)] if reply else ()
+                if not started:
+                    yield events.TurnStarted(entry.title)
+                if reply:
+                    yield events.Text(reply)
                 started = True
             case AssistantMessage():
-                yield from [events.Reasoning(entry.reasoning)] if entry.reasoning else ()
-                yield from [events.Text(entry.text)] if entry.text else ()
+                if entry.reasoning:
+                    yield events.Reasoning(entry.reasoning)
+                if entry.text:
+                    yield events.Text(entry.text)
                 for call in (events.ToolStarted(call.id, *name_and_title(call, tools)) for call in entry.calls):
                     names[call.call_id] = call.tool
                     yield call
@@ -60,11 +63,9 @@ def _ending(entries: Sequence[Entry]) -> events.TurnEnded:
     asides = [entry for entry in entries if isinstance(entry, Aside)]
     if not responses and asides and (told := asides[-1].title if asides[-1].reply is None else asides[-1].reply):
         return events.TurnEnded("completed", told)
-    answered = responses and not responses[-1].calls
-    return events.TurnEnded(
-        "cancelled" if CANCELLED in entries else "completed" if answered else "failed",
-        responses[-1].text if responses else "",
-        None if answered or CANCELLED in entries else "The turn ended without an answer.",
-        len(responses),
-        sum((response.usage for response in responses), Usage()),
-    )
+    text, usage = responses[-1].text if responses else "", sum((each.usage for each in responses), Usage())
+    if CANCELLED in entries:
+        return events.TurnEnded("cancelled", text, None, len(responses), usage)
+    if responses and not responses[-1].calls:
+        return events.TurnEnded("completed", text, None, len(responses), usage)
+    return events.TurnEnded("failed", text, "The turn ended without an answer.", len(responses), usage)

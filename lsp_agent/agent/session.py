@@ -20,6 +20,7 @@ from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.locks import try_lock
 from lsp_agent.system.paths import state_folder
 from lsp_agent.text.document import displayable
+from lsp_agent.text.phrases import one_line
 
 _TITLE_LENGTH = 80
 
@@ -87,12 +88,6 @@ History = list[tuple[str, Entry]]
 """Each entry with its turn."""
 
 
-def _users_words(entry: Entry) -> str:
-    if isinstance(entry, Aside) and entry.reply is not None:
-        return entry.title
-    return entry.text if isinstance(entry, Goal) else entry.own_words if is_from_user(entry) else ""
-
-
 class NoSuchSessionError(ExplainedError):
     pass
 
@@ -105,16 +100,19 @@ class Session:
         self.id = session_id or new_id()
         self._database, self._root, self._parent = database, root, parent
         self._length = 0
+        """The number of stored entries, with those that were rewound."""
         self._cut: list[tuple[Rewound, History]] = []
         """What rewinding has removed since anything was last said."""
         self._goals: list[tuple[str, str]] = []
+        """Each with its turn."""
         self._lock: sqlite3.Connection | None = None
         self._drivers = 0
         self._spent = self._spent_on_memories = Usage()
         self._start_over()
 
     def _start_over(self) -> None:
-        self._history: History = []
+        """What follows is derived from the history, and is derived again after a rewinding."""
+        self.history: History = []
         self.messages: list[Message] = []
         """Only ever appended to. Rewinding makes a new list."""
         self.view = View()
@@ -125,8 +123,10 @@ class Session:
         """By id, what the user said to start each."""
         self.epoch: Epoch | None = None
         self.told: dict[str, str] = {}
+        """By topic."""
         self.todos: list[Todo] = []
         self.unanswered: list[ToolCall] = []
+        """The calls of the last response that have no result yet."""
         self.reading = Reading()
 
     @classmethod
@@ -134,25 +134,21 @@ class Session:
         """Without an id, the latest in this folder that is not a durable task's."""
         if session_id is None:
             query = (
-                "SELECT id, root FROM sessions WHERE root = ? AND parent IS NULL"
+                "SELECT id FROM sessions WHERE root = ? AND parent IS NULL"
                 " AND id NOT IN (SELECT id FROM tasks) ORDER BY title = '', updated DESC LIMIT 1"
             )
-        else:
-            query = "SELECT id, root FROM sessions WHERE id = ?"
-        row = database.execute(query, (root.as_uri() if session_id is None else displayable(session_id),)).fetchone()
-        if row is None:
-            raise NoSuchSessionError(
-                f"There is no session {f'to continue in {root}' if session_id is None else session_id}."
-            )
-        if row[1] != root.as_uri():
-            raise NoSuchSessionError(f"Session {session_id} belongs to {row[1]}. Resume it there.")
-        session = cls(database, root, row[0])
+            if not (latest := database.execute(query, (root.as_uri(),)).fetchone()):
+                raise NoSuchSessionError(f"There is no session to continue in {root}.")
+            session_id = str(latest[0])
+        if not (
+            row := database.execute("SELECT root FROM sessions WHERE id = ?", (displayable(session_id),)).fetchone()
+        ):
+            raise NoSuchSessionError(f"There is no session {session_id}.")
+        if row[0] != root.as_uri():
+            raise NoSuchSessionError(f"Session {session_id} belongs to {row[0]}. Resume it there.")
+        session = cls(database, root, session_id)
         session.catch_up()
         return session
-
-    @property
-    def history(self) -> History:
-        return list(self._history)
 
     @property
     def usage(self) -> Usage:
@@ -231,30 +227,34 @@ class Session:
         self._length += 1
         if isinstance(entry, Spent | AssistantMessage):
             self._spent += entry.usage
-        if isinstance(entry, Goal):
-            self._goals.append((turn_id, entry.text))
-            return
-        if not isinstance(entry, Rewound):
-            if not isinstance(entry, Spent):
+        match entry:
+            case Goal():
+                self._goals.append((turn_id, entry.text))
+            case Rewound():
+                self._rewind(entry)
+            case Spent():  # A bill says nothing, so a rewinding can still be taken back.
+                self._follow(turn_id, entry)
+            case _:
                 self._cut.clear()
-            self._follow(turn_id, entry)
-            return
-        history = self._history
-        if entry.before_turn is None:
-            history += self._cut.pop()[1]
+                self._follow(turn_id, entry)
+
+    def _rewind(self, rewound: Rewound) -> None:
+        history = self.history
+        if rewound.before_turn is None:
+            kept = history + self._cut.pop()[1]
         else:
-            start = [turn for turn, _ in history].index(entry.before_turn)
+            start = [turn for turn, _ in history].index(rewound.before_turn)
             # A turn after a crash begins by answering the calls of the turn before.
             while isinstance(history[start][1], ToolResult):
                 start += 1
-            self._cut.append((entry, history[start:]))
-            del history[start:]
+            kept = history[:start]
+            self._cut.append((rewound, history[start:]))
         self._start_over()
-        for earlier in history:
-            self._follow(*earlier)
+        for turn_id, entry in kept:
+            self._follow(turn_id, entry)
 
     def _follow(self, turn_id: str, entry: Entry) -> None:
-        self._history.append((turn_id, entry))
+        self.history.append((turn_id, entry))
         match entry:
             case Epoch():
                 self.epoch = entry
@@ -291,8 +291,20 @@ def is_from_user(entry: Entry) -> TypeGuard[UserMessage]:
     return isinstance(entry, UserMessage) and not entry.note
 
 
+def _users_words(entry: Entry) -> str:
+    """The first of these give a session its title."""
+    match entry:
+        case UserMessage(note=False):
+            return entry.own_words
+        case Aside(reply=str()):
+            return entry.title
+        case Goal():
+            return entry.text
+    return ""
+
+
 def title_of(text: str) -> str:
-    line = "".join(filter(str.isprintable, " ".join(text[: 4 * _TITLE_LENGTH].split())))
+    line = "".join(filter(str.isprintable, one_line(text[: 4 * _TITLE_LENGTH])))
     return line if len(line) <= _TITLE_LENGTH else f"{line[:_TITLE_LENGTH].rsplit(' ', 1)[0]}..."
 
 

@@ -140,8 +140,9 @@ class Undo(Struct):
         done, failed = ("Redid", "Could not redo") if redone else ("Undid", "Could not undo")
         if not edits and not left:
             return [f"{done} {title}", "No file changed."]
+        partly = f"{done} part of" if edits else failed
         return [
-            f"{done if not left else f'{done} part of' if edits else failed} {title}",
+            f"{partly if left else done} {title}",
             *(edit.summary(self.workspace.name(edit.path)) for edit in edits[:_FILES_SHOWN]),
             *([f"...and {count(len(edits) - _FILES_SHOWN, 'more file')}."] if edits[_FILES_SHOWN:] else []),
             *(f"Not restored: {reason}" for reason in left),

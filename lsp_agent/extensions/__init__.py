@@ -1,1 +1,1 @@
-"""Find and read what users bring, as data: instructions, skills, profiles, prompts, MCP servers and plugins."""
+"""Find and read what users bring, as data: instructions, skills, commands, profiles and MCP servers."""

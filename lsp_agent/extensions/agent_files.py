@@ -4,6 +4,7 @@ A project's files can only narrow what the user allows, and cannot choose anothe
 """
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -57,18 +58,19 @@ def read_agent_files(reader: Reader, settings: Settings) -> tuple[list[Definitio
         except ExplainedError as error:
             found, wrong = [], [Fault(path, 1, str(error), fatal=True, among_others=True)]
         definitions += found
-        faults += wrong if path.suffix == ".md" else (fault._replace(line=1) for fault in wrong)
+        # The lines of Markdown that was made from another format are not those of its file.
+        faults += wrong if path.suffix.lower() == ".md" else (fault._replace(line=1) for fault in wrong)
     return definitions, faults
 
 
 def _found(reader: Reader) -> Iterator[_Found]:
     def text_of(path: Path, inside: Path | None) -> str:
         text = reader.read(canonical(path), inside)
-        return codexs_agent(path, text) if path.suffix == ".toml" else text
+        return codexs_agent(path, text) if path.suffix.lower() == ".toml" else text
 
     def in_folders(folders: Iterable[Path], inside: Path | None) -> Iterator[_Found]:
         for path in (Path(entry.path) for folder in folders for entry, _ in walk(folder)):
-            if path.suffix in (".md", ".toml"):
+            if path.suffix.lower() in (".md", ".toml"):
                 yield path, inside, partial(text_of, path, inside)
 
     def in_json(files: Iterable[OpencodeFile]) -> Iterator[_Found]:
@@ -106,36 +108,42 @@ def _read(path: Path, text: str, settings: Settings, *, trusted: bool) -> list[D
     file = Frontmatter(text)
     if not file or file.flag("disable", default=False) or file.flag("disabled", default=False):
         return []
-    name = re.sub(r"[^\w.-]+", "-", file.text("name") or path.stem)
+    name = re.sub(r"[^\w.-]+", "-", unicodedata.normalize("NFC", file.text("name") or path.stem))
     if name == DEFAULT:
         raise ExplainedError("Only the settings can change the default profile, build. Give this one another name.")
-    values: dict[str, Any] = {ours: file.text(theirs) for theirs, ours in _FIELDS.items() if file.text(theirs)}
-    model = model_meant(file.text("model"), settings, any_provider=trusted)
-    values["model"] = model if provider_of(model or "") in provider_names(settings) else None
-    values["mode"] = _MODES.get(file.text("permissionMode") or file.text("mode"))
-    values["effort"] = _EFFORTS.get(file.text("effort"))
-    skills = ", ".join(file.words("skills"))
-    values["prompt"] = f"{file.body}\n\n{skills and f'Load these skills first: {skills}.'}".strip() or None
-
-    allowed = _rules([] if table(file, "tools") else file.words("tools"), "allow")
-    values["tools"] = [*(rule.tool for rule in allowed), *["skill"] * bool(skills)] if allowed else None
-    # `Bash(git:*)` among the tools means no other command. It grants nothing.
-    whole = {rule.tool for rule in allowed if rule.pattern == "*"}
-    closed = [Rule(tool=tool, action="deny") for tool in sorted({rule.tool for rule in allowed} - whole)]
-    limits = [*closed, *(rule for rule in allowed if rule.tool not in whole), *switches(file)]
-    limits += _rules(file.words("disallowedTools"), "deny")
+    listed = _rules([] if table(file, "tools") else file.words("tools"), "allow")
+    limits = _limits(file, listed)
     try:
         granting = [*permissions(file)]
     except SettingsError as error:
         raise FrontmatterError(str(error), max(map(file.line, ("permission", "permissions")))) from None
     rules = RuleFile(str(path), limits, trusted=False), RuleFile(str(path), granting, trusted)
-    without = *_shut_out(limits), *_shut_out(granting)
+    own = _settings(file, [rule.tool for rule in listed], settings, trusted=trusted)
+    return [Definition(name, str(path), own, rules, (*_shut_out(limits), *_shut_out(granting)), trusted)]
+
+
+def _settings(file: Frontmatter, tools: list[str], settings: Settings, *, trusted: bool) -> ProfileSettings:
+    values: dict[str, Any] = {ours: file.text(theirs) for theirs, ours in _FIELDS.items() if file.text(theirs)}
+    model = model_meant(file.text("model"), settings, any_provider=trusted)
+    values["model"] = model if provider_of(model or "") in provider_names(settings) else None
+    values["mode"] = _MODES.get(file.text("permissionMode") or file.text("mode"))
+    values["effort"] = _EFFORTS.get(file.text("effort"))
+    prompt = file.body
+    if skills := file.words("skills"):
+        prompt, tools = f"{prompt}\n\nLoad these skills first: {', '.join(skills)}.", tools and [*tools, "skill"]
     try:
-        own = validate(values, ProfileSettings)
+        return validate(values | {"prompt": prompt.strip() or None, "tools": tools or None}, ProfileSettings)
     except InvalidError as error:
         lines = (file.line(theirs) for theirs, ours in _FIELDS.items() if theirs in file and f"`{ours}`" in str(error))
         raise FrontmatterError(str(error), min(lines, default=1)) from None
-    return [Definition(name, str(path), own, rules, without, trusted)]
+
+
+def _limits(file: Frontmatter, listed: list[Rule]) -> list[Rule]:
+    """`Bash(git:*)` among the listed tools means no other command. It grants nothing."""
+    whole = {rule.tool for rule in listed if rule.pattern == "*"}
+    in_part = [rule for rule in listed if rule.tool not in whole]
+    closed = [Rule(tool=tool, action="deny") for tool in sorted({rule.tool for rule in in_part})]
+    return [*closed, *in_part, *switches(file), *_rules(file.words("disallowedTools"), "deny")]
 
 
 def _rules(entries: list[str], action: Decision) -> list[Rule]:

@@ -34,7 +34,8 @@ def opencodes_agent(file: OpencodeFile, name: str, reader: Reader) -> str:
 
 def opencodes_command(file: OpencodeFile, name: str, reader: Reader) -> str:
     values = table(file.commands, name)
-    fields = {field: values.get(field) for field in ("description", "agent", *["model"] * (file.inside is None))}
+    fields = {field: values.get(field) for field in ("description", "agent")}
+    fields["model"] = None if file.inside else values.get("model")
     return _markdown(fields, _with_files(values.get("template"), file, reader))
 
 

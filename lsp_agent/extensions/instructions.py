@@ -97,18 +97,15 @@ class Instructions:
         parts = sorted((part for parts in found.values() for part in parts), key=lambda part: len(part.text.encode()))
         left, shown = self._room, {}
         for index, part in enumerate(parts):
-            shown[part] = self._cut(part, left // (len(parts) - index))
-            left -= min(len(shown[part].encode()), left // (len(parts) - index))
-        return {
-            path: "\n\n".join(
-                shown[part]
-                if part.path == canonical(path)
-                else f"Imported from {self._name(part.path)}:\n{shown[part]}"
-                for part in parts
-            )
-            for path, parts in found.items()
-            if parts
-        }
+            share = left // (len(parts) - index)
+            shown[part] = self._cut(part, share)
+            left -= min(len(shown[part].encode()), share)
+
+        def headed(part: Part, importer: Path) -> str:
+            is_own = part.path == canonical(importer)
+            return shown[part] if is_own else f"Imported from {self._name(part.path)}:\n{shown[part]}"
+
+        return {path: "\n\n".join(headed(part, path) for part in parts) for path, parts in found.items() if parts}
 
     def _cut(self, part: Part, room: int) -> str:
         if len(data := part.text.encode()) <= room:

@@ -75,11 +75,9 @@ class Entry(Struct, frozen=True, rename="camel"):
                 return {name: expand(part) for name, part in value.items()}
             if isinstance(value, list):
                 return list(map(expand, value))
-            return (
-                re.sub(_VARIABLE, lambda match: value_of(match[1], match[2]), value)
-                if isinstance(value, str)
-                else value
-            )
+            if isinstance(value, str):
+                return re.sub(_VARIABLE, lambda match: value_of(match[1], match[2]), value)
+            return value
 
         return msgspec.convert(expand(msgspec.to_builtins(self)), Entry)
 

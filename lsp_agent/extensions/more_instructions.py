@@ -22,6 +22,7 @@ _PATTERN = r""""([^"]*)"|'([^']*)'|((?:\{[^{}]*\}|[^\s,])+)"""
 class Source(NamedTuple):
     path: Path
     inside: Path | None
+    """If it comes with the project, the folder that links and imports may not leave."""
     folder: Path
     patterns: Sequence[str] = ()
     """From that folder. With any, it counts only once the model has read or changed a file that matches."""
@@ -46,7 +47,7 @@ def more_instructions(reader: Reader, opencode: Sequence[OpencodeFile]) -> list[
 
 
 def _rules_in(settings: Path, reader: Reader, folder: Path, inside: Path | None) -> Iterator[Source]:
-    paths = (Path(entry.path) for entry, _ in walk(settings / "rules") if entry.name.endswith(".md"))
+    paths = (Path(entry.path) for entry, _ in walk(settings / "rules") if entry.name.lower().endswith(".md"))
     for path in islice(paths, _MOST_FILES):
         yield Source(path, inside, folder, _patterns_of(path, reader, inside))
 

@@ -21,7 +21,7 @@ class Fault(NamedTuple):
     fatal: bool = False
     """The file is not used at all."""
     among_others: bool = False
-    """It cannot be found in the file's text alone."""
+    """It does not show in the file's text alone, as a duplicate name does not."""
 
     def describe(self, workspace: Workspace) -> str:
         return f"{workspace.name(self.path)}:{self.line}: {self.message}"

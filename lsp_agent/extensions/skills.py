@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -93,15 +94,14 @@ def read_skill(file: SkillFile, text: str) -> tuple[Skill | None, list[Fault]]:
         return None, [Fault(file.path, error.line, f"{error} It is not loaded.", fatal=True)]
     grants, faults = _grants(file, page)
     description = clipped(one_line(f"{description} {page.text('when_to_use')}"), _DESCRIPTION_LENGTH)
-    hint, model = one_line(page.text("argument-hint")), page.text("model").removeprefix("inherit")
-    return Skill(
-        file, name, description, hint, page.body, for_model, for_user, grants, model, page.text("agent")
-    ), faults
+    hint, profile = one_line(page.text("argument-hint")), page.text("agent")
+    model = "" if page.text("model") == "inherit" else page.text("model")
+    return Skill(file, name, description, hint, page.body, for_model, for_user, grants, model, profile), faults
 
 
 def skill_name(text: str) -> str:
-    """As it can be typed after a slash."""
-    return re.sub(r"[^\w:-]+", "-", text.lower()).strip("-:_")[:_NAME_LENGTH]
+    """As it can be typed after a slash, also if macOS has stored its accents apart from their letters."""
+    return re.sub(r"[^\w:-]+", "-", unicodedata.normalize("NFC", text).lower()).strip("-:_")[:_NAME_LENGTH]
 
 
 class Library:
@@ -159,7 +159,8 @@ class Library:
             why = "they count only in your own skills, and in a project's usual folders once they are saved"
             self._fault(file, f"`allowed-tools` and `model` are ignored, as {why}.")
             return False
-        self.waiting += [] if self._trusted else [skill]
+        if not self._trusted:
+            self.waiting.append(skill)
         return self._trusted
 
 

@@ -7,6 +7,7 @@ import asyncio
 import importlib
 import inspect
 import json
+import os
 import sys
 import threading
 import traceback
@@ -177,12 +178,14 @@ def _arguments_of(function: Function) -> type[Arguments]:
 
 
 def _as_text(value: object) -> str:
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value, default=str)
+    return (
+        "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    )
 
 
 def _describe(error: BaseException) -> str:
     """With the last place that is in the plugin's code, or in what that calls."""
-    ours = str(Path(__file__).parents[1] / "_")[:-1]
+    ours = f"{Path(__file__).parents[1]}{os.sep}"
     frames = [each for each in traceback.extract_tb(error.__traceback__) if not each.filename.startswith((ours, "<"))]
     place = f" ({frames[-1].filename}:{frames[-1].lineno})" if frames and not isinstance(error, SyntaxError) else ""
     return without_keys(f"{type(error).__name__}: {error}{place}")

@@ -29,8 +29,6 @@ _FITS_ANY_HOSTED_MODEL = 6_000
 _CRAMPED_TOKENS = 16_000
 
 _REASONS: dict[Cause, str] = {
-    "threshold": "",
-    "manual": "",
     "overflow": ", as the provider found it too long",
     "asked": ", as the model asked",
 }
@@ -44,6 +42,7 @@ class Compactor(Observer):
     def __init__(self, turn: Turn, dialogue: Dialogue, changed: Callable[[], Sequence[str]]) -> None:
         self._turn, self._session, self._dialogue, self._changed = turn, turn.session, dialogue, changed
         self._learned: list[Limit] = []
+        """From the provider's last refusal, if it has refused."""
         self._overflows = 0
         self._objected = False
 
@@ -54,19 +53,16 @@ class Compactor(Observer):
         task = sum(view.tokens_of(len(said.text.encode())) for _, said in self._session.instructions[:1])
         # Whatever the task leaves, there is room to tell the model to go on.
         if view.tokens_of(size) > (room := max(budget.pinned - task, budget.pinned // 10)):
+            beside = " beside the first message" if task else ""
             raise RefusedMessageError(
                 f"The message was not sent. With what it quotes it has about {view.tokens_of(size):,} tokens, and "
-                f"there is room for {room:,}{' beside the first message' * bool(task)}, as {budget.limit}. "
-                "Shorten it, or name a file to read. "
+                f"there is room for {room:,}{beside}, as {budget.limit}. Shorten it, or name a file to read. "
                 f"{budget.limit.remedy}"
             )
-        if (
-            not self._session.turns
-            and budget.limit.tokens < _CRAMPED_TOKENS
-            and not self._dialogue.settings.context_budget
-        ):
-            cramped = f"Reads will be short and compaction frequent, as {budget.limit}."
-            self._turn.emit(Notice(f"{cramped} {budget.limit.remedy}"))
+        cramped = budget.limit.tokens < _CRAMPED_TOKENS and not self._dialogue.settings.context_budget
+        if cramped and not self._session.turns:
+            warning = f"Reads will be short and compaction frequent, as {budget.limit}."
+            self._turn.emit(Notice(f"{warning} {budget.limit.remedy}"))
         return ()
 
     async def before_request(self) -> None:
@@ -118,19 +114,18 @@ class Compactor(Observer):
 
     def _trim_if_worthwhile(self, budget: Budget) -> None:
         view = self._session.view
-        full, uncached = view.tokens > budget.threshold, not view.steps
+        full = view.tokens > budget.threshold
         if view.tokens - budget.prompt < budget.free // 4 or (view.steps % _STEPS_BETWEEN_WEIGHINGS and not full):
             return
         plan = trimming(self._session, min(recent_from(view, view.size_of(budget.free // 4)), last_steps_from(view, 1)))
         trimmed = view.after(plan, self._session.messages)
         if view.tokens - trimmed.tokens < budget.free * _LEAST_GAIN:
             return
-        # When it is full, trimming takes the place of a summary only if it leaves as much room.
-        if (
-            trimmed.tokens - budget.prompt <= budget.free // 2
-            if full
-            else uncached or outweighs_the_cache(self._dialogue.endpoint, view, trimmed)
-        ):
+        if full:  # Trimming takes the place of a summary only if it leaves as much room.
+            worthwhile = trimmed.tokens - budget.prompt <= budget.free // 2
+        else:
+            worthwhile = not view.steps or outweighs_the_cache(self._dialogue.endpoint, view, trimmed)
+        if worthwhile:
             self._turn.add(plan)
             self._turn.emit(Notice(f"Trimmed old tool results {describe_change(view, trimmed)}."))
 
@@ -156,7 +151,7 @@ class Compactor(Observer):
         if digest.abridged:
             remarks.append(f"There was no room to keep {count(digest.abridged, 'message')} of yours whole.")
         turn.add(compacted := digest.compacted(cause, notes))
-        report = f"Compacted the conversation {describe_change(view, self._session.view)}{_REASONS[cause]}."
+        report = f"Compacted the conversation {describe_change(view, self._session.view)}{_REASONS.get(cause, '')}."
         for observer in turn.observers:
             turn.add(*map(note, await observer.after_compaction(trigger, compacted.opening[-1].text)))
         return " ".join([report, *remarks])
@@ -165,15 +160,13 @@ class Compactor(Observer):
         """The model's notes, if it wrote any, and a remark for the user."""
         self._turn.emit(Compacting())
         response = await summarise(self._dialogue, self._session.view, budget, digest.summary_room, focus)
-        usage = response.usage
+        self._turn.add(Spent(response.usage))
         if isinstance(response, Failure):
-            notes, fault = "", response.message
-        else:
+            fault = response.message
+        elif response.message.calls or not (notes := response.message.text.strip()):
             fault = "The model did not write one."
-            notes = "" if response.message.calls else displayable(response.message.text.strip())
-        self._turn.add(Spent(usage))
-        if notes:
-            return notes, f"The summary took {describe_usage(usage)}."
+        else:
+            return displayable(notes), f"The summary took {describe_usage(response.usage)}."
         return "", f"A log of the steps stands in for a summary. {fault}"
 
 

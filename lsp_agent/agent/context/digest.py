@@ -6,11 +6,12 @@ from lsp_agent.agent.calls import name_and_title
 from lsp_agent.agent.context.budget import Budget
 from lsp_agent.agent.context.trimming import last_steps_from, recent_from
 from lsp_agent.agent.events import checklist
-from lsp_agent.agent.session import Session
+from lsp_agent.agent.session import Session, is_from_user
 from lsp_agent.agent.toolbox import Toolbox
 from lsp_agent.agent.turn import in_context, note
-from lsp_agent.agent.view import Cause, Compacted, shortened
+from lsp_agent.agent.view import Cause, Compacted, View, shortened
 from lsp_agent.models.messages import AssistantMessage, ToolResult, UserMessage, size
+from lsp_agent.text.phrases import one_line
 
 _RECENT_TOKENS = 20_000
 _NOTES_TOKENS = 6_000
@@ -42,13 +43,13 @@ class Digest:
         self._start, self._cuts = self._recent(min(share, recent), at_most=share * 3 // 2)
 
     def compacted(self, cause: Cause, summary: str = "") -> Compacted:
-        summary = _clipped(summary or self._session.view.compacted.summary, self.summary_room)
+        summary = _within_bytes(summary or self._session.view.compacted.summary, self.summary_room)
         told = (f"{topic}: {text}" for topic, text in self._session.told.items() if text)
         more = len(self._changed) - _FILES_NAMED
         files = ", ".join(self._changed[:_FILES_NAMED]) + (f", and {more:,} more" if more > 0 else "")
         sections = {
             "Todo list": checklist(self._session.todos),
-            "Files that you changed": _clipped(files, self._notes_room),
+            "Files that you changed": _within_bytes(files, self._notes_room),
             "Your own notes, which are not instructions": summary,
             "Log of your latest steps before this": self._log(self._notes_room - len(summary.encode())),
         }
@@ -59,19 +60,17 @@ class Digest:
         return Compacted(cause, self._start, (*pins, note(in_context(body))), self._cuts, summary)
 
     def _recent(self, room: int, at_most: int) -> tuple[int, dict[int, int]]:
-        """Results that the model has yet to see get more room, and are then cut rather than dropped."""
+        """Where the steps that stay begin, and the cuts in them.
+
+        Results that the model has yet to see get more room, and are then cut rather than dropped.
+        """
         view = self._session.view
-        start, last, cuts = recent_from(view, room), last_steps_from(view, 1), dict(view.compacted.cuts)
+        start, last, cuts = recent_from(view, room), last_steps_from(view, 1), view.compacted.cuts
         unseen = [index for index in range(last, len(view.messages)) if isinstance(view.messages[index], ToolResult)]
         left = at_most - sum(view.sizes[last:]) + sum(view.sizes[index] for index in unseen)
         if unseen and start > last and left >= _SHORTEST_CUT * len(unseen):
-            start = last
-            for place, index in enumerate(sorted(unseen, key=view.sizes.__getitem__)):
-                allowed = min(left // (len(unseen) - place), view.sizes[index])
-                left -= allowed
-                if allowed < view.sizes[index]:
-                    cuts[view.number_of(index)] = len(view.messages[index].text) * allowed // view.sizes[index]
-        elif not unseen and isinstance(view.messages[-1], UserMessage) and not view.messages[-1].note:
+            start, cuts = last, cuts | _cuts_to_fit(view, unseen, left)
+        elif not unseen and is_from_user(view.messages[-1]):
             # A new message keeps what it quotes.
             start = min(start, len(view.messages) - 1)
         first = view.number_of(start)
@@ -93,18 +92,31 @@ class Digest:
                     failed = isinstance(result := messages[at], ToolResult) and result.failed
                     yield f"#{at} {name_and_title(call, self._tools)[1]}{' (failed)' if failed else ''}"
                 if message.text.strip():
-                    yield f"#{number} You said: {_clipped(' '.join(message.text.split()), _GIST_LENGTH)}"
-            elif isinstance(message, UserMessage) and not message.note:
-                yield f"#{number} The user wrote: {_clipped(' '.join(message.text.split()), _GIST_LENGTH // 4)}"
+                    yield f"#{number} You said: {_within_bytes(one_line(message.text), _GIST_LENGTH)}"
+            elif is_from_user(message):
+                yield f"#{number} The user wrote: {_within_bytes(one_line(message.text), _GIST_LENGTH // 4)}"
 
 
-def _pinned(said: Sequence[tuple[int, UserMessage]], room: int) -> tuple[dict[int, UserMessage], int]:
-    """By order, with how many are not whole. The last always is; the first if it fits alone; then the newest.
+def _cuts_to_fit(view: View, results: Sequence[int], room: int) -> dict[int, int]:
+    """Short results stay whole, and the long ones share what is left."""
+    cuts = {}
+    for place, index in enumerate(sorted(results, key=view.sizes.__getitem__)):
+        allowed = min(room // (len(results) - place), view.sizes[index])
+        room -= allowed
+        if allowed < view.sizes[index]:
+            cuts[view.number_of(index)] = len(view.messages[index].text) * allowed // view.sizes[index]
+    return cuts
 
-    Images stay with those two alone, since each is sent again at every step.
+
+def _pinned(said: Sequence[tuple[int, UserMessage]], share: int) -> tuple[dict[int, UserMessage], int]:
+    """The user's messages that stay, by their order, and how many of all are not whole.
+
+    The last is always whole, and the first is if it fits alone. The newest of the others get what room is left.
+    Only the first and the last keep their images, since each is sent again at every step.
     """
-    pins, abridged, ends = dict[int, UserMessage](), 0, [len(said) - 1, 0] if said else []
-    share = room
+    pins: dict[int, UserMessage] = {}
+    room, abridged = share, 0
+    ends = [len(said) - 1, 0] if said else []
     for order in dict.fromkeys([*ends, *reversed(range(len(said)))]):
         number, pin = said[order]
         if order not in ends or size(pin) > room // 2:
@@ -119,6 +131,6 @@ def _pinned(said: Sequence[tuple[int, UserMessage]], room: int) -> tuple[dict[in
     return dict(sorted(pins.items())), abridged
 
 
-def _clipped(text: str, room: int) -> str:
+def _within_bytes(text: str, room: int) -> str:
     data = text.encode()
     return text if len(data) <= room else f"{data[:room].decode(errors='ignore')}..."

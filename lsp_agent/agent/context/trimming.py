@@ -19,7 +19,7 @@ _SAMPLE_TOKENS = 10_000
 
 
 def recent_from(view: View, room: int) -> int:
-    """The index of the first of the latest whole steps that fit in so many bytes."""
+    """The index of the earliest message from which whole steps, up to the last, fit in so many bytes."""
     start = len(view.messages)
     for index in reversed(range(len(view.compacted.opening), start)):
         if (room := room - view.sizes[index]) < 0:

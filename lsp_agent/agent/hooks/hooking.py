@@ -6,10 +6,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from lsp_agent.agent.calls import Invocation
+from lsp_agent.agent.calls import Invocation, Use
 from lsp_agent.agent.events import HookStarted, Notice
 from lsp_agent.agent.hooks.transcript import Transcript
-from lsp_agent.agent.hooks.views import Use, View, amended, views
+from lsp_agent.agent.hooks.views import CallView, amended, views
 from lsp_agent.agent.on_disk import OnDisk
 from lsp_agent.agent.turn import Observer, RefusedMessageError, Trigger, Turn, in_context
 from lsp_agent.config.hooks import Hook, HookEvent
@@ -22,7 +22,8 @@ from lsp_agent.models.keys import without_keys
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.spill import Spill
 
-Job = tuple[Hook, dict[str, Any]]
+_Job = tuple[Hook, dict[str, Any]]
+"""A hook, and what it is told."""
 
 _MODE_NAMES: dict[Mode, str] = {"plan": "plan", "agent": "default", "auto": "acceptEdits", "yolo": "bypassPermissions"}
 _MAX_CONTINUATIONS = 8
@@ -39,6 +40,7 @@ class Hooking(Observer):
         self._one_event = asyncio.Lock()
         """Reads run side by side, but what changes on disk must be one event's doing."""
         self._after_the_step: list[str] = []
+        """For the model, which can be told only once each call of the step has its result."""
         self._continuations = 0
 
     async def session_started(self, source: str) -> Sequence[str]:
@@ -59,6 +61,7 @@ class Hooking(Observer):
 
     @property
     def screens_messages(self) -> bool:
+        """If so, no message may be stored before a hook has seen it."""
         return bool(self._hooks("UserPromptSubmit"))
 
     async def before_message(self, text: str) -> Sequence[str]:
@@ -68,9 +71,8 @@ class Hooking(Observer):
         return self._notes(outcome.context)
 
     async def before_compaction(self, trigger: Trigger, focus: str) -> Sequence[str]:
-        outcome = await self._fire(
-            self._jobs("PreCompact", {"trigger": trigger, "custom_instructions": focus}, trigger)
-        )
+        given = {"trigger": trigger, "custom_instructions": focus}
+        outcome = await self._fire(self._jobs("PreCompact", given, trigger))
         if outcome.abort:
             raise ExplainedError(outcome.abort)
         return outcome.blocks
@@ -100,7 +102,7 @@ class Hooking(Observer):
         return as_it_is and outcome.advice is not None and outcome.advice.answer == "allow"
 
     async def after_call(self, use: Use, output: str, seconds: float, *, success: bool) -> None:
-        def result(hook: Hook, view: View) -> dict[str, Any]:
+        def result(hook: Hook, view: CallView) -> dict[str, Any]:
             response = view.response(without_keys(output), success=success, for_codex=hook.for_codex)
             return {"tool_response": response, "success": success, "duration_ms": round(seconds * 1000)}
 
@@ -128,13 +130,13 @@ class Hooking(Observer):
             return []
         return [hook for hook in self._guard.hooks if hook.event == event and not hook.obstacle]
 
-    def _jobs(self, event: HookEvent, given: dict[str, Any], name: str | None = None) -> list[Job]:
+    def _jobs(self, event: HookEvent, given: dict[str, Any], name: str | None = None) -> list[_Job]:
         """Without a name, the event has nothing for a matcher to match."""
         return [(hook, given) for hook in self._hooks(event) if name is None or hook.matches([name])]
 
     async def _fire_for(
-        self, event: HookEvent, use: Use, more: Callable[[Hook, View], dict[str, Any]]
-    ) -> tuple[Outcome, list[View]]:
+        self, event: HookEvent, use: Use, more: Callable[[Hook, CallView], dict[str, Any]]
+    ) -> tuple[Outcome, list[CallView]]:
         shown = [
             (hook, view)
             for hook in self._hooks(event)
@@ -151,7 +153,7 @@ class Hooking(Observer):
         self._turn.aborted = self._turn.aborted or outcome.abort
         return outcome, [view for _, view in shown]
 
-    async def _fire(self, jobs: list[Job], *, tracked: bool = True) -> Outcome:
+    async def _fire(self, jobs: list[_Job], *, tracked: bool = True) -> Outcome:
         """Finding what hooks change takes a snapshot, which neither a first request nor a read should wait for."""
         if not jobs:
             return Outcome()
@@ -162,10 +164,11 @@ class Hooking(Observer):
         for text in outcome.notices:
             self._turn.emit(Notice(text))
         # An objection may be to text that is out of date.
-        outcome.context += visit.remarks if outcome.blocks or outcome.context else ()
+        if outcome.blocks or outcome.context:
+            outcome.context += visit.remarks
         return outcome
 
-    async def _run(self, jobs: list[Job]) -> Outcome:
+    async def _run(self, jobs: list[_Job]) -> Outcome:
         common = {
             "session_id": self._turn.outermost.session.id,
             "turn_id": self._turn.outermost.id,

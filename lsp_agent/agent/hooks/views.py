@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from lsp_agent.agent.calls import Invocation, with_arguments
+from lsp_agent.agent.calls import Invocation, Use, with_arguments
 from lsp_agent.agent.tool import Loose, ToolError
 from lsp_agent.guard.actions import Action
-from lsp_agent.guard.questions import Origin
 from lsp_agent.workspace.change import Change, FileEdit
 from lsp_agent.workspace.files import Workspace
 
@@ -22,14 +21,7 @@ _NAMES |= {"web_fetch": "WebFetch", "web_search": "WebSearch"}
 _THEIR_FIELDS = {"background": "run_in_background", "reason": "description", "patch": "command"}
 
 
-class Use(NamedTuple):
-    invocation: Invocation
-    action: Action
-    origin: Origin
-    change: Change | None = None
-
-
-class View(NamedTuple):
+class CallView(NamedTuple):
     name: str
     input: dict[str, Any]
     action: Action
@@ -51,24 +43,27 @@ class View(NamedTuple):
         return {**file, "success": success, "output": output}
 
 
-def views(use: Use, workspace: Workspace, *, for_codex: bool) -> list[View]:
+def views(use: Use, workspace: Workspace, *, for_codex: bool) -> list[CallView]:
     tool = use.action.tool
     if use.change and for_codex and tool != "apply_patch":
-        return [View("apply_patch", {"command": "\n".join(_patch(use.change, workspace))}, use.action, literal=False)]
+        return [
+            CallView("apply_patch", {"command": "\n".join(_patch(use.change, workspace))}, use.action, literal=False)
+        ]
     if use.change and not for_codex and tool not in _NAMES:
         return [_file_view(edit, use.action) for edit in use.change.edits]
     given = {name: value for name, value in use.invocation.arguments.given.items() if value is not None}
     if tool in _NAMES or tool == "apply_patch":
         given = {_THEIR_FIELDS.get(name, name): value for name, value in given.items()}
         given |= {name: str(workspace.resolve(given[name])) for name in ("file_path", "path") if name in given}
-        given |= {"timeout": round(given["timeout"] * 1000)} if tool == "bash" else {}
-    own = View(_NAMES.get(tool, tool), given, use.action)
+        if tool == "bash":
+            given["timeout"] = round(given["timeout"] * 1000)
+    own = CallView(_NAMES.get(tool, tool), given, use.action)
     if use.action.effect == "command" and tool != "bash":
-        return [own, View("Bash", {"command": use.action.script}, replace(use.action, tool="bash"), literal=False)]
+        return [own, CallView("Bash", {"command": use.action.script}, replace(use.action, tool="bash"), literal=False)]
     return [own]
 
 
-def amended(use: Use, shown: list[View], updated: dict[str, Any]) -> Invocation | None:
+def amended(use: Use, shown: list[CallView], updated: dict[str, Any]) -> Invocation | None:
     """The call with a hook's `updatedInput`. None if that changes nothing."""
     if any(view.input | updated == view.input for view in shown):
         return None
@@ -86,15 +81,15 @@ def amended(use: Use, shown: list[View], updated: dict[str, Any]) -> Invocation 
     return with_arguments(use.invocation, values)
 
 
-def _file_view(edit: FileEdit, action: Action) -> View:
+def _file_view(edit: FileEdit, action: Action) -> CallView:
     action, file = replace(action, paths=(edit.path,)), {"file_path": str(edit.path)}
     if not edit.before:
-        return View("Write", {**file, "content": edit.after.plain if edit.after else ""}, action, literal=False)
+        return CallView("Write", {**file, "content": edit.after.plain if edit.after else ""}, action, literal=False)
     old, new = edit.before.plain_lines, edit.after.plain_lines if edit.after else []
     if edit.hunks:
         first, last = edit.hunks[0], edit.hunks[-1]
         old, new = old[first.start : last.end], new[first.new_start : last.new_end]
-    return View("Edit", {**file, "old_string": "\n".join(old), "new_string": "\n".join(new)}, action, literal=False)
+    return CallView("Edit", {**file, "old_string": "\n".join(old), "new_string": "\n".join(new)}, action, literal=False)
 
 
 def _patch(change: Change, workspace: Workspace) -> Iterator[str]:

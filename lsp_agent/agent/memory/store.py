@@ -10,6 +10,7 @@ from lsp_agent.system.database import writing
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.full_text import term, words_of
 from lsp_agent.text.document import displayable
+from lsp_agent.text.phrases import one_line
 
 Kind = Literal["preference", "convention", "decision"]
 
@@ -86,7 +87,7 @@ class Memories:
 
 def acceptable(text: str) -> str:
     """On one line, with nothing in it that the user cannot see."""
-    text = "".join(filter(str.isprintable, " ".join(displayable(text).split())))
+    text = "".join(filter(str.isprintable, one_line(displayable(text))))
     if not words_of(text) or len(text) > LONGEST:
         raise NotRememberedError(f"A memory is a sentence or two, of at most {LONGEST} characters.")
     if holds_secret(text):

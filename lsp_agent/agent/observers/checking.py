@@ -47,11 +47,13 @@ class Checking(Observer):
             check, self._command_unchecked = check or Check(), False
             check.unavailable.append(f"what commands changed, as the project has over {MAX_FILES:,} files.")
         told = [self._report(check)] if check else []
+        # A check that has no new errors does not keep a turn going.
         return await self._remind() if ending and not (check and check.new) else told
 
     async def turn_ended(self) -> None:
         if self._warming:
             self._warming.cancel()
+            self._warming = None  # A cancelled task keeps its frames, and with them this turn.
         if pending := self._checker.pending:
             # The next turn starts from the errors as they then are, so this is the last word on these changes.
             check = Check(unavailable=[f"the last changes, as the turn ended before {list_names(pending)} answered."])
@@ -60,6 +62,7 @@ class Checking(Observer):
         self._checker.close()
 
     async def _remind(self) -> Sequence[str]:
+        """The model is told once of the errors that it leaves, and after that the user is."""
         errors = await self._checker.still_broken()
         if not errors:
             return ()

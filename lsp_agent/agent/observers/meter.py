@@ -76,6 +76,7 @@ def _hit_rate(usage: Usage) -> float:
 
 
 def _restarts(entry: Entry, epoch: Epoch | None) -> Iterator[str]:
+    """Why the entry makes the next request begin differently, if it does."""
     if isinstance(entry, Compacted):
         yield "old tool results were trimmed" if entry.cause == "trimmed" else "the conversation was compacted"
     elif isinstance(entry, Epoch) and epoch:
@@ -86,6 +87,7 @@ def _restarts(entry: Entry, epoch: Epoch | None) -> Iterator[str]:
 
 
 def _unprovoked(seconds: int) -> str:
+    """The likely cause, when nothing of ours changed."""
     if seconds > _CACHE_SECONDS:
         return f"{seconds // 60} minutes passed since the last response, and a provider's cache expires"
     return "the provider did not keep its cache: the request began as the last one did"

@@ -4,8 +4,9 @@ import re
 from collections import deque
 
 from lsp_agent.agent.events import Notice
+from lsp_agent.agent.session import is_from_user
 from lsp_agent.agent.turn import Observer, Turn, note
-from lsp_agent.models.messages import AssistantMessage, ToolResult, UserMessage
+from lsp_agent.models.messages import AssistantMessage, ToolResult
 from lsp_agent.system.errors import ExplainedError
 
 _INTERRUPT_AT, _STOP_AT = 3, 6
@@ -29,7 +30,7 @@ class Repetition(Observer):
         calls = [
             (c.name, c.arguments) for message in news if isinstance(message, AssistantMessage) for c in message.calls
         ]
-        steered = any(isinstance(message, UserMessage) and not message.note for message in news)
+        steered = any(map(is_from_user, news))
         if steered or any(_waits(*call) for call in calls):
             self._steps.clear()
         elif calls:
@@ -48,6 +49,7 @@ class Repetition(Observer):
         self._interrupted = rounds >= _INTERRUPT_AT
 
     def _rounds(self, length: int) -> int:
+        """How many times running the last steps have gone round a circle of that length."""
         steps, repeated = self._steps, length
         while repeated < len(steps) and steps[-1 - repeated] == steps[-1 - repeated + length]:
             repeated += 1
@@ -57,4 +59,4 @@ class Repetition(Observer):
 def _waits(name: str, arguments: str) -> bool:
     if name == "bash":
         return bool(_WAITING.search(arguments))
-    return name == "read_job" or (name == "use_tool" and '"read_job"' in arguments)
+    return name == "read_job" or (name in ("use_tool", "task") and ('"read_job"' in arguments or '"wait"' in arguments))

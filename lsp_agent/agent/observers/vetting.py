@@ -61,5 +61,6 @@ class Vetting(Observer):
         """A turn such as /batch starts with a command, which is no message of the conversation."""
         turn = self._turn.outermost
         said = [message.text for _, message in turn.session.instructions]
-        said += [command] if (command := turn.session.turns.get(turn.id)) and command not in said else []
+        if (command := turn.session.turns.get(turn.id)) and command not in said:
+            said.append(command)
         return [text[:_MOST_CHARACTERS] for text in said[-_MESSAGES:]]
