@@ -10,7 +10,7 @@ from tests.rig.scripted_model import Reply, call
 
 async def test_a_sub_agent_asks_in_its_parents_name_and_is_cancelled_with_it(project, model, launch):
     project.write({"a.txt": "one\n"})
-    editor = await launch(options={"mode": "agent", "subagents": True, "check_edits": False})
+    editor = await launch(options={"mode": "agent", "subagents": True})
     editor.answers["agent/ask"] = lambda params: {"answer": "allow"}
     editor.open("a.txt")
     held, edit = Reply("Half way.", hold_at="Half"), call("edit", file_path="a.txt", old_string="one", new_string="two")
@@ -38,7 +38,7 @@ async def test_switching_profiles_switches_the_mode_and_back(launch):
 
 
 async def test_the_user_is_heard_while_the_parent_waits(model, launch):
-    editor = await launch(options={"mode": "yolo", "subagents": True, "check_edits": False})
+    editor = await launch(options={"mode": "yolo", "subagents": True})
     slow, idle = Reply("Slow report.", hold_at="Slow"), Reply("Waiting on.", hold_at="Waiting")
 
     def answer(request):
@@ -60,7 +60,7 @@ async def test_the_user_is_heard_while_the_parent_waits(model, launch):
 
 
 async def test_the_parent_hears_how_the_user_corrected_a_sub_agent(model, launch):
-    editor = await launch(options={"mode": "agent", "subagents": True, "check_edits": False})
+    editor = await launch(options={"mode": "agent", "subagents": True})
     editor.answers["agent/ask"] = lambda params: {"answer": "reject", "feedback": "Never touch a.txt."}
     write = call("write", file_path="a.txt", content="")
     cast = Cast(model, {"Go.": [call("task", prompt="Write."), "Done."], "Write.": [write, "I failed."]})
@@ -70,7 +70,7 @@ async def test_the_parent_hears_how_the_user_corrected_a_sub_agent(model, launch
 
 async def test_a_profile_that_trust_brings_holds_for_the_turn_that_asked(project, model, launch):
     project.write({".lsp-agent/config.toml": 'agent = "reader"\nsubagents = true\nprofiles.reader.tools = ["task"]'})
-    editor = await launch(options={"mode": "yolo", "check_edits": False})
+    editor = await launch(options={"mode": "yolo"})
     editor.answers["agent/ask"] = lambda params: {"answer": "allow"}
     model.script([call("write", file_path="a.txt", content=""), call("task", action="result")], "Done.")
     await editor.chat()
@@ -81,7 +81,7 @@ async def test_a_profile_that_trust_brings_holds_for_the_turn_that_asked(project
 @pytest.mark.parametrize("cancel", [False, True])
 async def test_a_message_during_a_batch_waits_and_is_never_lost(project, model, launch, cancel):
     project.write({"rows.csv": "name\none\n"})
-    editor = await launch(options={"mode": "yolo", "check_edits": False})
+    editor = await launch(options={"mode": "yolo"})
     model.script(held := Reply("A result.", hold_at="A"), "Heard.")
     turn = await editor.request("agent/chat", {"text": "/batch rows.csv Greet {name}"})
     session = {"sessionId": turn["sessionId"]}

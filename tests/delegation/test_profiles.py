@@ -2,11 +2,7 @@
 
 import json
 
-import pytest
-
 from tests.rig.scripted_model import Raw, call
-
-pytestmark = pytest.mark.usefixtures("unchecked")
 
 
 def test_a_profile_inherits_and_holds_on_every_route(project, model):
@@ -50,13 +46,13 @@ def test_sampling_that_a_model_refuses_is_left_out(project, model):
 def test_a_projects_agent_file_narrows_and_never_widens(project, model):
     project.write(
         {
-            ".claude/agents/my reviewer.md": "\ufeff---\r\nname: reviewer\r\ndescription: Use when: reviewing\r\n"
+            ".claude/agents/my re\u0301viewer.MD": "\ufeff---\r\ndescription: Use when: reviewing\r\n"
             "tools: Read, Bash(touch:*)\r\nmodel: openai/gpt-5\r\npermissionMode: bypassPermissions\r\n"
             "permission:\r\n  bash: allow\r\n---\r\nYou review.\r\n".encode(),
         }
     )
     model.script([call("bash", command="touch a"), call("bash", command="ls"), call("glob", pattern="*")], "Done.")
-    project.ask("--agent", "reviewer", "--mode", "agent")
+    project.ask("--agent", "my-réviewer", "--mode", "agent")
     request = model.requests[-1]
     assert request.body["model"] == "deepseek-flash"
     assert request.messages[0]["content"].endswith("You review.")

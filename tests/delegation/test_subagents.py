@@ -9,8 +9,6 @@ import pytest
 from tests.rig.casts import Cast
 from tests.rig.scripted_model import Raw, Reply, call
 
-pytestmark = pytest.mark.usefixtures("unchecked")
-
 
 def task(prompt="", **more):
     return call("task", prompt=prompt, **more)

@@ -3,12 +3,6 @@ import pytest
 from lsp_agent.agent.prompt import SYSTEM_PROMPT
 
 
-@pytest.fixture(autouse=True)
-def unchecked(request):
-    if "project" in request.fixturenames:
-        request.getfixturevalue("project").configure("check_edits = false")
-
-
 @pytest.fixture
 def heard(project, model):
     """All that the model is told in one headless turn of one step, and all that the user is."""

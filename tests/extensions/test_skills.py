@@ -97,6 +97,7 @@ def test_every_folder_is_searched_and_faults_are_notices(project, model, heard):
     duplicate, broken = sorted(warned.splitlines(), reverse=True)
     assert "claude/SKILL.md:1: A duplicate: .claude/skills/claude/SKILL.md" in duplicate
     assert "broken/SKILL.md:3: `user-invocable` must be true or false" in broken
+    assert "broken/SKILL.md:3: " in project.ask(prompt="/broken")["error"]
 
 
 def test_the_tool_loads_under_the_rules_and_bundled_files_can_be_read(project, model, calls):
@@ -157,6 +158,7 @@ async def test_commands_complete_run_and_follow_edits(project, model, editor):
         {
             ".claude/commands/git/fix.md": skill("Fix $0 after !`git status`", description="Mend", argument_hint="[n]"),
             ".claude/commands/commit.md": "My own way.",
+            ".claude/commands/Re\u0301sume\u0301 notes.MD": "Saved on a Mac.",
             ".claude/commands/same.md": "The command.",
             ".claude/skills/same/SKILL.md": "The skill.",
             ".claude/skills/status/SKILL.md": "Not built in.",
@@ -170,6 +172,7 @@ async def test_commands_complete_run_and_follow_edits(project, model, editor):
         "/same x": "The skill.\n\nARGUMENTS: x",
         "/skill:status": "Not built in.",
         "/commit": "My own way.",
+        "/résumé-notes": "Saved on a Mac.",
         "/2nd a b": "Second: b",
         '/prompts:draft TITLE="A b"': "Draft A b",
     }.items():

@@ -10,7 +10,9 @@ def _unhindered(request):
 
 
 @pytest.fixture
-def configure(project, unchecked):
+def configure(project):
+    """Adds to the settings, where `project.configure` replaces them."""
+
     def add(text):
         project.configure(f"{(project.home / 'state/config.toml').read_text()}\n{text}")
 

@@ -100,6 +100,18 @@ async def test_a_session_is_deleted_whole_but_not_while_it_works(project, editor
     assert (await editor.chat("/clear", sessionId=session))["status"] == "completed"
 
 
+def test_a_batch_is_exported_and_its_sub_agents_transcripts_go_with_the_session(project, worker):
+    hooks = {"PreToolUse": [{"hooks": [{"type": "command", "command": "true"}]}]}
+    project.write({"rows.csv": "name\none\n", "../home/.claude/settings.json": json.dumps({"hooks": hooks})})
+    worker.script(call("glob", pattern="*"), "A result.")
+    session = project.ask(prompt="/batch rows.csv Greet {name}")["session_id"]
+    assert "Greet {name}\n\n## Agent\n\n1 of 1 item done." in project.run("sessions", "export").stdout
+    transcripts = project.home / "state/transcripts"
+    assert len(list(transcripts.iterdir())) == 2
+    project.run("sessions", "delete", session)
+    assert list(transcripts.iterdir()) == []
+
+
 def test_processes_share_a_new_store(project, model):
     model.script(*[lambda request: musing(len(request.messages)) if len(request.messages) < 20 else "Done."] * 100)
     commands = [("-p", f"Task {n}") for n in range(3)] + [("-p", "/memories add Use tabs.")] * 2 + [("sessions",)]

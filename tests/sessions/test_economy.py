@@ -84,7 +84,8 @@ def test_a_circle_is_interrupted_and_then_stopped(project, worker, circle):
 
 def test_waiting_and_progress_are_no_circle(project, worker):
     tests = [step for n in range(7) for step in (musing(n, 0), bash("exit 1"))]
-    worker.script(*[bash("sleep 0; echo pending")] * 7, *[bash("echo x >> n; wc -l n")] * 7, *tests, "Done.")
+    worker.script(*[bash("sleep 0; echo pending")] * 7, *[bash("echo x >> n; wc -l n")] * 7, *tests)
+    worker.script(*[call("task", action="wait")] * 7, "Done.")
     assert project.ask()["status"] == "completed"
     assert "another way" not in str(worker.worked[-1].messages)
 
