@@ -16,6 +16,9 @@ settings.load_profile("seeded")
 # A shell starts background jobs with SIGINT ignored, which the product would inherit and respect.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# Few tests in these folders are about the check, so none waits for a language server unless it asks.
+_UNCHECKED_FOLDERS = ("bulk", "delegation", "extensions", "safety", "sessions")
+
 
 @pytest.fixture
 def model():
@@ -42,6 +45,12 @@ def cold_start(project):
 def unchecked(project):
     """For tests that are not about the check, and need not wait for a language server."""
     project.configure("check_edits = false")
+
+
+@pytest.fixture(autouse=True)
+def _unchecked_by_folder(request):
+    if request.path.parent.name in _UNCHECKED_FOLDERS and "project" in request.fixturenames:
+        request.getfixturevalue("unchecked")
 
 
 @pytest.fixture

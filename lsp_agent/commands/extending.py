@@ -1,12 +1,13 @@
 """/init, /skills and /reload, and the commands that skills become."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Protocol
 
 from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.turn import Turn, inert
 from lsp_agent.commands.host import Host, Reply, SlashCommand
+from lsp_agent.extensions.reader import Fault
 from lsp_agent.extensions.skills import Skill
 from lsp_agent.text.phrases import clipped
 
@@ -29,6 +30,9 @@ CLAUDE.md, which is loaded too. Words after /init say what to dwell on.\
 class SkillList(Protocol):
     @property
     def all(self) -> Mapping[str, Skill]: ...
+
+    @property
+    def faults(self) -> Sequence[Fault]: ...
 
     async def complaints(self) -> list[str]: ...
 

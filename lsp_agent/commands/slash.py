@@ -113,9 +113,14 @@ async def run_slash_command(host: Host, agent: Agent, text: str) -> Reply | None
     elif name.startswith("mcp__"):  # A server that has never run has not listed its prompts.
         reply = await mcp.use_prompt(name, host, agent, argument)
     else:
-        raise CommandError(
-            f"There is no command /{name}. /help lists them. To send this as a message, start it with a space."
-        )
+        raise CommandError(f"There is no command /{name}. {_why_missing(host, name)}")
     if reply.chore:
         require_idle(agent)
     return reply
+
+
+def _why_missing(host: Host, name: str) -> str:
+    for fault in host.services.skills.faults:
+        if fault.fatal and name in (fault.path.stem, fault.path.parent.name):
+            return fault.describe(host.services.workspace)
+    return "/help lists them. To send this as a message, start it with a space."

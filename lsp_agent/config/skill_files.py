@@ -46,7 +46,8 @@ class Place(NamedTuple):
 
     def files(self) -> Iterator["SkillFile"]:
         for entry, real_folder in walk(self.folder):
-            if entry.name.endswith(".md") if self.holds_commands else entry.name.lower() == SKILL_FILE.lower():
+            name = entry.name.lower()
+            if name.endswith(".md") if self.holds_commands else name == SKILL_FILE.lower():
                 path = Path(entry.path)
                 parts = (
                     path.relative_to(self.folder).with_suffix("").parts if self.holds_commands else path.parts[-2:-1]

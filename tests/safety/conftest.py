@@ -3,13 +3,6 @@ import json
 import pytest
 
 
-@pytest.fixture(autouse=True)
-def _unchecked_by_default(request):
-    """Few of these tests are about the check, so none waits for a language server unless it asks."""
-    if "project" in request.fixturenames:
-        request.getfixturevalue("unchecked")
-
-
 @pytest.fixture
 def asking(launch):
     """An editor whose user gives these answers in order. An answer is an option's id, or a whole reply."""
