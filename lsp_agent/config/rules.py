@@ -111,10 +111,14 @@ def remembered_rules(root: Path) -> RuleFile:
         raise SettingsError(f"{path}: {error}.") from None
 
 
-def remember_rules(root: Path, added: Sequence[Rule], forgotten: Iterable[Rule] = ()) -> RuleFile:
-    """A rule replaces any other for the same tool and pattern."""
+def remember_rules(
+    root: Path, added: Sequence[Rule], forgotten: Iterable[Rule] = (), *, yielding: bool = False
+) -> RuleFile:
+    """A rule replaces any other for the same tool and pattern. `yielding` puts it where it overrides no denial."""
     replaced = {(rule.tool, rule.pattern) for rule in (*added, *forgotten)}
-    rules = [*(rule for rule in remembered_rules(root).rules if (rule.tool, rule.pattern) not in replaced), *added]
+    rules = [rule for rule in remembered_rules(root).rules if (rule.tool, rule.pattern) not in replaced]
+    place = next((n for n, rule in enumerate(rules) if yielding and rule.action == "deny"), len(rules))
+    rules[place:place] = added
     write_file(_record(root), msgspec.json.format(msgspec.json.encode({"root": root.as_uri(), "permissions": rules})))
     return RuleFile(str(_record(root)), rules)
 

@@ -89,10 +89,11 @@ class Guard:
     async def confine(self, command: Sequence[str], grant: Grant) -> Confined:
         return await self.sandbox.confine(command, grant, self.policy)
 
-    def amend(self, added: Sequence[Rule], forgotten: Sequence[Rule] = ()) -> None:
+    def amend(self, added: Sequence[Rule], forgotten: Sequence[Rule] = (), *, yielding: bool = False) -> None:
         """Change the remembered rules, which settles the waiting questions that they cover."""
         files = self._policy.files
-        rulebook = Rulebook([*files.rulebook.files[:-1], remember_rules(files.root, added, forgotten)])
+        remembered = remember_rules(files.root, added, forgotten, yielding=yielding)
+        rulebook = Rulebook([*files.rulebook.files[:-1], remembered])
         self.policy = replace(self._policy, files=replace(files, rulebook=rulebook))
 
     def screen(self, action: Action, origin: Origin, advice: Verdict | None = None) -> Verdict:
@@ -162,7 +163,7 @@ class Guard:
         if answer.choice == "allowEdits" and verdict.cause == "edit":
             self._editing_freely.add(origin.session_id)
         elif answer.choice == "always" and _is_offered_for_good(verdict):
-            self.amend(verdict.remember)
+            self.amend(verdict.remember, yielding=True)
 
 
 def plan_file(session_id: str) -> Path:

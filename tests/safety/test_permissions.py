@@ -41,7 +41,9 @@ async def test_allowing_all_edits_covers_only_ordinary_edits_in_that_session(mod
 
 async def test_always_is_kept_outside_the_project_until_it_is_forgotten(project, model, asking):
     editor = await asking("always")
-    model.script([bash("touch a"), bash("touch b")], "Done.", bash("touch c"), "Done.", bash("touch d"), "Done.")
+    await editor.chat("/permissions deny bash(touch never)")
+    model.script([bash(f"touch {name}") for name in ("a", "b", "never")], "Done.")
+    model.script(bash("touch c"), "Done.", bash("touch d"), "Done.")
     await editor.chat()
     (question,) = editor.all("agent/ask")
     assert question["options"][-1] == {"id": "always", "label": "Always allow bash(touch *)"}
