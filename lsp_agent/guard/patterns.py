@@ -69,7 +69,7 @@ def fixed_part(pattern: str, root: Path) -> tuple[Path, str]:
 def expand(pattern: str, root: Path) -> list[Path]:
     """What a path pattern matches on disk, as far as that can be listed quickly: `**` spans only one folder."""
     start, rest = fixed_part(pattern, root)
-    whole = os.path.join(glob.escape(str(start)), rest.removesuffix("**")).rstrip(os.sep)
+    whole = os.path.join(glob.escape(str(start)), rest.removesuffix("**")).rstrip(os.sep) or os.sep
     return [*map(Path, islice(glob.iglob(whole, include_hidden=True), _MAX_EXPANDED))]
 
 
