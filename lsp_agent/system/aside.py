@@ -18,10 +18,10 @@ async def aside_if_many(items: int, work: Callable[[*Ts], T], *arguments: *Ts) -
 
 
 async def paced(items: Iterable[T]) -> AsyncIterator[T]:
-    """For a loop that cannot go to a thread. Whenever it has run for a stretch, other work goes between two items."""
+    """For a loop that cannot go to a thread. Whenever it has run for a stretch, other work goes next."""
     since = time.monotonic()
     for item in items:
+        yield item
         if time.monotonic() - since > _STRETCH_SECONDS:
             await asyncio.sleep(0)
             since = time.monotonic()
-        yield item
