@@ -1,6 +1,5 @@
 """Read a model's call. What is wrong with one is said so that the next step can get it right."""
 
-import difflib
 import json
 from collections.abc import Collection
 from itertools import islice
@@ -76,6 +75,8 @@ def with_arguments(invocation: Invocation, values: Json) -> Invocation:
 
 
 def unknown_tool(name: str, names: Collection[str]) -> ToolError:
+    import difflib
+
     close = difflib.get_close_matches(name.lower(), names, n=1)
     hint = f"Did you mean {close[0]}? " if close else ""
     more = f"; tool_search finds {len(names) - _TOOLS_LISTED} more" if len(names) > _TOOLS_LISTED else ""

@@ -15,7 +15,7 @@ from lsp_agent.agent.aftermath import current_call
 from lsp_agent.agent.calls import Invocation, Use
 from lsp_agent.agent.events import Notice
 from lsp_agent.agent.hooks.hooking import Hooking
-from lsp_agent.agent.on_disk import OnDisk, uninterrupted
+from lsp_agent.agent.on_disk import OnDisk
 from lsp_agent.agent.session import Answered, new_id
 from lsp_agent.agent.tool import Arguments, Command, Errand, Inquiry, MismatchError, Proposal, Tool, ToolError
 from lsp_agent.agent.turn import Turn
@@ -23,6 +23,7 @@ from lsp_agent.guard.actions import Action, Verdict
 from lsp_agent.guard.courses import in_full
 from lsp_agent.guard.gate import Guard, NotPermittedError
 from lsp_agent.system.aside import aside_if_many
+from lsp_agent.system.cancelling import uninterrupted
 from lsp_agent.workspace.change import Change
 
 

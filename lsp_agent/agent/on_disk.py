@@ -4,15 +4,14 @@ Programs see only the disk, and do not say what they change. So the disk catches
 is found changed afterwards goes to the journal, the buffers and the check.
 """
 
-import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Iterable
+from collections.abc import AsyncIterator, Iterable
 from pathlib import Path
-from typing import TypeVar
 
 from msgspec import Struct
 
 from lsp_agent.agent.turn import Turn
+from lsp_agent.system.cancelling import uninterrupted
 from lsp_agent.system.database import StorageError
 from lsp_agent.workspace.baseline import Baseline, Earlier
 from lsp_agent.workspace.change import Change
@@ -22,8 +21,6 @@ from lsp_agent.workspace.journal import Journal
 from lsp_agent.workspace.review import Review
 from lsp_agent.workspace.scan import MAX_FILES, DiskScan, Events
 from lsp_agent.workspace.writer import Writer
-
-T = TypeVar("T")
 
 _INTERRUPTED = "whatever a command had changed when lsp-agent was stopped"
 _TOO_LARGE = f"whatever else commands changed, as the project has over {MAX_FILES:,} files"
@@ -92,13 +89,3 @@ class OnDisk(Struct):
     def _remark(self, visit: Visit, what: str, paths: Iterable[Path]) -> None:
         if names := ", ".join(map(self.workspace.name, paths)):
             visit.remarks.append(f"[{what}: {names}]")
-
-
-async def uninterrupted(work: Awaitable[T]) -> T:
-    """A cancellation waits for the work, because half a change is worse than all of it."""
-    task = asyncio.ensure_future(work)
-    try:
-        return await asyncio.shield(task)
-    except asyncio.CancelledError:
-        await asyncio.gather(task, return_exceptions=True)
-        raise

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from lsp_agent.agent import events
 from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.events import Emitted, TurnEnded
-from lsp_agent.agent.on_disk import uninterrupted
 from lsp_agent.agent.session import Answered, title_of
 from lsp_agent.agent.tool import ToolError
 from lsp_agent.agent.turn import Observer, Turn, in_context
 from lsp_agent.models.messages import describe_usage
+from lsp_agent.system.cancelling import uninterrupted
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.spill import Spill
 from lsp_agent.text.phrases import count, list_names

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
-from lsp_agent.agent.on_disk import uninterrupted
 from lsp_agent.agent.session import Rewound, Session
+from lsp_agent.system.cancelling import uninterrupted
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.text.phrases import clipped, count, list_names, one_line
 from lsp_agent.workspace.change import FileEdit

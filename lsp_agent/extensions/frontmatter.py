@@ -97,16 +97,16 @@ class Frontmatter(Mapping[str, Any]):
         return self._fields[name].written if name in self else ""
 
     def words(self, name: str) -> list[str]:
-        """A list, or a string that is split as `split_words` does."""
+        """A list, or a string that is split as `_split_words` does."""
         value = self.get(name, "")
         # YAML would split `[Bash(a, b)]` inside the brackets.
         if isinstance(value, list) and (bare := re.fullmatch(r"""\[([^"']*)\]""", self._fields[name].written)):
             value = bare[1]
         if isinstance(value, str):
-            return split_words(value[1:-1] if value.startswith("[") and value.endswith("]") else value)
+            return _split_words(value[1:-1] if value.startswith("[") and value.endswith("]") else value)
         if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
             raise FrontmatterError(f"`{name}` must be a list of names, or names with commas between.", self.line(name))
-        return [word for item in value for word in split_words(item)]
+        return [word for item in value for word in _split_words(item)]
 
     def flag(self, name: str, *, default: bool) -> bool:
         if (said := self.text(name).lower()) and said not in _TRUTH:
@@ -133,7 +133,7 @@ class Frontmatter(Mapping[str, Any]):
         return end + 1
 
 
-def split_words(text: str) -> list[str]:
+def _split_words(text: str) -> list[str]:
     """At spaces and commas, except inside round brackets: `Read, Bash(git status:*)` is two."""
     words, depth = [""], 0
     for character in text:

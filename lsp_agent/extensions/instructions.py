@@ -10,6 +10,7 @@ from lsp_agent.config.files import claudes_folder, codexs_folder, opencodes_fold
 from lsp_agent.extensions.more_instructions import Source
 from lsp_agent.extensions.reader import Fault, Reader
 from lsp_agent.system.paths import canonical, settings_folder
+from lsp_agent.text.shares import fair_shares
 from lsp_agent.workspace.files import FileError
 
 MAX_BYTES = 32 << 10
@@ -93,13 +94,9 @@ class Instructions:
         return parts
 
     def _fitted(self, found: dict[Path, list[Part]]) -> dict[Path, str]:
-        """Short files stay whole, and the long ones share what is left."""
-        parts = sorted((part for parts in found.values() for part in parts), key=lambda part: len(part.text.encode()))
-        left, shown = self._room, {}
-        for index, part in enumerate(parts):
-            share = left // (len(parts) - index)
-            shown[part] = self._cut(part, share)
-            left -= min(len(shown[part].encode()), share)
+        parts = [part for parts in found.values() for part in parts]
+        shares = fair_shares([len(part.text.encode()) for part in parts], self._room)
+        shown = {part: self._cut(part, share) for part, share in zip(parts, shares, strict=True)}
 
         def headed(part: Part, importer: Path) -> str:
             is_own = part.path == canonical(importer)

@@ -18,6 +18,7 @@ from lsp_agent.extensions.reader import Fault, Reader
 from lsp_agent.system.paths import canonical
 from lsp_agent.text.document import Document
 from lsp_agent.text.phrases import clipped, one_line
+from lsp_agent.text.shares import fair_shares
 from lsp_agent.workspace.files import FileError
 
 MAX_CHARACTERS = 256 << 10
@@ -166,15 +167,13 @@ class Library:
 
 def listing(skills: Sequence[Skill], room: int) -> str:
     """A line for each, in about that many characters. Descriptions are cut first, then dropped, and then names."""
-    left, lines = room - sum(len(skill.name) + len("- : \n") for skill in skills), {}
+    left = room - sum(len(skill.name) + len("- : \n") for skill in skills)
     if left < sum(min(len(skill.description), _SHORTEST_DESCRIPTION) for skill in skills):
         names = ", ".join(skill.name for skill in skills)
         names = names if len(names) <= room else f"{names[:room].rpartition(', ')[0]}, and more"
         return f"{names}\nCall skill with a `query` to see what they are for."
-    for index, skill in enumerate(sorted(skills, key=lambda skill: len(skill.description))):
-        lines[skill.name] = clipped(skill.description, left // (len(skills) - index))
-        left -= len(lines[skill.name])
-    return "\n".join(f"- {skill.name}: {lines[skill.name]}" for skill in skills)
+    shares = zip(skills, fair_shares([len(skill.description) for skill in skills], left), strict=True)
+    return "\n".join(f"- {skill.name}: {clipped(skill.description, share)}" for skill, share in shares)
 
 
 def _shows_all(skill: Skill, data: bytes) -> bool:

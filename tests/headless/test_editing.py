@@ -1,5 +1,4 @@
 import os
-import sqlite3
 
 import pytest
 
@@ -109,12 +108,3 @@ def test_links_and_modes_stay(project, calls):
     assert (project / "link").is_symlink()
     assert (project.read("script.sh"), project.read("original")) == ("echo two\n", "one line\n")
     assert (project / "script.sh").stat().st_mode & 0o777 == 0o755
-
-
-def test_a_change_is_journalled_with_its_bytes(project, calls):
-    project.write({"a": b"old\r\n"})
-    calls(edit("a", "old", "new"))
-    database = sqlite3.connect(project.home / "state/sessions.db")
-    rows = database.execute("SELECT state, before, after FROM changes JOIN change_files ON change = id").fetchall()
-    database.close()
-    assert rows == [("applied", b"old\r\n", b"new\r\n")]

@@ -10,10 +10,8 @@ def outcomes(project, model, mode, *calls):
     model.script(list(calls), "Done.")
     outcome = project.ask(*(["--mode", mode] if mode else []))
     said = {"Error: Denied": "deny", "Error: Not run": "ask"}
-    verdicts = [
-        said.get(result.replace(":", ".").replace(".", ":", 1).split(".")[0], "allow")
-        for result in model.requests[-1].results
-    ]
+    results = model.requests[-1].results
+    verdicts = [next((said[start] for start in said if result.startswith(start)), "allow") for result in results]
     assert outcome["code"] == (3 if outcome["denied"] else 0)
     assert len(outcome["denied"]) == len(verdicts) - verdicts.count("allow")
     return verdicts

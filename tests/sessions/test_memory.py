@@ -1,5 +1,7 @@
 import asyncio
+import contextlib
 import json
+import sqlite3
 
 import pytest
 
@@ -171,10 +173,16 @@ def test_secrets_are_told_from_talk_about_them(monkeypatch, text, secret):
     assert holds_secret(text) == secret
 
 
-async def test_a_session_held_with_another_provider_is_not_sent_to_this_one(project, model, launch, worker):
+@pytest.mark.parametrize(
+    "name", ["compatible/private", "deepseek/deepseek-flash"], ids=["another provider's", "a task's"]
+)
+async def test_some_sessions_are_never_sent_for_extraction(project, model, launch, worker, name):
     worker.script(*["Noted."] * 3)
     for number, text in enumerate(TALK):
-        project.ask("--model", "compatible/private", *["--continue"][:number], prompt=f"Confidential. {text}")
+        project.ask("--model", name, *["--continue"][:number], prompt=f"Confidential. {text}")
+    if name.startswith("deepseek"):
+        with contextlib.closing(sqlite3.connect(project.home / "state/sessions.db")) as database, database:
+            database.execute("INSERT INTO tasks (id, root, brief, state, added) SELECT id, '', '', '', 0 FROM sessions")
     editor = await launch(options={"memory_idle_timeout": 0.01})
     worker.script(*["Noted."] * 3, "[]")
     session = (await editor.chat(TALK[0]))["sessionId"]

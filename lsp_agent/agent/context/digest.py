@@ -12,6 +12,7 @@ from lsp_agent.agent.turn import in_context, note
 from lsp_agent.agent.view import Cause, Compacted, View, shortened
 from lsp_agent.models.messages import AssistantMessage, ToolResult, UserMessage, size
 from lsp_agent.text.phrases import one_line
+from lsp_agent.text.shares import fair_shares
 
 _RECENT_TOKENS = 20_000
 _NOTES_TOKENS = 6_000
@@ -98,14 +99,12 @@ class Digest:
 
 
 def _cuts_to_fit(view: View, results: Sequence[int], room: int) -> dict[int, int]:
-    """Short results stay whole, and the long ones share what is left."""
-    cuts = {}
-    for place, index in enumerate(sorted(results, key=view.sizes.__getitem__)):
-        allowed = min(room // (len(results) - place), view.sizes[index])
-        room -= allowed
-        if allowed < view.sizes[index]:
-            cuts[view.number_of(index)] = len(view.messages[index].text) * allowed // view.sizes[index]
-    return cuts
+    shares = zip(results, fair_shares([view.sizes[index] for index in results], room), strict=True)
+    return {
+        view.number_of(index): len(view.messages[index].text) * share // view.sizes[index]
+        for index, share in shares
+        if share < view.sizes[index]
+    }
 
 
 def _pinned(said: Sequence[tuple[int, UserMessage]], share: int) -> tuple[dict[int, UserMessage], int]:
