@@ -8,12 +8,12 @@ from lsp_agent.agent.agent import Agent
 from lsp_agent.agent.dialogue import Dialogue
 from lsp_agent.agent.effects import Effects, RefusedError
 from lsp_agent.agent.observers.checking import Checking
-from lsp_agent.agent.on_disk import uninterrupted
 from lsp_agent.agent.session import Aside, Spent
 from lsp_agent.agent.tool import Arguments, Tool
 from lsp_agent.agent.turn import Turn, note
 from lsp_agent.commands.host import CommandError, Host, Reply
 from lsp_agent.commands.places import PLACE
+from lsp_agent.system.cancelling import uninterrupted
 from lsp_agent.text.markdown import fenced
 from lsp_agent.text.phrases import first_lines, list_names
 from lsp_agent.workspace.change import Change

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 from lsp_agent.agent.agent import Agent
-from lsp_agent.agent.on_disk import uninterrupted
 from lsp_agent.commands.host import CommandError, Host, Reply
 from lsp_agent.commands.places import PLACE, read_place, write_place
+from lsp_agent.system.cancelling import uninterrupted
 from lsp_agent.text.phrases import count, list_names
 from lsp_agent.workspace.review import Pending
 

@@ -6,7 +6,6 @@ from functools import cached_property, partial
 import diskcache
 from msgspec.structs import replace
 
-from lsp_agent.agent.on_disk import uninterrupted
 from lsp_agent.agent.session import Aside, Session, Spent, new_id
 from lsp_agent.guard.actions import Action
 from lsp_agent.guard.gate import NotPermittedError
@@ -19,6 +18,7 @@ from lsp_agent.repair.budget import Budget
 from lsp_agent.repair.proposals import SYSTEM_PROMPT, NoProposalError, Proposer
 from lsp_agent.runtime.services import Services
 from lsp_agent.system.cache import open_cache
+from lsp_agent.system.cancelling import uninterrupted
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.paths import state_folder
 from lsp_agent.workspace.change import Change, FileEdit
