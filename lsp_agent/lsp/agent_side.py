@@ -77,7 +77,7 @@ class AgentSide:
         return result and result.wire()
 
     def offers(self, spot: Spot) -> tuple[list[Json], list[Json]]:
-        """Those that go before all other code actions, and those that go after."""
+        """Our code actions that go before the real servers', and those that go after."""
         in_chat = spot.path == self._editor.chat_file
         here = self.plain_chat.offers() if in_chat else [*self.fixing.offers(spot), *self._reviewing.offers(spot)]
         first = [*self._asker.offers(), *here, *self._annotating.offers(spot)]

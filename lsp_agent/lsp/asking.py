@@ -59,7 +59,7 @@ class Asker:
         self.waiting.answer.set_result(answer)
 
     def approve(self, choice: str) -> None:
-        """A lasting answer that is not on offer holds for this once."""
+        """If the question does not offer that lasting approval, it is allowed just once."""
         offered = dict(self.waiting.question.options) if self.waiting else {}
         if self.waiting and "allow" not in offered:
             raise CommandError("This question takes an answer, not an approval.")

@@ -35,9 +35,9 @@ class Chat:
         self.current: Agent | None = None
         """The session that was last used."""
         self.listeners: list[Callable[[], None]] = []
-        """Told when that becomes another."""
+        """Called when `current` changes."""
         self.command_listeners: list[Callable[[TurnReference, str], None]] = []
-        """Told of a slash command that starts no turn, whose words are therefore in no event."""
+        """Called with a slash command that starts no turn, since no event carries its words."""
 
     @property
     def current_id(self) -> str:
@@ -118,7 +118,7 @@ class Chat:
         return messages.History(events=list(map(encoder.encode, self._sessions.replay(agent))))
 
     async def agent(self, session_id: str | None) -> Agent:
-        """For a message, so under the settings as they now are."""
+        """The session that a message goes to. The settings are read again first, so a correction needs no restart."""
         await self.reload()
         return self._sessions.agent(session_id) if session_id else self._sessions.new_agent()
 

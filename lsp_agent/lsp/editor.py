@@ -51,6 +51,7 @@ class EditorLink:
         self.attention: tuple[Path, int] | None = None
         """The file and line where the user last was, as far as LSP tells."""
         self._miscounted: set[str] = set()
+        """The documents whose lines the editor counts differently from LSP."""
         self._edited: set[str] = set()
         """The documents whose next change is our own."""
 
@@ -126,7 +127,7 @@ class EditorLink:
             return False
 
     async def refresh(self, paths: Collection[Path], editing: Collection[Path] = ()) -> None:
-        """It reports every change by itself."""
+        """Nothing to do, since an LSP editor reports every change by itself."""
 
     def apply(self, buffer: Buffer, edits: list[TextEdit]) -> Awaitable[bool]:
         self._edited.add(buffer.uri)

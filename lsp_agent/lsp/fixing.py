@@ -57,7 +57,7 @@ class Fixing:
         self._working: dict[Path, asyncio.Task[None]] = {}
         self._backlogs: WeakKeyDictionary[Document, list[Diagnostic]] = WeakKeyDictionary()
         self._fixed: set[Hashable] = set()
-        """Such an error can only be back because the user rejected or undid its fix."""
+        """The errors that were fixed. If one is back, the user has rejected or undone its fix."""
         self._suggestions: dict[Path, list[Fix]] = {}
         self._applicable: WeakKeyDictionary[Document, list[Fix]] = WeakKeyDictionary()
         """The suggestions that fit a text. That takes a diff of each, and a text is published many times."""
@@ -82,7 +82,7 @@ class Fixing:
         ]
 
     async def apply(self, path: Path, title: str | None) -> None:
-        """A suggestion; or, with no title, all that the servers can fix."""
+        """Apply the suggestion with that title. With no title, apply all that the servers can fix."""
         if title is None:
             outcome = await self._fix_all(path)
             if not outcome.fixes:

@@ -21,7 +21,7 @@ from lsp_agent.system.wire import Json, RpcError
 
 _OPEN_TO_GUESTS = [method.name for method in (methods.CHAT, methods.CANCEL, methods.STATUS, methods.COMPLETE)]
 _SENDER: ContextVar["Guest | None"] = ContextVar("sender", default=None)
-"""Of the request that is being answered. None is the editor."""
+"""Who sent the request that is being answered. None stands for the editor."""
 
 
 class Guests:
@@ -38,7 +38,7 @@ class Guests:
         self.asker = asker
         self.present: set[Guest] = set()
         self._running: dict[str, list[Emitted]] = {}
-        """By turn. Storage lacks a response until it is complete, so one who comes in meanwhile is told from here."""
+        """The events of each running turn, for a terminal that attaches before they are all in storage."""
         chat.listeners.append(lambda: self._show_session(*self.present))
         chat.command_listeners.append(self._show_command)
         asker.listeners.append(lambda: self._put_question(*self.present))
@@ -68,7 +68,7 @@ class Guests:
             _SENDER.reset(token)
 
     def _show_command(self, turn: TurnReference, text: str) -> None:
-        """All but its sender would otherwise see only the answer."""
+        """Tell the others what the command was, or they would see only its answer."""
         sender = _SENDER.get()
         notice = Notice(f"From {'a terminal' if sender else 'the editor'}: {text}")
         others = [guest.tell for guest in self.present if guest is not sender]

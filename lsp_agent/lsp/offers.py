@@ -31,7 +31,7 @@ class Spot(NamedTuple):
 
 
 def spot_of(editor: EditorLink, params: Json) -> Spot | None:
-    """None where we have nothing to offer. An editor that filters by kind unasked applies what it gets, as on save."""
+    """None if we offer nothing. So it is for an automatic request for one kind, which the editor applies unasked."""
     buffer, invoked = editor.buffer(params["textDocument"]["uri"]), dig(params, "context.triggerKind") != AUTOMATIC
     if buffer is None or (dig(params, "context.only") and not invoked):
         return None
@@ -43,7 +43,7 @@ def is_problem(diagnostic: Json) -> bool:
 
 
 def offer(title: str, command: str, *arguments: Json, kind: str = "") -> dict[str, Json]:
-    """It has no edit to resolve, as Helix freezes while it waits for one."""
+    """A code action that only runs a command. Helix would freeze while it waited for an edit to be resolved."""
     title = f"Agent: {title}"
     return {"title": title, "command": {"title": title, "command": command, "arguments": arguments}} | (
         {"kind": kind} if kind else {}
@@ -53,7 +53,10 @@ def offer(title: str, command: str, *arguments: Json, kind: str = "") -> dict[st
 def standing_offers(
     editor: EditorLink, settings: Settings, spot: Spot, params: Json, on_line: list[Json]
 ) -> list[Json]:
-    """Those that do not depend on what the agent is doing. An editor may name only the problems under the cursor."""
+    """The actions that do not depend on what the agent is doing.
+
+    An editor may send only the problems under the cursor, so `on_line` adds ours for the whole line.
+    """
     path, (lines, is_cursor), invoked = spot
     reported = [*(dig(params, "context.diagnostics") or ()), *on_line]
     problems = list({_identity(item): item for item in reported if is_problem(item)}.values())[:_PROBLEMS_CARRIED]
@@ -83,7 +86,7 @@ def standing_offers(
 
 
 def asks_to_fix_all(params: Json, settings: Settings) -> bool:
-    """Asking every server to fix all includes us only for those who want fixes on save: it starts more servers."""
+    """The general `source.fixAll` includes ours only if `fix_on_save` is on, since ours starts more servers."""
     kinds = dig(params, "context.only") or ()
     return FIX_ALL in kinds or ("source.fixAll" in kinds and settings.fix_on_save != "off")
 

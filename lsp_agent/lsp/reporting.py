@@ -39,12 +39,12 @@ class Reporter:
             self._tell(emitted.turn_id, event)
 
     def waiting(self, turn_id: str | None) -> None:
-        """With None, the question has been answered."""
+        """Show that this turn waits for an answer. None means that no turn does."""
         for turn, bar in self._bars.items():
             bar.report("waiting for you" if turn == turn_id else "working", hurried=False)
 
     def _tell(self, turn_id: str, event: events.Event) -> None:
-        """One message for the whole turn, with what to do first: some editors show only the start of the last."""
+        """One message for the whole turn, notices first, as some editors show only the start of the last message."""
         if isinstance(event, Notice):
             self._notices.setdefault(turn_id, []).append(event.text)
         elif isinstance(event, events.TurnEnded):

@@ -41,7 +41,7 @@ _NOT_PASSED_ON = ("workspace/didChangeWatchedFiles", "workspace/didChangeWorkspa
 
 
 class Server:
-    """All that exists once the editor has said who it is."""
+    """Made at `initialize`. It proxies at once, and loads the agent when that is first needed."""
 
     def __init__(self, connection: Connection, initialize: Json) -> None:
         editor = self._editor = EditorLink(connection, initialize)
@@ -113,7 +113,7 @@ class Server:
         return self._preferences.settings.listen
 
     async def listen(self, port: int | None) -> None:
-        """For terminals. If that fails, the editor is served all the same."""
+        """Let terminals attach. If that fails, the editor is served all the same."""
         from lsp_agent.lsp.listening import Listener
 
         try:
@@ -172,6 +172,8 @@ class Server:
         self._configured.set()
 
     def _forward(self, send: Callable[[], Awaitable[Json] | None]) -> Awaitable[Json] | None:
+        """Until the editor's settings are in, it is not known whether the proxy is on."""
+
         async def once_configured() -> Json:
             await self._configured.wait()
             answer = self._forward(send)
@@ -245,7 +247,7 @@ class Server:
         return self._agent.cancel_turn(params["token"]) if self._agent else None
 
     async def _load_agent(self) -> "AgentSide":
-        """It is loaded on first use, off the event loop, so an editor that only browses never waits for it."""
+        """The import runs off the event loop, so that proxied requests go on meanwhile."""
         async with self._loading:
             await self._configured.wait()
             if self._agent is None and not self._closed:

@@ -186,7 +186,7 @@ async def test_a_page_that_the_users_undo_brings_back_is_not_their_message(model
     earlier = await editor.shows("chat", "First")
     reply.release.set()
     editor.type("chat", await editor.shows("chat", "tokens"), earlier)
-    editor.type("chat", "## You", "mine\n## You")
+    editor.type("chat", "## You", "mine\n# Conversation, latest first\n## You")
     await editor.command("open")
     assert editor.text("chat").startswith(f"{TITLE}mine\n\n# Conversation")
 

@@ -18,15 +18,10 @@ async def pair(project, launch):
     return editor
 
 
-def span(editor, word):
-    start = editor.at("a.fake", word)["position"]
-    return {"start": start, "end": start | {"character": start["character"] + len(word)}}
-
-
 async def test_completions_are_merged_and_each_is_resolved_by_its_owner(pair):
     items = (await pair.request("textDocument/completion", pair.at("a.fake", "BAD")))["items"][::2]
     assert [item["textEdit"] for item in items] == [
-        {"range": span(pair, "BAD"), "newText": name} for name in ("one", "two")
+        {"range": pair.span("a.fake", "BAD"), "newText": name} for name in ("one", "two")
     ]
     resolved = [await pair.request("completionItem/resolve", item) for item in items]
     assert [item["detail"] for item in resolved] == ["one got one", "two got two"]
@@ -38,7 +33,7 @@ async def test_one_servers_completions_are_translated_without_being_marked(proje
     editor = await launch(encoding="utf-8")
     editor.open("a.fake", "😀 BAD\n")
     answer = await editor.request("textDocument/completion", editor.at("a.fake", "BAD"))
-    edit = {"range": span(editor, "BAD"), "newText": "x"}
+    edit = {"range": editor.span("a.fake", "BAD"), "newText": "x"}
     assert answer == {
         "isIncomplete": False,
         "itemDefaults": {"data": "fake", "editRange": edit["range"]},
@@ -62,12 +57,12 @@ async def test_an_action_its_command_and_its_edit_stay_with_one_server(pair):
     context = {
         "diagnostics": [
             *(await pair.problems("a.fake"))[1:3],
-            {"range": span(pair, "é"), "message": "", "source": "editor"},
+            {"range": pair.span("a.fake", "é"), "message": "", "source": "editor"},
         ]
     }
     actions = await pair.request(
         "textDocument/codeAction",
-        {"textDocument": {"uri": pair.uri("a.fake")}, "range": span(pair, "BAD"), "context": context},
+        {"textDocument": {"uri": pair.uri("a.fake")}, "range": pair.span("a.fake", "BAD"), "context": context},
     )
     assert [action["title"] for action in actions[:3]] == [
         "one saw ['one', 'editor']",
@@ -93,7 +88,7 @@ async def test_semantic_tokens_are_put_in_our_legend_and_the_editors_columns(pai
 
 
 async def test_a_name_can_be_renamed_by_a_server_that_cannot_prepare(pair):
-    assert await pair.request("textDocument/prepareRename", pair.at("a.fake", "AD")) == span(pair, "BAD")
+    assert await pair.request("textDocument/prepareRename", pair.at("a.fake", "AD")) == pair.span("a.fake", "BAD")
 
 
 async def test_an_unknown_method_finds_the_server_that_knows_it(pair):

@@ -31,6 +31,11 @@ class Neovim(Terminal):
         super().__init__(command, cwd=project.root, environment=project.environment | {"PATH": path}, **size)
         self.wait_for(Path(files[0]).name if files else "[No Name]")
 
+    @property
+    def server(self):
+        (server,) = (child for child in self.process.children(recursive=True) if "serve" in child.cmdline())
+        return server
+
     def command(self, line):
         """Typed, from whichever mode Neovim is in."""
         self.press("C-\\", "C-n")

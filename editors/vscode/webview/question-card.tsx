@@ -41,7 +41,8 @@ export function QuestionCard({ question }: { question: Question }) {
       <div class={isChoice ? "options stacked" : "options"}>
         {options.map((option, index) => (
           <button
-            class={option.id === "allow" ? "primary" : "secondary"} // The second click of a double click would land on the next question.
+            class={option.id === "allow" ? "primary" : "secondary"}
+            // The second click of a double click would land on the next question.
             onClick={({ detail }) => detail < 2 && answer(option.id)}
           >
             <kbd aria-hidden="true">{index + 1}</kbd>

@@ -42,7 +42,7 @@ class Authorship:
         self._saved = self._likest(lines)
         self._store()
 
-    def typed_in(self, lines: Lines) -> list[str]:
+    def typed_in(self, lines: Lines) -> list[Lines]:
         """Each run of lines that is not ours."""
         return [] if hash(lines) in self._written else _added(self._likest(lines), lines)
 
@@ -50,12 +50,12 @@ class Authorship:
         return min((*reversed(self._recent), self._saved), key=lambda ours: sum(map(len, _added(ours, lines))))
 
     def _store(self) -> None:
+        """The editor has the last conversation, or the one before if that edit is still on its way."""
         with contextlib.suppress(OSError):
-            write_file(self._record, msgspec.json.encode([self._saved, *self._recent]), 0o600)
+            write_file(self._record, msgspec.json.encode([self._saved, *list(self._recent)[-2:]]), 0o600)
 
 
-def _added(ours: Lines, lines: Lines) -> list[str]:
+def _added(ours: Lines, lines: Lines) -> list[Lines]:
     # Where both ends of the conversation are gone it was wiped, and any likeness to it is chance.
     is_wiped = {*ours[1:2], *ours[-1:]}.isdisjoint(lines)
-    runs = [lines] if is_wiped else [lines[hunk.new_start : hunk.new_end] for hunk in diff_lines(ours, lines)]
-    return [text.strip("\n") for text in map("\n".join, runs) if text.strip()]
+    return [lines] if is_wiped else [lines[hunk.new_start : hunk.new_end] for hunk in diff_lines(ours, lines)]

@@ -152,7 +152,9 @@ class ChatBuffer(Listener):
     def _draft(self, document: Document) -> str:
         above, below = _halves(document)
         draft = "\n".join(above).removeprefix(_TITLE).removeprefix("\n").removeprefix("\n").removesuffix("\n")
-        draft = "\n".join(filter(None, [draft, *self._authorship.typed_in(below)]))
+        for run in self._authorship.typed_in(below):
+            typed = "\n".join(line for line in run if line not in (_TITLE, _DIVIDER)).strip("\n")
+            draft = "\n".join(filter(str.strip, [draft, typed]))
         for revision in self._revisions:
             draft = revision(draft)
         return draft
@@ -162,7 +164,7 @@ def _halves(document: Document) -> tuple[Lines, Lines]:
     """Without the divider, the user's lines have to be told from ours all the way up."""
     lines = tuple(document.plain_lines)
     if _DIVIDER not in lines:
-        return (), tuple(line for line in lines if line != _TITLE)
+        return (), lines
     return lines[: lines.index(_DIVIDER)], lines[lines.index(_DIVIDER) + 1 :]
 
 

@@ -33,7 +33,7 @@ class Proxy:
     def __init__(self, editor: EditorLink, pool: ServerPool) -> None:
         self._editor, self._pool = editor, pool
         self._completer: Json = None
-        """Whose the last completions were. Marking thousands of items would cost more than all the rest."""
+        """The owner of the last completions. Marking thousands of items with it would cost more than all the rest."""
 
     def request(self, method: str, params: Json) -> Answer | None:
         if method in FOLLOW_UPS:
@@ -147,7 +147,7 @@ class Proxy:
         return _once_started([server], ask)
 
     def _unknown(self, servers: Sequence[LanguageServer], method: str, params: Json, subject: Path | None) -> Answer:
-        """It may act, so it goes to one server at a time, until one knows it."""
+        """A method that we do not know may have effects, so it goes to one server at a time, until one knows it."""
         running = [server for server in servers if server.running]
         if not running:
             raise RpcError(f"Method not found: {method}", METHOD_NOT_FOUND)

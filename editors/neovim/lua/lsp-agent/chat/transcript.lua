@@ -168,6 +168,10 @@ function on.todosChanged(self, event)
   self.todos = { kind = 'todos', text = '', todos = event.todos }
 end
 
+function on.compacting(self)
+  self.activity = 'summarising'
+end
+
 function on.notice(self, event)
   self:note('warning', event.text)
 end
