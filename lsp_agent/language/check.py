@@ -159,7 +159,7 @@ class Checker:
             launches |= {launch.key: launch for launch in its}
             if not its and not self._concerned([path]):
                 unserved.append(name(path))
-            elif its and its[0].toolchain.excludes(its[0].root, path):
+            elif its and placement.is_skipped(path):
                 excluded.append(name(path))
         if excluded:
             check.unavailable.append(f"{list_names(excluded)}, which the language server is set to skip.")

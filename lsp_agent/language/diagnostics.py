@@ -12,6 +12,7 @@ from typing import NamedTuple
 from lsp_agent.system.wire import Json
 from lsp_agent.text.diff import Hunk, diff_lines
 from lsp_agent.text.document import Document, Encoding, Position, displayable
+from lsp_agent.text.phrases import one_line
 
 ERROR, WARNING = 1, 2
 # TypeScript makes a suggestion, under another code, only for a program's first few errors.
@@ -72,7 +73,7 @@ def severity_of(item: Json) -> int:
 
 def read_diagnostic(item: Json, path: Path, document: Document, server: str, encoding: Encoding) -> Diagnostic:
     message = item["message"]["value"] if isinstance(item["message"], dict) else item["message"]
-    summary = displayable(" ".join(message.partition("\n\n")[0].split()))
+    summary = displayable(one_line(message.partition("\n\n")[0]))
     position = document.from_lsp(item["range"]["start"], encoding)
     return Diagnostic(
         path, document, position, severity_of(item) == ERROR, server, str(item.get("code") or ""), summary

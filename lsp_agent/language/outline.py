@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from lsp_agent.language.server import LanguageServer
 from lsp_agent.system.aside import aside_if_many
-from lsp_agent.system.wire import Json
+from lsp_agent.system.wire import Json, parse
 from lsp_agent.text.document import Document, Encoding, Position
 
 # LSP's numbers for a method, a constructor and a function, whose insides are nobody else's business.
 _CALLABLE = (6, 9, 12)
+_BYTES_PER_SYMBOL = 200
 WORD = re.compile(r"[\w$]+")
 
 
@@ -31,9 +32,13 @@ async def outline(server: LanguageServer, path: Path) -> list[Declaration]:
         return []
     with server.mirror.holding([path]):
         document = server.workspace.read_or_empty(path)
-        symbols = await server.call("textDocument/documentSymbol", {"textDocument": {"uri": path.as_uri()}})
-    declared = await aside_if_many(len(symbols or ()), list, _walk(symbols or (), (), 0, document, server.encoding))
-    return sorted(declared, key=lambda found: (found.lines.start, found.depth))
+        answer = await server.call("textDocument/documentSymbol", {"textDocument": {"uri": path.as_uri()}}, bytes)
+
+    def read() -> list[Declaration]:
+        found = _walk(parse(answer) or (), (), 0, document, server.encoding)
+        return sorted(found, key=lambda each: (each.lines.start, each.depth))
+
+    return await aside_if_many(len(answer) // _BYTES_PER_SYMBOL, read)
 
 
 def _walk(

@@ -65,6 +65,15 @@ class Placement:
     def folder_of(self, path: Path) -> Path | None:
         return next((folder for folder in self.folders if path.is_relative_to(folder)), None)
 
+    def holds(self, path: Path) -> bool:
+        """In the project, and not among its installed packages."""
+        folder = self.folder_of(path)
+        return folder is not None and set(path.relative_to(folder).parts).isdisjoint(NEVER_SOURCE)
+
+    def is_skipped(self, path: Path) -> bool:
+        """Whether its main server is set to report nothing for it."""
+        return any(launch.toolchain.excludes(launch.root, path) for launch in self.launches(path)[:1])
+
     def launches(self, path: Path) -> list[Launch]:
         """In the order of the table."""
         key = path.parent, path.suffix
@@ -79,8 +88,7 @@ class Placement:
                 roles.setdefault(spec.role or spec.name, []).append(spec)
         if not roles:
             return []
-        folder = self.folder_of(start)
-        if folder and set(start.relative_to(folder).parts).isdisjoint(NEVER_SOURCE):
+        if self.holds(start):
             self._last_inside[suffix] = start
         else:
             # A library's file is opened by following a definition, so it goes to the server that led there.

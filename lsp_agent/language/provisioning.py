@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
+from lsp_agent.language.spec import PYTHON, TYPESCRIPT, C
 from lsp_agent.system.errors import ExplainedError
 from lsp_agent.system.files import write_file
 from lsp_agent.system.paths import state_folder
@@ -39,18 +40,16 @@ class Installable(NamedTuple):
     """Programs that the installer runs and does not bring."""
 
 
-_TYPESCRIPT = Installable(
-    "typescript-language-server", (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs"), ("node", "npm")
-)
+_TYPESCRIPT = Installable("typescript-language-server", TYPESCRIPT, ("node", "npm"))
 # multilspy knows four more. For Go it only looks on PATH. Its commands for C# and Java name one solution and one
 # Eclipse workspace. Its Elixir server downloads and builds itself when started, which opening a folder must not cause.
 LANGUAGES: Mapping[str, Installable] = {
-    "cpp": Installable("clangd", (".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx")),
+    "cpp": Installable("clangd", C),
     "dart": Installable("dart", (".dart",)),
     "javascript": _TYPESCRIPT,
     "kotlin": Installable("kotlin-language-server", (".kt", ".kts")),
     "php": Installable("intelephense", (".php",), ("node", "npm")),
-    "python": Installable("jedi-language-server", (".py", ".pyi")),
+    "python": Installable("jedi-language-server", PYTHON),
     "ruby": Installable("solargraph", (".rb",), ("ruby", "gem")),
     "rust": Installable("rust-analyzer", (".rs",)),
     "typescript": _TYPESCRIPT,

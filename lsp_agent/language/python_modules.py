@@ -18,6 +18,7 @@ EVERY_NAME = "*"
 
 _IMPORT = re.compile(r"(?:\bfrom\s*([\w.]+)\s*)?\bimport\b([^;]*)")
 _CLAUSE = re.compile(r"([\w.*]+)(?:[\s\\]+as[\s\\]+(\w+))?")
+_ATTRIBUTE = re.compile(r"\b(\w+)[\s\\]*\.\s*(?=(\w+))")
 _PROSE = re.compile(rf"[\s{COMMENT}]*|\s*[rRuU]?{STRING}+[\s{COMMENT}]*")
 _STARTS_AFRESH = re.compile(r"@|(?:class|def|async def|import|from [\w.]+ import) ")
 _GOES_ON = re.compile(r"\s|(?:elif|else|except|finally)\b")
@@ -72,8 +73,9 @@ class Module:
         return set(WORD.findall("\n".join(line.text for line in self._lines)))
 
     @cached_property
-    def attributes(self) -> set[str]:
-        return set(re.findall(r"\.\s*(\w+)", "\n".join(line.text for line in self._lines)))
+    def attributes(self) -> set[tuple[str, str]]:
+        """Each with the word before its dot."""
+        return set(_ATTRIBUTE.findall("\n".join(line.text for line in self._lines)))
 
     @cached_property
     def statements(self) -> list[Statement]:

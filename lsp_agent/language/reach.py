@@ -87,8 +87,8 @@ class _Reach:
                 bound.update(_imported_from(origin, names, module))
                 if origin.stem == "conftest":  # A test takes a fixture by its name alone.
                     used |= names & module.words
-                elif origin != path and module_word(origin) in module.words:
-                    used |= names & module.attributes
+                owner = module_word(origin)
+                used.update(name for name in names if (owner, name) in module.attributes)
             if bound or used:
                 reached[path] = _spelled_out(bound | module.depending_on(bound | used), module)
         return self._note(reached)

@@ -16,6 +16,7 @@ from lsp_agent.language.diagnostics import WARNING, Diagnostic, Found, read_diag
 from lsp_agent.system.paths import path_of
 from lsp_agent.system.wire import Json, RpcError, dig, parse
 from lsp_agent.text.document import Document
+from lsp_agent.text.phrases import one_line
 
 if TYPE_CHECKING:
     from lsp_agent.language.server import LanguageServer
@@ -185,7 +186,7 @@ class Reports:
 
     def _refuse_if_ill(self, symptom: str | None = None) -> None:
         """A server that could not load the project answers as if it had no errors."""
-        message = " ".join((self._status.get("message") or "").split())
+        message = one_line(self._status.get("message") or "")
         if self._status.get("health") == "error" or (symptom and symptom in message):
             raise RpcError(f"{self._server.spec.name}: {message[max(message.find(symptom or ''), 0) :][:400]}")
 

@@ -7,6 +7,10 @@ from msgspec import Struct
 
 from lsp_agent.system.wire import Json
 
+PYTHON = (".py", ".pyi")
+TYPESCRIPT = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs")
+C = (".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx")
+
 Markers = tuple[str, ...]
 """Paths relative to a folder. `NAME: PATTERN` is a file whose text matches a regular expression."""
 

@@ -72,7 +72,7 @@ async def _gather_files(
             listing = await search.glob(target)
             # A stray script in a language that we only know of is no reason to doubt the rest.
             served = [path for path in map(Path, listing.files) if any(map(_expected, placement.launches(path)))]
-            listed.update(path for path in served if not _excluded(placement.launches(path)[0], path))
+            listed.update(path for path in served if not placement.is_skipped(path))
             if not listing.complete:
                 unavailable.append(f"{name} holds too many files to list.")
             elif listed.isdisjoint(served):
@@ -81,7 +81,7 @@ async def _gather_files(
             raise FileError(f"{name} does not exist.")
         elif not placement.launches(target):
             unavailable.append(f"No language server covers {name}.")
-        elif _excluded(placement.launches(target)[0], target):
+        elif placement.is_skipped(target):
             unavailable.append(f"The language server is set to skip {name}.")
         else:
             named.add(target)
@@ -90,7 +90,3 @@ async def _gather_files(
 
 def _expected(launch: Launch) -> bool:
     return launch.spec.tested or launch.spec.chosen or not launch.obstacle
-
-
-def _excluded(launch: Launch, path: Path) -> bool:
-    return launch.toolchain.excludes(launch.root, path)

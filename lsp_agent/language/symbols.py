@@ -16,7 +16,7 @@ from lsp_agent.system.wire import Json
 from lsp_agent.text.document import Document, Position
 from lsp_agent.text.matching import numbered
 from lsp_agent.workspace.scan import DiskScan
-from lsp_agent.workspace.search import NEVER_SOURCE, Search
+from lsp_agent.workspace.search import Search
 
 T = TypeVar("T")
 
@@ -74,11 +74,7 @@ class Symbols:
         return name[0] if name else ""
 
     def in_project(self, place: Place) -> bool:
-        return self._holds(place.path)
-
-    def _holds(self, path: Path) -> bool:
-        folder = self._pool.placement.folder_of(path)
-        return folder is not None and set(path.relative_to(folder).parts).isdisjoint(NEVER_SOURCE)
+        return self._pool.placement.holds(place.path)
 
     async def outline(self, path: Path) -> list[Declaration]:
         return await outline(await self.server_for(path, "documentSymbolProvider"), path)
@@ -101,7 +97,7 @@ class Symbols:
 
     async def _resembling(self, query: str) -> list[tuple[LanguageServer, list[Json]]]:
         found = []
-        is_ours = cache(lambda uri: (path := path_of(uri)) is not None and self._holds(path))
+        is_ours = cache(lambda uri: (path := path_of(uri)) is not None and self._pool.placement.holds(path))
         for key, sample in self._pool.main_servers(self._scan.files).items():
             if (server := self._pool.find(key, sample)) is None:
                 continue
@@ -116,7 +112,7 @@ class Symbols:
 
     async def with_body(self, place: Place) -> Place:
         """Runs on to the end of the declaration, where the server's outline gives that."""
-        declared = await self.outline(place.path) if self._pool.placement.launches(place.path) else []
+        declared = await self._outline_if_served(place.path)
         return next((_place(place.path, found) for found in declared if found.start.line == place.start.line), place)
 
     async def ask(self, method: str, capability: str, place: Place, **options: Json) -> tuple[LanguageServer, Json]:
@@ -164,12 +160,8 @@ class Symbols:
         word = self.word_at(place)
         async with self._opening_mentions(server, word) as users:
             found = await ask(place)
-            for use in (
-                use
-                for path in users
-                if server.spec.headers and path != place.path
-                for use in self._uses(path, word)[:1]
-            ):
+            others = [path for path in users if server.spec.headers and path != place.path]
+            for use in (use for path in others for use in self._uses(path, word)[:1]):
                 covered = set(map(file, found))
                 if use.path not in covered and len(await self._distinct([place, use])) == 1:
                     found += [each for each in await ask(use) if file(each) not in covered]
@@ -186,6 +178,9 @@ class Symbols:
     async def files_mentioning(self, name: str, server: LanguageServer) -> list[Path]:
         mentions = await self._search.mentions([name], server.launch.root, server.spec.extensions)
         return [path for path in map(Path, sorted(mentions)) if server.owns(path)]
+
+    async def _outline_if_served(self, path: Path) -> list[Declaration]:
+        return await self.outline(path) if self._pool.placement.launches(path) else []
 
     async def _declaring(self, names: tuple[str, ...], path: Path | None) -> list[Place]:
         return [
@@ -216,7 +211,7 @@ class Symbols:
 
     async def _leads_to(self, use: Place, names: tuple[str, ...]) -> bool:
         for target in await self.follow("definition", use):
-            declared = await self.outline(target.path) if self._pool.placement.launches(target.path) else []
+            declared = await self._outline_if_served(target.path)
             if any(each.start.line == target.start.line and _is_called(names, target.path, each) for each in declared):
                 return True
         return False
@@ -246,12 +241,12 @@ class Symbols:
 
     def _uses(self, path: Path, name: str) -> list[Place]:
         """Lines that look like comments come last."""
-        word, lines = (
-            re.compile(rf"(?<![\w$]){re.escape(name)}(?![\w$])"),
-            self.workspace.read_or_empty(path).plain_lines,
-        )
+        lines = self.workspace.read_or_empty(path).plain_lines
         uses = [
-            Place(path, Position(n, match.start()), n) for n, line in enumerate(lines) for match in word.finditer(line)
+            Place(path, Position(number, word.start()), number)
+            for number, line in enumerate(lines)
+            for word in (WORD.finditer(line) if name in line else ())
+            if word[0] == name
         ]
         return sorted(uses, key=lambda use: lines[use.last_line].lstrip().startswith(("# ", "//", "/*", "* ", '"""')))
 
@@ -263,7 +258,8 @@ def _names(symbol: str) -> tuple[str, ...]:
 
 
 def _is_called(names: tuple[str, ...], path: Path, declaration: Declaration) -> bool:
-    return (*path.with_suffix("").parts, *declaration.names)[-len(names) :] == names
+    is_alike = declaration.names[-1] == names[-1]  # Taking a path apart is too slow for each of a long outline.
+    return is_alike and (*path.with_suffix("").parts, *declaration.names)[-len(names) :] == names
 
 
 def _place(path: Path, declaration: Declaration) -> Place:

@@ -6,10 +6,9 @@ from msgspec.structs import replace
 
 from lsp_agent.config.settings import ServerSettings, SettingsError
 from lsp_agent.language.provisioning import InstalledServer, installed_servers
-from lsp_agent.language.spec import Options, ServerSpec, merged
+from lsp_agent.language.spec import PYTHON, TYPESCRIPT, C, Options, ServerSpec, merged
 from lsp_agent.language.toolchains import ENVIRONMENT_FOLDERS, pyright_toolchain, tsserver_toolchain, ty_toolchain
 
-_PYTHON = (".py", ".pyi")
 _PYTHON_ROOTS = (
     # Packages that share an environment share a server, so that a change in one is checked in the others.
     (
@@ -20,13 +19,12 @@ _PYTHON_ROOTS = (
     ("pyproject.toml", "setup.py", "setup.cfg"),
 )
 _USES_RUFF = ("ruff.toml", ".ruff.toml", r"pyproject.toml: ^\[tool\.ruff", ".pre-commit-config.yaml: ruff-format")
-_TYPESCRIPT = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs")
 _REINSTALL = "It is installed with lsp-agent, so reinstall that."
 
 _PYRIGHT = ServerSpec(
     "pyright",
     ("pyright-langserver", "--stdio"),
-    _PYTHON,
+    PYTHON,
     "Install it with: npm install -g pyright",
     tested=True,
     role="python",
@@ -44,7 +42,7 @@ _PYRIGHT = ServerSpec(
 _TYPESCRIPT_7 = ServerSpec(
     "typescript",
     ("tsc", "--lsp", "--stdio"),
-    _TYPESCRIPT,
+    TYPESCRIPT,
     "Install it with: npm install -g typescript@7",
     tested=True,
     role="typescript",
@@ -61,7 +59,7 @@ TESTED = (
     ServerSpec(
         "ty",
         ("ty", "server"),
-        _PYTHON,
+        PYTHON,
         _REINSTALL,
         tested=True,
         role="python",
@@ -87,7 +85,7 @@ TESTED = (
     ServerSpec(
         "ruff",
         ("ruff", "server"),
-        _PYTHON,
+        PYTHON,
         _REINSTALL,
         tested=True,
         roots=(_USES_RUFF,),
@@ -152,7 +150,7 @@ TESTED = (
         "clangd",
         # Without the first flag, a file sees an edited header only once that is saved.
         ("clangd", "--use-dirty-headers", "--rename-file-limit=0"),
-        (".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx"),
+        C,
         "Install clangd with your system's package manager.",
         tested=True,
         roots=(("compile_commands.json", "build/compile_commands.json", "compile_flags.txt", ".clangd"),),
@@ -186,7 +184,7 @@ UNTESTED = (
 )
 
 _LANGUAGE_IDS = {
-    **dict.fromkeys(_PYTHON, "python"),
+    **dict.fromkeys(PYTHON, "python"),
     **dict.fromkeys((".ts", ".mts", ".cts"), "typescript"),
     **dict.fromkeys((".js", ".mjs", ".cjs"), "javascript"),
     **dict.fromkeys((".cc", ".cxx", ".hh", ".hpp", ".hxx"), "cpp"),

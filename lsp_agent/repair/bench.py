@@ -57,11 +57,10 @@ class Bench(PrivateServers):
 
     def exclusion(self, path: Path) -> str | None:
         """Why no server is meant to check the file."""
-        launches, name = self.pool.placement.launches(path), self.workspace.name(path)
-        if not launches or not self.pool.placement.folder_of(path):
+        placement, name = self.pool.placement, self.workspace.name(path)
+        if not placement.launches(path) or not placement.folder_of(path):
             return f"no language server covers {name}"
-        is_skipped = launches[0].toolchain.excludes(launches[0].root, path)
-        return f"the language server is set to skip {name}" if is_skipped else None
+        return f"the language server is set to skip {name}" if placement.is_skipped(path) else None
 
     def is_own(self, place: Place) -> bool:
         """In the project, and not in a library that is installed there."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lsp_agent.language.lexing import COMMENT, STRING, masked
+from lsp_agent.language.spec import PYTHON
 from lsp_agent.repair.imports import Statement, statements_in
 
 _CLAUSE = re.compile(r"(?<![\w$])(?!type\s*\{)(?:type\s+(?!as\s))?([\w$*]+)[\w.]*(?:\s+as\s+([\w$]+))?")
@@ -62,7 +63,7 @@ def _listed(path: Path, text: str, statement: Statement, below: str) -> Iterator
     start, end = statement.names
     for found in _CLAUSE.finditer(masked(path, text), start, end):
         before = text[start : found.start()]
-        if path.suffix in (".py", ".pyi"):
+        if path.suffix in PYTHON:
             opening, closing = f"from {statement.source} import " if statement.source else "import ", ""
         elif "{" in before:
             opening, closing = "import type { " if re.match(r"\s*type\s*\{", before) else "import { ", " } "

@@ -30,7 +30,8 @@ class Candidate(NamedTuple):
         return min(self.imports).source if self.imports else ""
 
     def is_from_any(self, known: Collection[Import]) -> bool:
-        return any(old.is_from(self.source) for old in known)
+        source = self.source
+        return any(old.is_from(source) for old in known)
 
     def is_among(self, known: Collection[Import]) -> bool:
         return all(any(old.name == new.name and old.is_from(new.source) for old in known) for new in self.imports)
@@ -40,7 +41,7 @@ def candidate_of(title: str, edit: FileEdit) -> Candidate:
     assert edit.before
     assert edit.after
     added = imports_in(edit.path, edit.after.plain) - imports_in(edit.path, edit.before.plain)
-    return Candidate(title, edit.after, frozenset(added if only_imports(edit) else ()))
+    return Candidate(title, edit.after, added if added and only_imports(edit) else frozenset())
 
 
 class Mentions:

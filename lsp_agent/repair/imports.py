@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from lsp_agent.language.lexing import masked
 from lsp_agent.language.outline import WORD
+from lsp_agent.language.spec import PYTHON, TYPESCRIPT, C
+from lsp_agent.text.phrases import one_line
 
 _PYTHON = (r"(?:from[ \t]+(?P<source>[\w.]+)[ \t]+)?import\b[ \t]*(?P<names>\([^)]*\)|(?:\\\n|[^;#\n])*)",)
 _TYPESCRIPT = (r"""import\s(?P<names>[\w$\s{},*]*?)from\s*["'](?P<source>[^"'\n]+)["'];?""",)
@@ -20,14 +22,8 @@ _RUST = (r"(?:pub[ \t]+)?use[ \t]+(?P<source>[\w:]+)::(?P<names>[^;]+);",)
 _C = (r'#[ \t]*include[ \t]*[<"](?P<source>[^>"\n]+)[>"](?P<names>)',)
 _BY_SUFFIX = {
     suffix: [re.compile(rf"^[ \t]*{form}", re.MULTILINE) for form in forms]
-    for suffixes, forms in {
-        ".py .pyi": _PYTHON,
-        ".ts .tsx .mts .cts .js .jsx .mjs .cjs": _TYPESCRIPT,
-        ".go": _GO,
-        ".rs": _RUST,
-        ".c .h .cc .cpp .cxx .hh .hpp .hxx": _C,
-    }.items()
-    for suffix in suffixes.split()
+    for suffixes, forms in {PYTHON: _PYTHON, TYPESCRIPT: _TYPESCRIPT, (".go",): _GO, (".rs",): _RUST, C: _C}.items()
+    for suffix in suffixes
 }
 _GO_DECLARATION = re.compile(r"^(?:func|type|var|const)\b|\Z", re.MULTILINE)
 
@@ -50,12 +46,17 @@ class Import(NamedTuple):
     """Empty where the source itself is what is imported."""
 
     def is_from(self, source: str) -> bool:
-        """A module that one names by its place, the other may name by its package, or by an alias such as `@/lib`."""
-        place, name = sorted((self.source, source), key=os.path.isabs, reverse=True)
-        if os.path.isabs(name) or not os.path.isabs(place):
-            return place == name
-        words = WORD.findall(name)
-        return WORD.findall(place)[-len(words) :] == words
+        return _are_one_module(self.source, source)
+
+
+@lru_cache(maxsize=4096)
+def _are_one_module(*sources: str) -> bool:
+    """A module that one names by its place, the other may name by its package, or by an alias such as `@/lib`."""
+    place, name = sorted(sources, key=os.path.isabs, reverse=True)
+    if os.path.isabs(name) or not os.path.isabs(place):
+        return place == name
+    words = WORD.findall(name)
+    return WORD.findall(place)[-len(words) :] == words
 
 
 @lru_cache(maxsize=256)
@@ -67,13 +68,14 @@ def statements_in(path: Path, text: str) -> Sequence[Statement]:
     for found in (each for form in _BY_SUFFIX.get(path.suffix, ()) for each in form.finditer(text, 0, end)):
         if not found.start() or code[found.start() - 1] == "\n":
             names = re.sub(r"#.*|[()\\]", "", found["names"]).split(",")
-            clauses = [" ".join(name.split()) for name in names if name.strip()]
+            clauses = [one_line(name) for name in names if name.strip()]
             source, is_indented = found["source"] or "", found[0][0].isspace()
             statements.append(Statement(source, clauses, *found.span(), is_indented, found.span("names")))
     return sorted(statements, key=lambda statement: statement.start)
 
 
-def imports_in(path: Path, text: str) -> set[Import]:
+@lru_cache(maxsize=256)
+def imports_in(path: Path, text: str) -> frozenset[Import]:
     found: set[Import] = set()
     for source, clauses, *_ in statements_in(path, text):
         if source:
@@ -82,7 +84,7 @@ def imports_in(path: Path, text: str) -> set[Import]:
             found.update(Import(source, name) for name in names if name not in ("as", "type"))
         else:
             found.update(Import(clause.partition(" ")[0], "") for clause in clauses)
-    return found
+    return frozenset(found)
 
 
 def without_imports(path: Path, text: str) -> str:
@@ -96,7 +98,7 @@ def import_of(module: Path) -> Import:
 
 
 def _place(path: Path, source: str) -> str:
-    if path.suffix in (".py", ".pyi"):
+    if path.suffix in PYTHON:
         name = source.lstrip(".")
         source = "../" * (len(source) - len(name) - 1) + name.replace(".", "/")
     return import_of(path.parent / source).source

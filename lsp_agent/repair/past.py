@@ -32,13 +32,13 @@ class Past:
         self._missing = set(map(name_at, filter(is_about_unknown_name, errors)))
         self._in_git: list[Document] | None = None
 
-    async def recall(self, error: Diagnostic, text: Document, mentions: Mentions) -> Recalled | None:
-        """The latest import of the unknown name."""
+    async def recall(self, error: Diagnostic, text: Document, mentions: Mentions) -> list[Recalled]:
+        """Ways to bring back the latest import of the unknown name, the fullest first."""
         if is_about_unknown_name(error):
             async for earlier in self._texts():
                 if any(each.name == name_at(error) for each in dropped(self._path, earlier, text)):
-                    return await self._in_company(name_at(error), earlier, text, mentions)
-        return None
+                    return await self._ways(name_at(error), earlier, text, mentions)
+        return []
 
     async def unheard_of(self, edit: FileEdit, problems: list[Diagnostic]) -> list[Diagnostic]:
         """Those that the project did not have while this file had the imports that the edit brings back.
@@ -59,18 +59,19 @@ class Past:
                 then = await bench.servers(self._path)[0].reports.files(list(now))
         return unless_reworded(compare(then, now))
 
-    async def _in_company(self, name: str, earlier: Document, text: Document, mentions: Mentions) -> Recalled | None:
+    async def _ways(self, name: str, earlier: Document, text: Document, mentions: Mentions) -> list[Recalled]:
         """Lines that went together come back as they were, if there is no doubt about any name on them."""
-        alone = await self._alone(name, earlier, text, mentions)
-        if not alone or alone.is_doubtful:
-            return alone
+        if not (alone := await self._alone(name, earlier, text, mentions)):
+            return []
         together = restored(self._path, earlier, text, name, self._missing)
         companions = {each.name for each in dropped(self._path, together, text)} - {name}
+        if alone.is_doubtful or not companions:
+            return [alone]
         for other in companions:
             if not (recalled := await self._alone(other, earlier, text, mentions)) or recalled.is_doubtful:
-                return alone
-        title = alone.candidate.title + (f" and {count(len(companions), 'other name')}" if companions else "")
-        return Recalled(candidate_of(title, FileEdit(self._path, text, together)), is_doubtful=False)
+                return [alone]
+        title = f"{alone.candidate.title} and {count(len(companions), 'other name')}"
+        return [Recalled(candidate_of(title, FileEdit(self._path, text, together)), is_doubtful=False), alone]
 
     async def _alone(self, name: str, earlier: Document, text: Document, mentions: Mentions) -> Recalled | None:
         """None if it has no place any more, or the user has put another import in its stead."""

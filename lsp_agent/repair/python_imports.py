@@ -43,12 +43,12 @@ def project_imports(workspace: Workspace, path: Path, name: str, files: Iterable
     for file in files:
         text = workspace.read_or_empty(file).plain if file != path else ""
         for source, clauses, *_ in statements_in(file, text):
-            for clause in (clause for clause in clauses if re.fullmatch(rf"(.* as )?{name}", clause)):
+            for clause in (clause for clause in clauses if clause.rpartition(" ")[2] == name):
                 if not source.startswith("."):
                     imported[f"from {source} import {clause}" if source else f"import {clause}"] = None
                 elif (target := located(file, source)) != path.with_suffix(""):
                     imported[f"from {_spelled(target, path, is_relative=True)} import {clause}"] = None
-        if definition.search(masked(file, text)) and _top(file) == _top(path):
+        if not imported and definition.search(masked(file, text)) and _top(file) == _top(path):
             module = file.parent if file.stem == "__init__" else file.with_suffix("")
             defined[f"from {_spelled(module, path, is_relative=is_relative)} import {name}"] = None
     return list(imported or defined)

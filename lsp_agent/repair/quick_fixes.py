@@ -32,18 +32,18 @@ class Choice(NamedTuple):
 
 async def choose_quick_fix(trial: Trial, mentions: Mentions) -> Choice:
     """The import that the file used to have, unless there are signs that it was removed on purpose."""
-    recalled = await trial.past.recall(trial.errors[0], trial.text, mentions) if trial.past else None
-    if not recalled:
-        return await _by_habit(trial, mentions)
-    former = recalled.candidate
-    if rejection := await trial.whole(former.text):
-        return (await _by_habit(trial, mentions))._replace(rejection=rejection)
-    if not (recalled.is_doubtful or trial.revived[former.text]):
-        return Choice([former], is_clear=True)
-    # The old errors may be why it was removed, if another import does without them.
-    others = [each for each in (await _by_habit(trial, mentions)).candidates if not each.is_among(former.imports)]
-    rivals = [each for each in others if not await trial.beyond(each.text)]
-    return Choice([former, *rivals], is_clear=not (rivals or recalled.is_doubtful))
+    rejection = None
+    for former, is_doubtful in await trial.past.recall(trial.errors[0], trial.text, mentions) if trial.past else ():
+        if rejection := await trial.whole(former.text):
+            continue
+        if not (is_doubtful or trial.revived[former.text]):
+            return Choice([former], is_clear=True)
+        # The old errors may be why it was removed, if another import does without them.
+        others = [each for each in (await _by_habit(trial, mentions)).candidates if not each.is_among(former.imports)]
+        rivals = [each for each in others if not await trial.beyond(each.text)]
+        return Choice([former, *rivals], is_clear=not (rivals or is_doubtful))
+    choice = await _by_habit(trial, mentions)
+    return choice._replace(rejection=rejection or choice.rejection)
 
 
 async def _by_habit(trial: Trial, mentions: Mentions) -> Choice:
@@ -121,7 +121,8 @@ async def _is_a_namesake(bench: Bench, error: Diagnostic, candidate: Candidate, 
         return await habits.is_foreign(candidate)
     if candidate.is_from_any(imports_in(error.path, error.document.plain)):
         return False
-    return bool(re.match(rf"{name}\s*[:=]", bench.workspace.read_or_empty(target.path).line(target.start.line)))
+    declaration = bench.workspace.read_or_empty(target.path).line(target.start.line)
+    return bool(re.match(rf"{re.escape(name)}\s*[:=]", declaration))
 
 
 async def _best(bench: Bench, error: Diagnostic, candidates: Sequence[Candidate]) -> Candidate | None:

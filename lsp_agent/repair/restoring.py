@@ -7,7 +7,7 @@ from pathlib import Path
 from lsp_agent.language.lexing import masked
 from lsp_agent.repair.clauses import Clause, clauses_in
 from lsp_agent.repair.imports import statements_in, without_imports
-from lsp_agent.repair.passages import changed_comments, only_imports
+from lsp_agent.repair.passages import changed_comments
 from lsp_agent.repair.python_imports import with_import
 from lsp_agent.text.diff import diff_lines
 from lsp_agent.text.document import Document
@@ -52,6 +52,10 @@ def _code(path: Path, text: Document) -> str:
     return masked(path, without_imports(path, text.plain))
 
 
+def _other_lines(path: Path, text: Document) -> list[str]:
+    return [line for line in without_imports(path, text.plain).split("\n") if line.strip()]
+
+
 def _ways(path: Path, earlier: Document, text: Document, clause: Clause) -> Iterator[Document]:
     """The closest to what was there comes first."""
     old, lines, statement = earlier.plain_lines, text.plain_lines, clause.statement
@@ -80,7 +84,7 @@ def _anywhere(path: Path, text: Document, clause: Clause) -> Document:
 
 
 def _is_faithful(edit: FileEdit, clause: Clause, missing: Set[str]) -> bool:
-    """The import is back, in its own block. Nothing is lost, and nothing else comes back, not even a comment."""
+    """The import is back, in its own block. Nothing is lost, and nothing else comes back, not even an indent."""
     assert edit.before
     assert edit.after
     added = dropped(edit.path, edit.after, edit.before)
@@ -89,7 +93,7 @@ def _is_faithful(edit: FileEdit, clause: Clause, missing: Set[str]) -> bool:
         and all(each.identity == clause.identity or each.name in missing - {clause.name} for each in added)
         and not dropped(edit.path, edit.before, edit.after)
         and all(each.below == clause.below for each in added)
-        and only_imports(edit)
+        and _other_lines(edit.path, edit.before) == _other_lines(edit.path, edit.after)
         and not any(changed_comments(edit))
     )
 

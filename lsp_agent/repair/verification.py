@@ -40,9 +40,8 @@ class Trial:
         self.bench, self.errors, self.text, self.past = bench, errors, text, past
         self.revived: defaultdict[Document, list[Diagnostic]] = defaultdict(list)
         """For each text that has passed, the old errors that it brings back."""
+        self._problems: dict[Document, list[Diagnostic]] = {}
         self._harm: dict[Document, list[Diagnostic]] = {}
-        self._problems: list[Diagnostic] = []
-        """Those of `text`. They are asked for with the first candidate, as most errors have none."""
         self.path = errors[0].path
         self.required = errors
         """Those that must go. A fix may account for the others too."""
@@ -71,7 +70,7 @@ class Trial:
     async def fate_of(self, errors: Sequence[Diagnostic], after: Document) -> Fate:
         now, _, surviving = await self._compare(after)
         spots = set(map(_spot, errors))
-        others = [problem for problem in self._problems if _spot(problem) not in spots]
+        others = [problem for problem in self._problems[self.text] if _spot(problem) not in spots]
         revived = {_spot(error) for error in self.revived[after] if error.path == self.path}
         ours = {each for each in compare({self.path: others}, {self.path: now}).new if _spot(each) not in revived}
         gone = [error for error in errors if _spot(error) not in surviving]
@@ -81,7 +80,7 @@ class Trial:
         if not (problems and self.past):
             return problems
         if not (new := await self.past.unheard_of(FileEdit(self.path, self.text, after), problems)):
-            self.revived[after] += [problem for problem in problems if problem.is_error]
+            self.revived[after] += [each for each in problems if each.is_error and each not in self.revived[after]]
         return new
 
     async def _compare(self, after: Document) -> tuple[list[Diagnostic], list[Diagnostic], set[Hashable]]:
@@ -89,10 +88,12 @@ class Trial:
 
         All are compared. Alone, an error would seem to have moved to any other line that reads the same.
         """
-        self._problems = self._problems or await self.bench.problems(self.path, self.text)
-        now = await self.bench.problems(self.path, after)
-        new, _, gone = compare({self.path: self._problems}, {self.path: now})
-        return now, new, set(map(_spot, set(self._problems).difference(gone)))
+        for text in (self.text, after):
+            if text not in self._problems:
+                self._problems[text] = await self.bench.problems(self.path, text)
+        old, now = self._problems[self.text], self._problems[after]
+        new, _, gone = compare({self.path: old}, {self.path: now})
+        return now, new, set(map(_spot, set(old).difference(gone)))
 
     def _list(self, errors: Sequence[Diagnostic]) -> str:
         return list_errors(errors[:_ERRORS_NAMED], self.bench.workspace)

@@ -78,7 +78,7 @@ def test_what_has_been_broken_since_is_no_old_error(project, since, reason):
 def test_an_import_that_was_removed_on_purpose_is_not_put_back(project):
     uses = {
         "wrong.py": ("from zipfile import Path\n", "print(Path.cwd())\n"),
-        "broken.py": ("import no_such_module\n", "no_such_module.run()\n"),
+        "broken.py": ("import decimal as dec\nimport no_such_module\n", "no_such_module.run(dec)\n"),
         "moving.py": ("from old import Coin\n", "print(Coin())\n"),
         "swapped.py": ("import os\nfrom math import sqrt\n\n", "sqrt(1).hex()\n"),
         "weeded.py": ("import glob\nimport shlex\n\nshlex.split('')\n", "\nglob.escape(shlex.quote(''))\n"),
@@ -88,7 +88,11 @@ def test_an_import_that_was_removed_on_purpose_is_not_put_back(project):
     project.write({name: use for name, (_, use) in uses.items()} | {"moved.py": "from new import Coin\n"})
     project.write({"swapped.py": "from cmath import sqrt\nimport os\n\nsqrt(1).hex()\n"})
     report = fix(project)
-    assert [each["title"] for each in report["fixed"]] == ["import new.Coin", "restore import glob"]
+    assert [each["title"] for each in report["fixed"]] == [
+        "restore import decimal as dec",
+        "import new.Coin",
+        "restore import glob",
+    ]
     choices = {each["errors"][0]["file"]: each["choices"] for each in report["left"]}
     assert (choices["broken.py"], choices["weeded.py"]) == ([], ["restore import shlex"])
     assert {"restore from zipfile import Path", "import pathlib.Path"} <= set(choices["wrong.py"])

@@ -25,6 +25,8 @@ CASES = [
     ("a.py", '"""Old."""\nimport N\nx = 1\n', '"""New."""\nx = 2\n', '"""New."""\nimport N\nx = 2\n'),
     ("a.py", '"""\nimport N\n"""\n', "x = 1\n", "x = 1\n"),
     ("a.py", f"{FUTURE}x = 1\nimport N\n", f"{FUTURE}N.f()\n", f"{FUTURE}import N\nN.f()\n"),
+    ("a.py", "import N\nx=1\n", "x = 1\n", "import N\nx = 1\n"),
+    ("a.py", "if a:\n f()\n import N\n g()\n", "if a:\n f()\ng()\n", "if a:\n f()\n import N\ng()\n"),
     ("a.py", "import a\r\nimport N\r\n", "import a\r\n", None),
     ("a.py", "import a\nimport N\n", "import a\r\n", "import a\r\nimport N\r\n"),
     ("a.py", GUARDED.format("M, N"), GUARDED.format("M"), None),
