@@ -23,8 +23,9 @@ _PROSE = re.compile(rf"[\s{COMMENT}]*|\s*[rRuU]?{STRING}+[\s{COMMENT}]*")
 _STARTS_AFRESH = re.compile(r"@|(?:class|def|async def|import|from [\w.]+ import) ")
 _GOES_ON = re.compile(r"\s|(?:elif|else|except|finally)\b")
 _DEFINITION = re.compile(r"(?:class|def|async\s+def)\s+(\w+)")
-_ANNOTATED_FUNCTION = re.compile(r"(?s)\s*(?:async\s+)?def\s.*->")
-# What a function's body can tell a checker about the names outside it, even if its result is annotated.
+_FUNCTION = re.compile(r"\s*(?:async\s+)?def\s")
+_ANNOTATED_FUNCTION = re.compile(rf"(?s){_FUNCTION.pattern}.*->")
+# What a function's body can tell a checker about the names outside it, apart from its result.
 _LEAKS = re.compile(r"\b(?:global|yield)\b|^\s*\(?[^=(]*\w\.\w[^=(]*=(?!=)|\b(?:for|as) [\w, (]*\w\.\w")
 _GLOBAL = re.compile(r"\bglobal\s([\w, ]+)")
 # Such a statement narrows the types of other names, or keeps the rest of the module from running.
@@ -60,8 +61,10 @@ class Statement(NamedTuple):
 
 
 class Module:
-    def __init__(self, path: Path, text: str) -> None:
+    def __init__(self, path: Path, text: str, infers_results: bool) -> None:
+        """`infers_results` says whether the checker reads a function's body for a result that is not annotated."""
         self._path, self._text = path, text
+        self._sealed = _ANNOTATED_FUNCTION if infers_results else _FUNCTION
 
     @cached_property
     def imports(self) -> list[Imported]:
@@ -80,7 +83,7 @@ class Module:
     @cached_property
     def statements(self) -> list[Statement]:
         groups: list[list[Line]] = []
-        for line in _without_sealed_bodies(self._lines):
+        for line in _without_bodies(self._lines, self._sealed):
             if not groups or not (_GOES_ON.match(line.code) or groups[-1][-1].code.startswith("@")):
                 groups.append([])
             groups[-1].append(line)
@@ -150,18 +153,16 @@ class Module:
             yield Statement(f"{text}\n{each}", {each.bound_as, *submodule}, uses)
 
 
-@lru_cache(maxsize=256)
-def module_of(path: Path, text: str) -> Module:
-    return Module(path, text)
+module_of = lru_cache(maxsize=256)(Module)
 
 
-def _without_sealed_bodies(lines: Sequence[Line]) -> Iterator[Line]:
-    """Callers know a function with an annotated result by its signature alone."""
+def _without_bodies(lines: Sequence[Line], sealed: re.Pattern[str]) -> Iterator[Line]:
+    """Of the functions that their callers know by the signature alone."""
     number = 0
     while number < len(lines):
         yield (line := lines[number])
         number = end = number + 1
-        if _ANNOTATED_FUNCTION.match(line.code):
+        if sealed.match(line.code):
             while end < len(lines) and lines[end].indent > line.indent:
                 end += 1
             if end > number and not any(_LEAKS.search(each.code) for each in lines[number:end]):

@@ -8,20 +8,29 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
+from uuid import uuid4
+from weakref import WeakKeyDictionary
 
 from lsp_agent.language.dependents import module_word
 from lsp_agent.language.python_modules import EVERY_NAME, Module, module_of
 from lsp_agent.language.server import LanguageServer
+from lsp_agent.system.wire import RpcError
 from lsp_agent.text.document import Document
 from lsp_agent.workspace.change import FileEdit
-from lsp_agent.workspace.search import Search
+from lsp_agent.workspace.search import Search, within
 
 # Past these, it is about as quick to check the whole project.
 MAX_REACH = 200
 _MAX_WORDS = 1000
+_FEW = 20
+# The files below such a module take names from it without naming it.
+_OVER_A_FOLDER = ("__init__", "conftest")
 _STARS = ("import *", "import*")
 _ITSELF = ""
 """Among a module's affected names, it says that the module has come or gone."""
+# Its first line is an error to any checker, and its last only to one that infers a function's result.
+_PROBE = "a: str = 1\ndef f(): return 1\nb: str = f()\n"
+_probed: "WeakKeyDictionary[LanguageServer, bool]" = WeakKeyDictionary()
 
 Names = Mapping[Path, set[str]]
 
@@ -34,7 +43,7 @@ async def find_reach(search: Search, server: LanguageServer, edits: Collection[F
     """Ask once the edits are made. None if any file may be reached."""
     if any(edit.path.suffix != ".py" for edit in edits):
         return None
-    reach = _Reach(search, server)
+    reach = _Reach(search, server, await _infers_results(server))
     try:
         news = await asyncio.to_thread(reach.start, edits)
         while news:
@@ -45,8 +54,8 @@ async def find_reach(search: Search, server: LanguageServer, edits: Collection[F
 
 
 class _Reach:
-    def __init__(self, search: Search, server: LanguageServer) -> None:
-        self._search, self._server = search, server
+    def __init__(self, search: Search, server: LanguageServer, infers_results: bool) -> None:
+        self._search, self._server, self._infers_results = search, server, infers_results
         self.affected: defaultdict[Path, set[str]] = defaultdict(set)
         self._holders: dict[str, set[str]] = {}
         """For each word that has been searched for, the files that hold it."""
@@ -54,7 +63,7 @@ class _Reach:
     def start(self, edits: Iterable[FileEdit]) -> Names:
         changed: defaultdict[Path, set[str]] = defaultdict(set)
         for edit in edits:
-            before, after = (_module(edit.path, text) for text in (edit.before, edit.after))
+            before, after = (self._module(edit.path, text) for text in (edit.before, edit.after))
             names = before.differing_names(after)
             names |= {EVERY_NAME} if "__all__" in names else after.depending_on(names)
             if not (edit.before and edit.after):
@@ -67,13 +76,20 @@ class _Reach:
     async def suspects(self, news: Names) -> dict[Path, Document]:
         """The files that name one of those modules, and that may take one of those names from it."""
         clues = {path: _clues(path, names) for path, names in news.items()}
-        await self._look_up({word for path, words in clues.items() for word in (module_word(path), *words)})
+        words = set[str]().union(*clues.values())
+        await self._look_up({*map(module_word, news), *(words if len(words) <= _FEW else ())})
         found: set[str] = set()
-        for path, words in clues.items():
-            holders = set[str]().union(*(self._holders[word] for word in words))
-            found |= holders & self._holders[module_word(path)]
-            if path.stem in ("__init__", "conftest"):  # The files below need not name it.
-                found |= {file for file in holders if Path(file).is_relative_to(path.parent)}
+        # A script has many common names, which are slow to search for, and few files that name it.
+        for path in news if len(words) > _FEW else ():
+            if len(self._naming(path)) <= _FEW and path.stem not in _OVER_A_FOLDER:
+                found |= self._naming(path)
+                del clues[path]
+        await self._look_up(set[str]().union(*clues.values()))
+        for path, its in clues.items():
+            holders = set[str]().union(*(self._holders[word] for word in its))
+            found |= holders & self._naming(path)
+            if path.stem in _OVER_A_FOLDER:
+                found.update(within(holders, {str(path.parent)}))
         if len(found) + len(self.affected) > MAX_REACH:
             raise _UnboundedError
         return {path: self._server.workspace.read_or_empty(path) for path in map(Path, sorted(found))}
@@ -81,7 +97,7 @@ class _Reach:
     def spread(self, news: Names, suspects: Mapping[Path, Document]) -> Names:
         reached = {}
         for path, text in suspects.items():
-            module = _module(path, text)
+            module = self._module(path, text)
             bound, used = set[str](), set[str]()
             for origin, names in news.items():
                 bound.update(_imported_from(origin, names, module))
@@ -92,6 +108,12 @@ class _Reach:
             if bound or used:
                 reached[path] = _spelled_out(bound | module.depending_on(bound | used), module)
         return self._note(reached)
+
+    def _naming(self, module: Path) -> set[str]:
+        return self._holders[module_word(module)] - {str(module)}
+
+    def _module(self, path: Path, text: Document | None) -> Module:
+        return module_of(path, text.plain if text else "", self._infers_results)
 
     def _note(self, found: Names) -> Names:
         """Returns the names that are news."""
@@ -111,8 +133,20 @@ class _Reach:
                 self._holders[word].add(file)
 
 
-def _module(path: Path, text: Document | None) -> Module:
-    return module_of(path, text.plain if text else "")
+async def _infers_results(server: LanguageServer) -> bool:
+    """It decides how far a change in a function's body goes, and a new version of ty may begin to, so it is tried."""
+    if server not in _probed:
+        document = {"uri": f"untitled:lsp-agent-{uuid4().hex}.py"}
+        opened = document | {"languageId": "python", "version": 1, "text": _PROBE}
+        server.notify("textDocument/didOpen", {"textDocument": opened})
+        try:
+            report = await server.call("textDocument/diagnostic", {"textDocument": document})
+            _probed[server] = {item["range"]["start"]["line"] for item in report["items"]} != {0}
+        except RpcError:
+            return True
+        finally:
+            server.notify("textDocument/didClose", {"textDocument": document})
+    return _probed[server]
 
 
 def _clues(path: Path, names: set[str]) -> set[str]:

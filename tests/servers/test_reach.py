@@ -1,17 +1,15 @@
 """Which files a change to a Python module reaches."""
 
-from types import SimpleNamespace
+from pathlib import Path
 
-import pytest
-
+from lsp_agent.config.settings import Settings
+from lsp_agent.language.python_modules import Module
 from lsp_agent.language.reach import find_reach
-from lsp_agent.system.processes import Processes
+from lsp_agent.runtime.project import Project
 from lsp_agent.text.document import Document
 from lsp_agent.workspace.change import FileEdit
 from lsp_agent.workspace.files import Workspace
-from lsp_agent.workspace.search import Search
 
-SEALED = "def f() -> int:\n    return 1\n"
 USER = {"b": "from p.a import x"}
 
 # `p/a.py` before its 1 becomes a 2, the other files, and those that are reached. None is for any file.
@@ -26,8 +24,7 @@ CASES = [
     ("x = f()\nassert x is 1", USER, "b"),
     ("x = 0\n__all__ = ['x1']", {"b": "from p.a import *"}, "b"),
     ("y = (\ndef x(n=1): ...", USER, "b"),
-    (SEALED, {"b": "from p.a import f"}, ""),
-    ("def f():\n    return 1", {"b": "from p.a import f"}, "b"),
+    ("def f():\n    return 1", {"b": "from p.a import f"}, ""),
     ('def x():\n    """1"""\n    # 1', USER, ""),
     ("from q import x, y1", USER, ""),
     ("x = 1", {"p/b": "from .a import (\n  x as y,  # z\n)", "c": "from p.b import y"}, "c p/b"),
@@ -35,26 +32,37 @@ CASES = [
     ("x = 1", {"b": "import p.a\ny = f'{p.a.x}'\nz = p.a.z", "c": "from b import y", "d": "from b import z"}, "b c"),
     ("x = 1", {"p/b": "from . import a as m", "c": "from p.b import m\nm.x"}, "c p/b"),
     ("x = 1", {"b": "from p.a import x\ndef g() -> int:\n    return x", "c": "from b import g"}, "b"),
-    ("x = 1", {"t/conftest": "from p.a import x\ndef y(): return x", "t/b": "def test(y): ..."}, "t/b t/conftest"),
+    ("x = 1", {"t/conftest": "from p.a import x\ndef y() -> x: ...", "t/b": "def test(y): ..."}, "t/b t/conftest"),
     ("from q1 import *", {}, None),
     ("def __getattr__(name): return 1", {}, None),
 ]
 
 
-@pytest.mark.parametrize(("before", "others", "expected"), CASES)
-async def test_a_change_reaches_the_files_whose_types_may_follow_from_it(tmp_path, before, others, expected):
-    workspace, processes, after = Workspace(tmp_path), Processes(()), before.replace("1", "2")
-    root = workspace.root
-    for name, text in (others | {"p/a": after}).items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / f"{name}.py").write_text(text + "\n")
-    server = SimpleNamespace(
-        workspace=workspace,
-        launch=SimpleNamespace(root=root),
-        spec=SimpleNamespace(extensions=(".py",)),
-        owns=lambda path: path.stem != "a",
-    )
-    edit = FileEdit(root / "p/a.py", Document(before), Document(after))
-    reach = await find_reach(Search(workspace, processes), server, [edit])
-    await processes.close()
-    assert (reach if reach is None else " ".join(sorted(workspace.name(path)[:-3] for path in reach))) == expected
+async def test_a_change_reaches_the_files_whose_types_may_follow_from_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("LSP_AGENT_HOME", str(tmp_path / "home"))
+    (tmp_path / "project").mkdir()
+    project = Project(workspace := Workspace(tmp_path / "project"))
+    await project.pool.configure(Settings())
+    server, path, wrong = project.pool.serving(workspace.root / "a.py")[0], workspace.root / "p/a.py", []
+    try:
+        await server.ready()
+        for before, others, expected in CASES:
+            after = before.replace("1", "2")
+            files = {workspace.root / f"{name}.py": text for name, text in others.items()} | {path: after}
+            for file, text in files.items():
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_text(text + "\n")
+            reach = await find_reach(project.search, server, [FileEdit(path, Document(before), Document(after))])
+            names = reach and " ".join(sorted(workspace.name(each)[:-3] for each in reach if each != path))
+            wrong += [(before, others, names)] if names != expected else []
+            for file in files:
+                file.unlink()
+    finally:
+        await project.close()
+    assert wrong == []
+
+
+def test_a_body_matters_to_a_checker_that_infers_results_unless_the_result_is_annotated():
+    text = "def f():\n    return 1\ndef g() -> int:\n    return 1\n"
+    before, after = (Module(Path("a.py"), each, infers_results=True) for each in (text, text.replace("1", "2")))
+    assert before.differing_names(after) == {"f"}
