@@ -79,13 +79,16 @@ class Search:
         return Matches(await aside_if_many(found.stdout.count(b"\n"), by_file), not found.cut_short)
 
     async def mentions(self, words: Collection[str], folder: Path, suffixes: Collection[str]) -> dict[str, set[str]]:
-        """For each file that holds any of the words, which."""
+        """For each file that holds any of the words, which. If there are too many to list, it is given all of them."""
         pattern = [f"--regexp={word}" for word in words]
         kinds = [f"--type-add=wanted:*{suffix}" for suffix in suffixes]
-        options = ("--only-matching", "--word-regexp", "--fixed-strings", "--with-filename", "--type=wanted")
-        found = await self._ripgrep(*options, *kinds, *_WALK, *pattern, "--", folder)
+        options = ("--word-regexp", "--fixed-strings", "--type=wanted", *kinds, *_WALK, *pattern, "--", str(folder))
+        found = await self._ripgrep("--only-matching", "--with-filename", *options)
         mentioned: dict[str, set[str]] = {}
-        for row in set(os.fsdecode(found.stdout).split("\n")[:-1]):
+        if found.cut_short:
+            holders = await self._ripgrep("--files-with-matches", *options)
+            mentioned = {file: set(words) for file in os.fsdecode(holders.stdout).split("\0")[:-1]}
+        for row in () if found.cut_short else set(os.fsdecode(found.stdout).split("\n")[:-1]):
             file, _, word = row.partition("\0")
             mentioned.setdefault(file, set()).add(word)
         for path, buffer in self._workspace.buffers.items():
