@@ -89,6 +89,11 @@ def project_folders(root: Path) -> dict[Path, Path]:
     return {folder: folder for folder in folders}
 
 
+def folders_above(root: Path) -> list[tuple[int, Path]]:
+    """Those of the project, from the top down, each with how many levels it is above."""
+    return [*enumerate(project_folders(root))][:0:-1]
+
+
 def is_markdown_in(path: Path, folders: Iterable[str]) -> bool:
     return path.suffix == ".md" and any(f"/{folder}/" in path.as_posix() for folder in folders)
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from lsp_agent.config.files import (
     PROJECT_JSON,
+    folders_above,
     parse_settings,
     read_settings,
     users_json,
@@ -19,7 +20,7 @@ from lsp_agent.config.files import (
 from lsp_agent.config.hooks import Hook, hooks_in
 from lsp_agent.config.layers import Configuration
 from lsp_agent.config.opencode import OpencodeFile, opencode_files
-from lsp_agent.config.rules import RuleFile, claude_rules, remembered_rules
+from lsp_agent.config.rules import RuleFile, claude_rules, from_above, remembered_rules, tightening
 from lsp_agent.config.skill_files import SkillFile, skill_folders, users_skills
 
 
@@ -45,8 +46,7 @@ class Guarding(Struct, frozen=True):
             for source in dict.fromkeys(hook.source for hook in self.waiting_hooks)
         )
         allowing = (file for file in self.rules if any(rule.action == "allow" for rule in file.rules))
-        never = {str(file.path) for file in self.opencode}
-        waiting = (file.source for file in allowing if not file.trusted and file.source not in never)
+        waiting = (file.source for file in allowing if not (file.trusted or file.only_tightens))
         rules = (f"{source}: its allow rules are ignored" for source in waiting)
         return [f"{what} until you run `lsp-agent trust`." for what in (*hooks, *rules)]
 
@@ -68,7 +68,11 @@ def load_guarding(configuration: Configuration, added: Sequence[Hook] = ()) -> G
     files = [_File(path, parse_settings(path, read_settings(path)), True) for path in users_json()]
     files += [_File(project.root / name, project.values(name), configuration.trusted) for name in PROJECT_JSON]
     opencode = opencode_files(project.root)
-    others = (*(file.limits for file in opencode), *_claudes_rules(files))
+    others = (
+        *(file.limits(project.root) for file in opencode),
+        *_claudes_rules(files),
+        *_claudes_rules_above(project.root),
+    )
     rules = [file for file in (*others, *configuration.rules) if file.rules]
     sources = [*configuration.settings.skills, *(entry for file in reversed(opencode) for entry in file.skills)]
     skills = [*project.skills, *users_skills(project.root, sources)]
@@ -92,3 +96,10 @@ def _claudes_rules(files: list[_File]) -> Iterator[RuleFile]:
     for allowing in (True, False):
         for file, rules in read:
             yield RuleFile(str(file.path), [r for r in rules if (r.action == "allow") == allowing], file.trusted)
+
+
+def _claudes_rules_above(root: Path) -> Iterator[RuleFile]:
+    for levels, folder in folders_above(root):
+        for path in (folder / name for name in PROJECT_JSON):
+            rules = (r for r in claude_rules(path, parse_settings(path, read_settings(path))) if r.action != "allow")
+            yield tightening(str(path), from_above(rules, levels))

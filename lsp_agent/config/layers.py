@@ -5,16 +5,16 @@ they allow: it cannot loosen a rule, run a command or choose where code is sent.
 """
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
-from lsp_agent.config.files import PROJECT_SETTINGS, parse_settings, read_settings
-from lsp_agent.config.rules import RuleFile, checked_rules
-from lsp_agent.config.settings import MODES, SANDBOXES, Settings, SettingsError
+from lsp_agent.config.files import PROJECT_SETTINGS, folders_above, parse_settings, read_settings
+from lsp_agent.config.rules import RuleFile, checked_rules, from_above, tightening
+from lsp_agent.config.settings import MODES, SANDBOXES, Rule, Settings, SettingsError
 from lsp_agent.config.trust import ProjectFiles
 from lsp_agent.system.paths import settings_folder
 from lsp_agent.system.validation import InvalidError, validate
@@ -45,6 +45,8 @@ class Layer(NamedTuple):
     source: str
     values: Mapping[str, Any]
     trusted: bool = True
+    levels_above: int = 0
+    """If it is from a folder above the workspace, it has only rules, and they only tighten."""
 
 
 class Configuration(Struct, frozen=True):
@@ -71,11 +73,19 @@ def load_configuration(
         project,
         Layer("default", defaults or {}),
         Layer(str(own), parse_settings(own, read_settings(own))),
+        *_layers_above(root),
         Layer(str(root / PROJECT_SETTINGS), project.values(PROJECT_SETTINGS), trusted),
         *_editor_layers(editor or {}, project, trusted=trusted),
         *(Layer(name, {key: os.environ[name]}) for name, key in _VARIABLES.items() if os.environ.get(name)),
         Layer(FLAGS, flags or {}),
     )
+
+
+def _layers_above(root: Path) -> Iterator[Layer]:
+    for levels, folder in folders_above(root):
+        path = folder / PROJECT_SETTINGS
+        rules = parse_settings(path, read_settings(path)).get("permissions")
+        yield Layer(str(path), {"permissions": rules} if rules else {}, levels_above=levels)
 
 
 def _editor_layers(values: Mapping[str, Any], project: ProjectFiles, *, trusted: bool) -> Iterator[Layer]:
@@ -103,7 +113,7 @@ def _combine(project: ProjectFiles, *layers: Layer) -> Configuration:
             _leave_address_behind(values, sources, given["model",])
         for key, value in given.items():
             if key == ("permissions",):
-                rules.append(RuleFile(layer.source, checked_rules(layer.source, value), layer.trusted))
+                rules.append(_rule_file(layer, checked_rules(layer.source, value)))
                 continue
             name = ".".join(key)
             allowed = None if key[0] == "profiles" else _PROJECT_MAY_SET.get(key[-1])
@@ -120,6 +130,12 @@ def _combine(project: ProjectFiles, *layers: Layer) -> Configuration:
             sources[name] = layer.source
     trusted = all(layer.trusted for layer in layers)
     return Configuration(validate(values, Settings), sources, warnings, rules, project, trusted)
+
+
+def _rule_file(layer: Layer, rules: Sequence[Rule]) -> RuleFile:
+    if layer.levels_above:
+        return tightening(layer.source, from_above(rules, layer.levels_above))
+    return RuleFile(layer.source, rules, layer.trusted)
 
 
 def _leave_address_behind(values: dict[str, Any], sources: dict[str, str], model: str) -> None:

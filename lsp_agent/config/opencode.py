@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from itertools import dropwhile
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
@@ -18,7 +17,7 @@ from lsp_agent.config.files import (
     read_settings,
     table,
 )
-from lsp_agent.config.rules import RuleFile, parse_rule
+from lsp_agent.config.rules import RuleFile, from_above, parse_rule, tightening
 from lsp_agent.config.settings import Decision, Rule, SettingsError
 
 _NO_TOOLS = ("external_directory", "doom_loop")
@@ -55,8 +54,7 @@ class OpencodeFile(NamedTuple):
         paths = (os.path.abspath(self.folder / os.path.expanduser(entry)) for entry in entries if not is_url(entry))
         return [path for path in paths if Path(path).is_relative_to(self.inside)]
 
-    @property
-    def limits(self) -> RuleFile:
+    def limits(self, root: Path) -> RuleFile:
         """opencode allows all that it is not told to ask about, and here that is the mode's to say.
 
         So an `allow`, or an `ask` for every use of a tool, only makes an exception to an earlier rule.
@@ -69,7 +67,7 @@ class OpencodeFile(NamedTuple):
         rules = [
             replace(rule, action="allow") if (rule.action, rule.pattern) == ("ask", "*") else rule for rule in rules
         ]
-        return RuleFile(str(self.path), [*dropwhile(lambda rule: rule.action == "allow", rules)], trusted=False)
+        return tightening(str(self.path), from_above(rules, len(root.parts) - len(self.folder.parts)))
 
 
 def opencode_files(root: Path) -> list[OpencodeFile]:

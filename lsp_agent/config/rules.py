@@ -1,7 +1,8 @@
 """Permission rules as they are written: in our settings, in Claude Code's, on the command line, and by "always"."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any, get_args
 
@@ -27,6 +28,7 @@ _OTHER_NAMES = {
 }
 """Claude Code's and opencode's."""
 CLAUDES_PROFILES = {"Explore": "explore", "Plan": "plan", "general-purpose": "general"}
+_ABOUT_PATHS = ("read", "edit", "write", "apply_patch", "grep", "glob", "lsp")
 _ABOUT_ADDRESSES = ("network", "private_address", "web_fetch")
 
 
@@ -37,6 +39,8 @@ class RuleFile(Struct, frozen=True):
     rules: Sequence[Rule]
     trusted: bool = True
     """If not, it can ask and deny, but not allow."""
+    only_tightens: bool = False
+    """No trust would change that."""
 
 
 class _ClaudePermissions(Struct):
@@ -83,7 +87,7 @@ def rule_from_claude(entry: str, action: Decision, source: Path) -> Rule:
         rule = parse_rule(re.sub(r"\\([()\\])", r"\1", entry), action)
     except SettingsError as error:
         raise SettingsError(f"{source}: {error}") from None
-    if rule.tool in ("read", "edit", "write", "grep", "glob") and rule.pattern.startswith("/"):
+    if rule.tool in _ABOUT_PATHS and rule.pattern.startswith("/"):
         # There, one slash starts at the project, and two at the top of the disk.
         return msgspec.structs.replace(
             rule, pattern=rule.pattern[1:] if rule.pattern[1:2] == "/" else f".{rule.pattern}"
@@ -100,6 +104,27 @@ def claude_rules(source: Path, values: Mapping[str, Any]) -> list[Rule]:
     lists.allow = [entry for entry in lists.allow if _ENTRY.fullmatch(entry.strip())]
     entries = ((entry, action) for action in get_args(Decision) for entry in getattr(lists, action))
     return [*checked_rules(str(source), [rule_from_claude(entry, action, source) for entry, action in entries])]
+
+
+def tightening(source: str, rules: Iterable[Rule]) -> RuleFile:
+    """In it, an `allow` only makes an exception to an earlier rule."""
+    return RuleFile(source, [*dropwhile(lambda rule: rule.action == "allow", rules)], trusted=False, only_tightens=True)
+
+
+def from_above(rules: Iterable[Rule], levels: int) -> Iterator[Rule]:
+    """Rules from that many folders above the workspace, with their paths meaning what they mean there."""
+    for rule in rules:
+        pattern, is_path = rule.pattern.strip(), rule.tool.lower() in _ABOUT_PATHS
+        moves = (
+            levels and (is_path or "*" in rule.tool) and pattern.strip("*") and not pattern.startswith(("/", "~", "$"))
+        )
+        anchored = "/" in pattern.rstrip("/") or pattern == "."
+        # A bare name also holds beyond that folder, and for a wildcard of tools the pattern may be no path at all.
+        if not (moves and is_path and anchored):
+            yield rule
+        if moves:
+            start = "../" * levels + ("" if anchored else "**/")
+            yield msgspec.structs.replace(rule, pattern=start + pattern.removeprefix("./"))
 
 
 def remembered_rules(root: Path) -> RuleFile:

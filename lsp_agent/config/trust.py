@@ -15,8 +15,8 @@ from lsp_agent.config.files import (
     PROJECT_SETTINGS,
     SERVER_TABLES,
     codexs_folder,
+    folders_above,
     parse_settings,
-    project_folders,
     read_settings,
     script_digest,
     users_json,
@@ -36,8 +36,8 @@ class ProjectFiles:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        above = [Path(*[".."] * depth, MCP_SERVERS) for depth in range(1, len(project_folders(root)))]
-        self.server_tables = dict.fromkeys(reversed(above), SERVER_TABLES[MCP_SERVERS]) | SERVER_TABLES
+        above = [Path(*[".."] * depth, MCP_SERVERS) for depth, _ in folders_above(root)]
+        self.server_tables = dict.fromkeys(above, SERVER_TABLES[MCP_SERVERS]) | SERVER_TABLES
         """With the `.mcp.json` of each of the project's folders above this one. Weakest first."""
         self.contents = dict(_settings_files(root, above))
         self.scripts = {script: script_digest(script) for hook in self._hooks() for script in self.scripts_of(hook)}

@@ -210,3 +210,20 @@ def test_a_rule_about_sub_agents_holds_for_those_that_the_repl_starts(project, m
     project.configure('check_edits = false\npermissions = [{ tool = "task", pattern = "explore", action = "deny" }]')
     [result] = calls(call("repl", code="await rlm_query('Look.')"))
     assert ("the rule task(explore)" in result, len(model.requests)) == (True, 2)
+
+
+def test_in_a_subfolder_the_repositorys_rules_restrict_as_at_its_top_and_allow_nothing(project, model, write_json):
+    project.write(dict.fromkeys([".git/HEAD", "app/private", "keys/a", "app/keys/a", "app/notes/a"], "hunter2"))
+    write_json(".claude/settings.json", {"permissions": {"allow": ["Edit"], "deny": ["Read(./keys/**)"]}})
+    write_json("opencode.json", {"permission": {"read": {"app/notes/*": "deny"}}})
+    rules = [("read", "app/private", "deny"), ("bash", "ls */x", "deny"), ("bash", "touch *", "allow")]
+    tables = (f'[[permissions]]\ntool = "{t}"\npattern = "{p}"\naction = "{a}"\n' for t, p, a in rules)
+    project.write({".lsp-agent/config.toml": "".join(tables)})
+    project.root = project / "app"
+    project.run("trust", "--yes")
+    reads = [call("read", file_path=name) for name in ("private", "../keys/a", "notes/a")]
+    model.script([*reads, bash("ls a/x"), bash("touch a"), write("b"), bash("grep -rsl hunter2 . || :")], "Done.")
+    assert "trust" not in project.run("-p", "Go.", "--mode", "agent").stderr
+    *refused, found = model.requests[1].results
+    assert [result.split()[1] for result in refused] == [*["Denied:"] * 4, "Not", "Not"]
+    assert found == "./keys/a"
