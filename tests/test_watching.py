@@ -55,6 +55,8 @@ async def test_every_kind_of_change_is_found_and_ignored_files_are_not(changes):
     assert await changes("echo 3 >> moved/b; rm -r new") == {"moved/b": "CHANGED", "new/deep/e": "DELETED"}
     assert await changes("mkdir sub") == {}
     assert await changes("echo > sub/again") == {"sub/again": "CREATED"}
+    assert await changes("rm a; mkdir a; echo > a/in") == {"a": "DELETED", "a/in": "CREATED"}
+    assert await changes("ln -sf ../a/in sub/again; echo > z") == {"sub/again": "DELETED", "z": "CREATED"}
 
 
 async def test_a_watched_project_is_not_listed_again_for_an_ordinary_change(changes, monkeypatch):

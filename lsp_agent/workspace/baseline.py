@@ -17,7 +17,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from lsp_agent.system.aside import paced
-from lsp_agent.system.files import Signature, mode_of, signature_of
+from lsp_agent.system.files import Signature, is_plain_file, mode_of, signature_of
 from lsp_agent.workspace.change import FileEdit
 from lsp_agent.workspace.files import MAX_FILE_BYTES, DiskEvent, Listener, Workspace
 from lsp_agent.workspace.git_blobs import Blob, GitBlobs
@@ -144,8 +144,8 @@ class Baseline(Listener):
                 lost[file] = f"its permissions, which were {old.mode:o}"
             if old and before is None:
                 lost[file] = "git no longer has the text that it held"
-            elif not new and os.path.lexists(file):
-                lost[file] = "it is no longer a file that can be read"
+            elif not new and is_plain_file(file):
+                lost[file] = "it can no longer be read"
             elif before != (after := new.data if new else None):
                 edits.append(FileEdit.decoded(Path(file), before, after, old.mode if old else None))
         return edits, sorted(f"{self._workspace.name(Path(file))}: {reason}" for file, reason in lost.items())

@@ -58,7 +58,7 @@ def _reverse_file(
             raise FileError(f"{name} would be inside a file.")
         current = text = workspace.read(path, binary=True)
     except FileError as error:
-        return None, [_Step(None, str(error), _lines(history[0].before))]
+        return None, [_Step(None, str(error), _telling(_lines(history[0].before)))]
     steps = []
     for edit in reversed(history):
         steps.append(_reverse_edit(edit, text, name, displaced))

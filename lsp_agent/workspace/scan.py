@@ -14,7 +14,7 @@ from functools import cached_property
 from pathlib import Path
 
 from lsp_agent.system.aside import aside_if_many
-from lsp_agent.system.files import Signature, signature_of
+from lsp_agent.system.files import Signature, is_plain_file, signature_of
 from lsp_agent.workspace.files import DiskEvent, FileError, Listener, Workspace
 from lsp_agent.workspace.search import NEVER_SOURCE, Search, within
 from lsp_agent.workspace.watched_folders import WatchedFolders
@@ -135,8 +135,12 @@ class DiskScan(Listener):
 
     def _is_stranger(self, path: str) -> bool:
         """Whether only a new listing can tell what became of it. A file that has come and gone needs none."""
-        if path in self.files or path in self._ignored or os.path.basename(path) in NEVER_SOURCE:
+        if os.path.basename(path) in NEVER_SOURCE:
             return False
+        if path in self.files:
+            return not is_plain_file(path) and os.path.lexists(path)
+        if path in self._ignored:
+            return os.path.isdir(path)
         return os.path.lexists(path) or path in self._folders
 
     async def _relist(self, touched: set[str] | None, places: set[str] | None) -> None:
@@ -212,7 +216,7 @@ class DiskScan(Listener):
                 self.files[file] = now[file]
                 if old != now[file]:
                     events[file] = DiskEvent.CHANGED if old else DiskEvent.CREATED
-            elif old and not os.path.exists(file):  # Otherwise it has only become ignored.
+            elif old and not is_plain_file(file):  # Otherwise it has only become ignored.
                 events[file] = DiskEvent.DELETED
         return events
 
