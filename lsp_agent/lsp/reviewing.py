@@ -100,26 +100,29 @@ class Reviewing:
             due.cancel()
         if self._editor.extended:
             file = self._file(path, self._review.hunks(path))
-            self._editor.connection.notify(methods.REVIEW_CHANGED.name, file.wire())
+            self._editor.connection.notify(methods.REVIEW_CHANGED.name, file)
         else:
             self._publisher.refresh(path)
 
-    def _file(self, path: Path, hunks: Sequence[Pending]) -> messages.ReviewFile:
+    def _file(self, path: Path, hunks: Sequence[Pending]) -> Json:
+        """A `ReviewFile` as it is sent. To make a model of each of thousands of hunks would hold up the editor."""
         buffer = self._editor.workspace.buffers.get(path)
-        # As plain rows, thousands of hunks are validated in one call, and in a third of the time.
-        rows = [
-            {
-                "id": mark.label.id,
-                "turn_id": mark.label.author.turn,
-                "line": mark.start,
-                "count": mark.end - mark.start,
-                "removed": mark.removed.plain_lines,
-                "touched": mark.touched,
-            }
-            for _, mark in hunks
-        ]
-        file = {"uri": self._editor.uri_of(path), "version": buffer.version if buffer else None}
-        return messages.ReviewFile.model_validate(file | {"state": self._review.state(path), "hunks": rows})
+        return {
+            "uri": self._editor.uri_of(path),
+            "version": buffer.version if buffer else None,
+            "state": self._review.state(path),
+            "hunks": [
+                {
+                    "id": mark.label.id,
+                    "turnId": mark.label.author.turn,
+                    "line": mark.start,
+                    "count": mark.end - mark.start,
+                    "removed": mark.removed.plain_lines,
+                    "touched": mark.touched,
+                }
+                for _, mark in hunks
+            ],
+        }
 
     def _marks(self, path: Path) -> list[Json]:
         if not (hunks := self._review.hunks(path)[:_MARKS_SHOWN]):

@@ -36,6 +36,14 @@ def mode_of(path: Path) -> int | None:
     return signature.mode if (signature := signature_of(path)) else None
 
 
+def is_plain_file(path: str) -> bool:
+    """A link to one is not."""
+    try:
+        return stat.S_ISREG(os.lstat(path).st_mode)
+    except OSError:
+        return False
+
+
 def remove_drafts(folder: Path) -> None:
     """Those that `write_file` left when its process was killed."""
     for draft in folder.glob(f".{'[0-9a-f]' * 12}{_DRAFT}"):

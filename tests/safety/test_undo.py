@@ -145,6 +145,17 @@ def test_what_cannot_be_restored_is_listed(project, calls):
     assert (finished.returncode, listed, project.read("a")) == (1, ["both", "build", "large", "link", "run"], LINES)
 
 
+def test_a_file_that_a_folder_or_a_link_replaced_comes_back_once_that_is_removed(project, calls):
+    project.write({"a": LINES, "b": LINES, "target": "x\n"})
+    calls(bash("rm a; mkdir a; echo > a/inner; ln -sf target b"))
+    said = sorted(project.run("undo").stdout.splitlines()[1:])
+    assert said == ["Deleted a/inner.", "Not restored: a is a folder.", "Not restored: b now leads through a link."]
+    (project / "a").rmdir()
+    (project / "b").unlink()
+    assert project.run("undo", "1").returncode == 0
+    assert [*map(project.read, ("a", "b", "target"))] == [LINES, LINES, "x\n"]
+
+
 @pytest.mark.parametrize("where", ["the same editor", "another editor"])
 async def test_a_file_that_the_user_saves_during_a_command_is_not_the_agents_change(project, model, launch, where):
     project.write(SHOP | {"a": LINES, "pyproject.toml": ""})
