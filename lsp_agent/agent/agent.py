@@ -69,7 +69,7 @@ class Agent:
         self.session, self._services, self._source, self._parent = session, services, source, parent
         self._dialogue: Dialogue | None = None
         self._work: asyncio.Task[Outcome] | None = None
-        self._task: asyncio.Task[None] | None = None
+        self._conclusion: asyncio.Task[None] | None = None
         self._started_by: Hooking | None = None
         """What told the hooks that the session started, and will tell them that it ends."""
         self.turn: Turn | None = None
@@ -77,7 +77,7 @@ class Agent:
 
     @property
     def busy(self) -> bool:
-        return self._task is not None and not self._task.done()
+        return self._conclusion is not None and not self._conclusion.done()
 
     def send(self, text: str, context: Sequence[str] = (), approved: Collection[Path] = ()) -> str:
         """Start a turn in the background, or steer the one that is running. Returns the turn's id."""
@@ -105,14 +105,14 @@ class Agent:
             at_chore=chore is not None,
         )
         dispatcher = Dispatcher(turn, services.effects(turn), services.spill)
-        still_ending = [self._task] if self._task and self.busy else []
+        still_ending = [self._conclusion] if self._conclusion and self.busy else []
         self._work = asyncio.create_task(self._run(turn, dispatcher, chore, still_ending))
-        self._task = asyncio.create_task(self._conclude(turn, dispatcher, self._work, still_ending, driving))
+        self._conclusion = asyncio.create_task(self._conclude(turn, dispatcher, self._work, still_ending, driving))
         return turn
 
     async def wait(self) -> None:
-        if self._task:
-            await asyncio.wait([self._task])
+        if self._conclusion:
+            await asyncio.wait([self._conclusion])
 
     async def cancel(self) -> None:
         if self._work and not self._work.cancelling():

@@ -6,7 +6,7 @@ change, command, question or errand that it proposes, and the dispatcher guards 
 
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -126,7 +126,7 @@ Proposal = Change | Command | Inquiry | Errand
 A = TypeVar("A", bound=Arguments)
 
 
-class Tool(msgspec.Struct, Generic[A], frozen=True, dict=True):
+class Tool(msgspec.Struct, Generic[A], frozen=True):
     name: str
     description: str
     arguments: type[A]
@@ -136,12 +136,17 @@ class Tool(msgspec.Struct, Generic[A], frozen=True, dict=True):
     parameters: Json = None
     """The JSON schema of `Loose` arguments."""
 
-    @cached_property
+    @property
     def schema(self) -> ToolSchema:
         if issubclass(self.arguments, Loose):
             return ToolSchema(self.name, self.description, self.parameters or {"type": "object"})
-        schema = msgspec.json.schema(self.arguments)
-        return ToolSchema(self.name, self.description, _compact(schema, schema.get("$defs", {})))
+        return ToolSchema(self.name, self.description, _parameters_of(self.arguments))
+
+
+@cache
+def _parameters_of(arguments: type[Arguments]) -> Json:
+    schema = msgspec.json.schema(arguments)
+    return _compact(schema, schema.get("$defs", {}))
 
 
 def _compact(schema: Json, definitions: Mapping[str, Json]) -> Json:
