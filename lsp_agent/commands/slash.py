@@ -107,7 +107,8 @@ async def run_slash_command(host: Host, agent: Agent, text: str) -> Reply | None
     """None if the text is a message for the model."""
     if not (match := _COMMAND.fullmatch(text.rstrip())):
         return None
-    name, argument, commands = match[1], match[2] or "", host.services.commands
+    name, argument = match[1], match[2] or ""
+    commands = SLASH_COMMANDS if is_reserved(name) else host.services.commands  # Those mean reading every skill.
     if name in commands:
         reply = await commands[name].run(host, agent, argument)
     elif name.startswith("mcp__"):  # A server that has never run has not listed its prompts.
