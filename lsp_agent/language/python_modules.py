@@ -145,12 +145,14 @@ class Module:
         uses = set(WORD.findall(text))
         if text:
             binds = _bound_by("\n".join(_IMPORT.sub("pass", line.code) for line in lines))
+            binds |= uses & {"__all__"}  # It is also extended by a call.
             yield Statement(text, binds | ({EVERY_NAME} if _STEERS.search(code) else set()), uses)
         for each in (each for line in lines for each in self._imported(line)):
             # In a package, to import from a submodule is to bind that too.
             _, inside, below = each.source.rpartition(f"/{self._path.parent.name}/")
             submodule = below.split("/")[:1] if inside and self._path.stem == "__init__" else []
-            yield Statement(f"{text}\n{each}", {each.bound_as, *submodule}, uses)
+            name = EVERY_NAME if each.source == "/__future__" else each.bound_as
+            yield Statement(f"{text}\n{each}", {name, *submodule}, uses)
 
 
 module_of = lru_cache(maxsize=256)(Module)

@@ -23,6 +23,7 @@ CASES = [
     ("if 1:\n    pass\nelse:\n    from q import x", USER, "b"),
     ("x = f()\nassert x is 1", USER, "b"),
     ("x = 0\n__all__ = ['x1']", {"b": "from p.a import *"}, "b"),
+    ("x = 0\n__all__.append('x1')", {"b": "from p.a import *"}, "b"),
     ("y = (\ndef x(n=1): ...", USER, "b"),
     ("def f():\n    return 1", {"b": "from p.a import f"}, ""),
     ('def x():\n    """1"""\n    # 1', USER, ""),
