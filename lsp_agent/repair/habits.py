@@ -51,14 +51,21 @@ class Mentions:
         self._bench, self._path = bench, errors[0].path
         self._expected = set(filter(None, map(name_at, errors[:_NAMES_AT_ONCE])))
         self._files: dict[str, list[str]] = {}
+        self._texts: dict[str, tuple[Path, Document] | None] = {}
+        """None for a file that is withheld."""
 
-    async def of(self, words: set[str]) -> list[Path]:
+    async def of(self, words: set[str]) -> dict[Path, Document]:
         if not words <= self._files.keys():
             server, wanted = self._bench.servers(self._path)[0], (words | self._expected) - self._files.keys()
             found = await self._bench.search.mentions(wanted, server.launch.root, server.spec.extensions)
             self._files |= {word: [file for file in found if word in found[file]] for word in wanted}
         files = sorted({file for word in words for file in self._files[word]})[:_FILES_READ]
-        return [path for path in map(Path, files) if not self._bench.workspace.withholds(path)]
+        workspace = self._bench.workspace
+        self._texts.pop(str(self._path), None)  # It changes with each fix.
+        for file in set(files) - self._texts.keys():
+            path = Path(file)
+            self._texts[file] = None if workspace.withholds(path) else (path, workspace.read_or_empty(path))
+        return dict(filter(None, map(self._texts.get, files)))
 
 
 class Habits:
@@ -92,5 +99,5 @@ class Habits:
         return all(old.source.partition(".")[0] != package for old in await self._imports({package}))
 
     async def _imports(self, words: set[str]) -> set[Import]:
-        read = self._bench.workspace.read_or_empty
-        return {each for path in await self._mentions.of(words) for each in imports_in(path, read(path).plain)}
+        texts = await self._mentions.of(words)
+        return {each for path, text in texts.items() for each in imports_in(path, text.plain)}

@@ -112,7 +112,7 @@ class Past:
         def has_former(path: Path, text: Document) -> bool:
             return former.is_among(imports_in(path, text.plain))
 
-        texts = {path: self._bench.workspace.read_or_empty(path) for path in await mentions.of({name})}
+        texts = await mentions.of({name})
         differing = [
             str(path)
             for path, text in texts.items()

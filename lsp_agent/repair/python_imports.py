@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Mapping
 from itertools import takewhile
 from pathlib import Path
 
@@ -35,13 +35,12 @@ CUSTOMARY_ALIASES = {
 _HEAD = re.compile(rf"(?:\n*{COMMENT}+\n)*(?:\n*[rRuU]?{STRING}+.*\n)?")
 
 
-def project_imports(workspace: Workspace, path: Path, name: str, files: Iterable[Path]) -> list[str]:
+def project_imports(workspace: Workspace, path: Path, name: str, texts: Mapping[Path, Document]) -> list[str]:
     """Statements that bind the name in `path`: as those files import it, or else from where one defines it."""
     imported, defined = dict[str, None](), dict[str, None]()
     definition = re.compile(rf"^(?:(?:class|def|async def|type) {name}\b|{name}\s*(?::[^=\n]*)?=(?!=))", re.MULTILINE)
     is_relative = _imports_relatively(workspace, path)
-    for file in files:
-        text = workspace.read_or_empty(file).plain if file != path else ""
+    for file, text in ((file, text.plain) for file, text in texts.items() if file != path):
         for source, clauses, *_ in statements_in(file, text):
             for clause in (clause for clause in clauses if clause.rpartition(" ")[2] == name):
                 if not source.startswith("."):
