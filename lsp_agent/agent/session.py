@@ -138,12 +138,12 @@ class Session:
                 " AND id NOT IN (SELECT id FROM tasks) ORDER BY title = '', updated DESC LIMIT 1"
             )
             if not (latest := database.execute(query, (root.as_uri(),)).fetchone()):
-                raise NoSuchSessionError(f"There is no session to continue in {root}.")
+                raise NoSuchSessionError(f"There is no session in {root} yet.")
             session_id = str(latest[0])
         if not (
             row := database.execute("SELECT root FROM sessions WHERE id = ?", (displayable(session_id),)).fetchone()
         ):
-            raise NoSuchSessionError(f"There is no session {session_id}.")
+            raise NoSuchSessionError(f"There is no session {session_id}. `lsp-agent sessions` lists them.")
         if row[0] != root.as_uri():
             raise NoSuchSessionError(f"Session {session_id} belongs to {row[0]}. Resume it there.")
         session = cls(database, root, session_id)

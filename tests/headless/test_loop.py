@@ -103,7 +103,7 @@ def test_there_may_be_nothing_to_resume(project, model):
     model.script("Done.")
     session = project.ask()["session_id"]
     for arguments, said in [
-        (["--continue"], "no session to continue"),
+        (["--continue"], "no session in"),
         (["--resume", "x"], "no session x"),
         (["--resume", session], "belongs to"),
     ]:
