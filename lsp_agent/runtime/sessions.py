@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import logging
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -138,12 +137,7 @@ class Sessions:
             if left.session.messages and not left.busy:
                 self._recent.remove(left)
                 self._ending.add(task := asyncio.create_task(_end_if_idle(left)))
-                task.add_done_callback(self._release)
-
-    def _release(self, ending: asyncio.Task[None]) -> None:
-        """Turns and their observers form cycles that hold the session, and a full collection seldom comes by itself."""
-        self._ending.discard(ending)
-        gc.collect()
+                task.add_done_callback(self._ending.discard)
 
     def _announce(self, agent: Agent, *events: Event, turn_id: str | None = None) -> str:
         """After the caller has heard the turn's id."""
