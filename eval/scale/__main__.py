@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import groupby
 from pathlib import Path
@@ -48,8 +48,8 @@ context_window = 10_000_000
 _GIT_SETTINGS = "[user]\nname = benchmark\nemail = benchmark@example.invalid\n"
 
 
-def main() -> int:
-    options, started, failed = _parse_arguments(), time.monotonic(), False
+def main(arguments: Sequence[str] | None = None) -> int:
+    options, started, failed = _parser().parse_args(arguments), time.monotonic(), False
     inputs = Inputs(options.inputs.resolve())
     if not (lock := try_lock(inputs.folder / "lock")):
         sys.exit(f"Another run is using {inputs.folder}. Wait for it, or name another folder with --inputs.")
@@ -69,7 +69,7 @@ def main() -> int:
     return int(failed)
 
 
-def _parse_arguments() -> argparse.Namespace:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m eval.scale", description=__doc__)
     for option, choices in (("--cases", _CASES), ("--front-ends", _FRONT_ENDS), ("--sizes", _SIZES)):
         parser.add_argument(option, nargs="+", choices=list(choices), default=list(choices))
@@ -77,7 +77,7 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--inputs", type=Path, default=kept, help="where generated inputs are kept between runs")
     ours = Path(sys.executable).with_name("lsp-agent")
     parser.add_argument("--program", type=os.path.abspath, default=str(ours), help="the lsp-agent to time")
-    return parser.parse_args()
+    return parser
 
 
 def _plays(cases: list[Case], options: argparse.Namespace) -> Iterator[tuple[Case, str, int]]:

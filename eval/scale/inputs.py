@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from unittest import mock
 
@@ -32,6 +33,7 @@ class Inputs:
         if not self._reset(root):
             fetch_sources(root, WORKLOADS["wide"].requirement, files)
             self._finish(root)
+        _read_once(root)
         return root
 
     def empty(self, size: int) -> Path:
@@ -67,6 +69,12 @@ class Inputs:
     def _finish(self, root: Path) -> None:
         (root / HOVERED).write_text(HOVERED_TEXT, encoding="utf-8")
         _mark(root).touch()
+
+
+@cache
+def _read_once(root: Path) -> None:
+    """Or the first front end alone would wait for the disk."""
+    _git(root, "grep", "-c", "padding")
 
 
 def _git(root: Path, *arguments: str) -> str:

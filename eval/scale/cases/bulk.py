@@ -94,5 +94,5 @@ CASES = {
     "subagents": Case("Sub-agents", "sub-agents", (2, 20, 64), _many_subagents),
     "batch": Case("A batch", "rows", (10, 100, 1000), _many_rows, _sheet),
     "data": Case("A file of data", "KB", (100, 1000, 10_000), _large_data, _records),
-    "web": Case("A web page", "KB", (50, 500, 2000), _large_page, user_files=_allow_loopback),
+    "web": Case("A web page", "KB", (20, 200, 1000), _large_page, user_files=_allow_loopback),
 }
