@@ -122,7 +122,9 @@ class Runner:
             while not (ending or relay.limit) and time.perf_counter() - started < self.timeout:
                 with suppress(psutil.TimeoutExpired):
                     status = process.wait(_POLL_SECONDS)
-                    ending = f"exit {status}" if status else "finished"
+                    # lsp-agent is told the limit, and stops by itself before the relay has to refuse it.
+                    stopped = "step limit" if relay.steps >= self.max_steps else f"exit {status}"
+                    ending = stopped if status else "finished"
             return relay.limit or ending or "timeout", time.perf_counter() - started
 
 

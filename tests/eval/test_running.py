@@ -65,6 +65,12 @@ def test_an_outage_inside_a_stream_fails_nobody(run, model):
     assert (code, row.outcome, row.fault) == (1, "void", "HTTP 529: Busy")
 
 
+def test_the_step_limit_is_named_as_the_ending(run, model):
+    model.script(call("glob", pattern="*"))
+    code, (row,) = run("--max-steps", "1")
+    assert (code, row.outcome, row.ending) == (0, "failed", "step limit")
+
+
 def test_a_refused_key_ends_the_suite(run, capsys):
     os.environ["LSP_AGENT_API_KEY"] = "sk-another-dummy-key"
     code, (row,) = run("--runs", "3")
