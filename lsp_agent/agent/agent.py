@@ -134,7 +134,8 @@ class Agent:
         try:
             if still_ending:
                 await asyncio.wait(still_ending)
-            turn.emit(TurnStarted(turn.opening))
+            async with self.session.undoing:
+                turn.emit(TurnStarted(turn.opening))
             if not turn.parent:
                 await self._recover(turn, effects.disk)
             dialogue = await self._take_role(turn)

@@ -1,5 +1,6 @@
 """A conversation, written to SQLite as it happens. Entries are only ever appended."""
 
+import asyncio
 import contextlib
 import os
 import sqlite3
@@ -107,6 +108,8 @@ class Session:
         """Each with its turn."""
         self._lock: sqlite3.Connection | None = None
         self._drivers = 0
+        self.undoing = asyncio.Lock()
+        """Held through an undo or a redo. Another of those waits for it, and so does a turn."""
         self._spent = self._spent_on_memories = Usage()
         self._start_over()
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from lsp_agent.agent.session import Rewound, Session
 from lsp_agent.system.cancelling import uninterrupted
@@ -39,7 +39,6 @@ class Undo(Struct):
     workspace: Workspace
     journal: Journal
     writer: Writer
-    _one_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def undo(self, session: Session, turn: str | None = None, *, rewind: bool = False) -> Undone:
         """`turn` is a number or an id. Rewinding to before a turn undoes the later ones too."""
@@ -94,7 +93,7 @@ class Undo(Struct):
     async def _whole(
         self, work: Callable[[Session, str | None], Awaitable[Undone]], session: Session, turn: str | None
     ) -> Undone:
-        async with self._one_at_a_time:
+        async with session.undoing:
             with session.driving():
                 return await uninterrupted(work(session, turn))
 

@@ -42,6 +42,19 @@ def test_a_run_of_edits_matches_string_splicing(text, insertions, encoding, data
         assert (document.text, document.lines) == (text, Document(text).lines)
 
 
+@given(texts, encodings, st.data())
+def test_each_version_in_a_run_of_keystrokes_keeps_its_text_whenever_it_is_read(text, encoding, data):
+    versions = [(document := Document(text), text)]
+    for key in data.draw(st.lists(st.sampled_from(["", "", "a", "😀", " ", "\n", "\r"]), max_size=8)):
+        start = data.draw(offsets(text))
+        end = start + (2 if text.startswith("\r\n", start) else 1) * (not key)
+        span = {"start": lsp_position(text, start, encoding), "end": lsp_position(text, end, encoding)}
+        document, text = document.apply(document.edit_from_lsp(span, key, encoding)), text[:start] + key + text[end:]
+        versions.append((document, text))
+    for document, text in reversed(versions):
+        assert (document.text, document.lines) == (text, Document(text).lines)
+
+
 @given(texts, texts)
 def test_text_edits_turn_one_text_into_the_other(old, new):
     before = Document(old)

@@ -8,7 +8,9 @@ import time
 
 from lsp_agent.agent.on_disk import OnDisk
 from lsp_agent.agent.turn import Observer, Turn
-from lsp_agent.workspace.change import Change
+from lsp_agent.text.document import same_text
+from lsp_agent.workspace.change import Change, FileEdit
+from lsp_agent.workspace.files import FileError, Workspace
 from lsp_agent.workspace.scan import Events
 
 _DOUBTFUL = "it changed while a background job ran, and the change may be yours"
@@ -26,9 +28,9 @@ class BackgroundChanges(Observer):
         workspace, journal = self._disk.workspace, self._disk.journal
         if not (found := self._disk.baseline.less_users_saves(await self._found, since=self._began)):
             return
-        known = {edit.path: edit.after for entry in journal.entries(self._author) for edit in entry.edits}
-        doubtful = (path for path in found if not (path in known and workspace.holds(path, known[path])))
-        if lost := sorted(f"{workspace.name(path)}: {_DOUBTFUL}" for path in doubtful):
+        edits = (edit for entry in journal.entries(self._author) for edit in entry.edits)
+        known = {edit.path for edit in edits if edit.path in found and _is_on_disk(workspace, edit)}
+        if lost := sorted(f"{workspace.name(path)}: {_DOUBTFUL}" for path in found.keys() - known):
             journal.end(journal.begin(Change(()), self._author, lost), "applied")
 
     async def _collect(self) -> Events:
@@ -37,3 +39,11 @@ class BackgroundChanges(Observer):
             await self._over.wait()
             await self._disk.scan.refresh()
         return found
+
+
+def _is_on_disk(workspace: Workspace, edit: FileEdit) -> bool:
+    """What has been typed in the file's buffer since says nothing of who wrote the file."""
+    try:
+        return same_text(workspace.read_disk(edit.path, binary=True), edit.after)
+    except FileError:
+        return False
