@@ -142,6 +142,28 @@ def test_a_new_server_gets_the_users_switches_and_their_unsent_words(model, neov
     assert "one\ntwo" in model.requests[0].news
 
 
+def test_a_restart_never_loosens_the_mode(project, model, neovim):
+    model.script("First.", "Second.")
+    editor = neovim()
+    editor.say("/model nowhere/none\n/mode auto")
+    editor.wait_for("auto · ")
+    project.configure('mode = "agent"\nmodel = "deepseek/other"')
+    editor.command("LspAgent restart")
+    editor.say("one")
+    editor.wait_for("First.")
+    assert (model.requests[0].body["model"], "Mode: agent" in model.requests[0].news) == ("other", True)
+
+    editor.say("/mode plan")
+    editor.wait_for("plan · ")
+    project.configure("mode = [")
+    editor.command("LspAgent restart")
+    editor.wait_for("config.toml")
+    project.configure('mode = "yolo"')
+    editor.say("two")
+    editor.wait_for("Second.")
+    assert "Mode: plan" in model.requests[1].news
+
+
 def test_quitting_the_last_file_leaves_neovim(project, neovim):
     project.write(SHOP)
     editor = neovim("prices.py")

@@ -85,7 +85,7 @@ M.by_name = {
   new = slash('clear'),
   sessions = plain(pickers.session),
   mode = {
-    choices = pickers.MODES,
+    choices = conversation.MODES,
     run = function(project, words)
       pickers.switch(project, 'mode', words)
     end,

@@ -52,6 +52,7 @@ M.by_method = {
 function M.server_gone(project)
   local unsent = project.outbox
   project.question, project.outbox, project.unanswered_commands = nil, {}, 0
+  project.status_before = project.status.mode and project.status
   -- A session in which nothing was said is not stored, so the next server would not know it.
   project.session = project.transcript.turns[1] and project.session
   -- Last first, as each goes back to the top of the draft.

@@ -11,10 +11,11 @@ local M = {}
 ---@field client? vim.lsp.Client
 ---@field held fun()[] Requests that wait for the server to start.
 ---@field outbox { send: fun(), keep: fun() }[] The message that awaits its receipt, and those that wait for that.
----@field switched table<string, true> Which of `mode` and `model` the user has switched.
+---@field switched table<'mode'|'model', table<string, true>> The names that the user has given to each command.
 ---@field unanswered_commands integer Slash commands whose result has yet to come.
 ---@field session? string
 ---@field status table The last answer to `agent/status`.
+---@field status_before? table That of a server which has stopped, until the next has been given its switches.
 ---@field transcript LspAgent.Transcript
 ---@field question? LspAgent.Question
 ---@field review table<string, LspAgent.ReviewFile> By URI.
@@ -31,7 +32,7 @@ local function project_at(root)
       root = root,
       held = {},
       outbox = {},
-      switched = {},
+      switched = { mode = {}, model = {} },
       unanswered_commands = 0,
       status = {},
       review = {},

@@ -102,17 +102,6 @@ function M.attach(project, buffer)
   end
 end
 
---- A new server knows of no switch. That must not loosen the mode, or send code to another provider.
----@param project LspAgent.Project
-local function switch_again(project)
-  for _, setting in ipairs({ 'mode', 'model' }) do
-    local value = project.status[setting]
-    if value and (project.switched[setting] or value == 'plan') then
-      M.request(project, 'agent/chat', { text = ('/%s %s'):format(setting, value), sessionId = project.session })
-    end
-  end
-end
-
 --- Does nothing if it is running.
 ---@param project LspAgent.Project
 function M.start(project)
@@ -134,8 +123,8 @@ function M.start(project)
   for _, buffer in ipairs(vim.api.nvim_list_bufs()) do
     M.attach(project, buffer)
   end
-  if project.client then
-    switch_again(project)
+  if project.client and project.status_before then
+    require('lsp-agent.chat.conversation').fetch_status(project)
   end
 end
 
@@ -165,9 +154,11 @@ function M.request(project, method, params, on_result, on_failure)
       M.complain(project, message)
     end
   end
-  local function answered(failure, result)
+  local function answered(failure, result, context)
     screen.refresh(project)
-    if failure then
+    if not project.client or project.client.id ~= context.client_id then
+      fail() -- A server that is stopping must not speak for the next.
+    elseif failure then
       fail(failure.message)
     elseif on_result then
       on_result(without_nulls(result))

@@ -8,21 +8,48 @@ local server = require('lsp-agent.server')
 
 local M = {}
 
+--- Strictest first.
+M.MODES = { 'plan', 'agent', 'auto', 'yolo' }
+
 ---@param text string
 ---@return boolean
 function M.is_command(text)
   return (text .. ' '):match('^/[%l%d\128-\255][%w_:\128-\255-]*%s') ~= nil
 end
 
+--- A new server knows of no switch. That must not loosen the mode, or send code to another provider.
+--- Nor is it put in a looser mode than its settings give: only the user does that.
+---@param project LspAgent.Project
+local function switch_again(project)
+  local before, status = project.status_before, project.status
+  local function switch(setting)
+    status[setting] = before[setting]
+    local text = ('/%s %s'):format(setting, before[setting])
+    server.request(project, 'agent/chat', { text = text, sessionId = project.session })
+  end
+  project.status_before = nil
+  local is_looser = vim.fn.index(M.MODES, status.mode) > vim.fn.index(M.MODES, before.mode)
+  if is_looser and (next(project.switched.mode) or before.mode == 'plan') then
+    switch('mode')
+  end
+  if project.switched.model[before.model] then
+    switch('model')
+  end
+end
+
 ---@param project LspAgent.Project
 ---@param on_status? fun(status: table)
-function M.fetch_status(project, on_status)
+---@param on_failure? fun(message?: string)
+function M.fetch_status(project, on_status, on_failure)
   server.request(project, 'agent/status', { sessionId = project.session }, function(status)
     project.status = status
+    if project.status_before then
+      switch_again(project)
+    end
     if on_status then
       on_status(status)
     end
-  end)
+  end, on_failure)
 end
 
 --- Draws a session afresh. Its past is put before whatever has happened by the time that arrives.
@@ -124,7 +151,20 @@ function M.start_turn(project, method, params, words, on_failure)
       project.transcript:note('user', words)
     end
   end
+  local function fail(failure)
+    -- When a server stops, its outbox is dealt with as a whole.
+    if outbox == project.outbox then
+      keep()
+      if failure then
+        server.complain(project, failure)
+      end
+      proceed()
+    end
+  end
   local function send()
+    if project.status_before then
+      return M.fetch_status(project, send, fail)
+    end
     local running = project.transcript.turn
     if is_command then
       project.unanswered_commands = project.unanswered_commands + 1
@@ -139,15 +179,10 @@ function M.start_turn(project, method, params, words, on_failure)
       end
       proceed()
     end, function(failure)
-      -- When a server stops, its outbox is dealt with as a whole.
-      if outbox == project.outbox then
-        project.unanswered_commands = project.unanswered_commands - (is_command and 1 or 0)
-        keep()
-        if failure then
-          server.complain(project, failure)
-        end
-        proceed()
+      if is_command and outbox == project.outbox then
+        project.unanswered_commands = project.unanswered_commands - 1
       end
+      fail(failure)
     end)
   end
   table.insert(outbox, { send = send, keep = keep })
@@ -161,9 +196,9 @@ end
 ---@param text string
 ---@param on_failure? fun()
 function M.say(project, text, on_failure)
-  local setting = text:match('^/(model?)%s+%S')
+  local setting, name = text:match('^/(model?)%s+(%S+)')
   if setting then
-    project.switched[setting] = true
+    project.switched[setting][name] = true
   end
   M.start_turn(project, 'agent/chat', { text = text, diagnostics = diagnostics.of_project(project) }, text, on_failure)
 end

@@ -7,7 +7,6 @@ local server = require('lsp-agent.server')
 
 local M = {}
 
-M.MODES = { 'plan', 'agent', 'auto', 'yolo' }
 local MEANINGS = {
   plan = 'only reads, and writes a plan',
   agent = 'asks before edits and commands',
@@ -39,7 +38,7 @@ function M.switch(project, setting, name)
     return switch_to(name)
   end
   conversation.fetch_status(project, function(status)
-    pick(setting == 'mode' and 'Mode' or 'Model', setting == 'mode' and M.MODES or status.models, function(item)
+    pick(setting == 'mode' and 'Mode' or 'Model', setting == 'mode' and conversation.MODES or status.models, function(item)
       local meaning = setting == 'mode' and ': ' .. MEANINGS[item] or ''
       return item .. meaning .. (item == status[setting] and ' (current)' or '')
     end, switch_to)
