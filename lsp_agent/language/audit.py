@@ -1,6 +1,6 @@
 """One server's part in a turn's checks: what to ask it before a change and after, and in what order.
 
-The changed files and their likely dependents are looked at first, and the rest of a large project later.
+The changed files and their likely dependents are looked at first, and other files that a change may reach later.
 """
 
 import asyncio
@@ -214,6 +214,7 @@ class Audit:
         return server.reports.covers_project and self._small
 
     def _is_cheap_whole(self, server: LanguageServer) -> bool:
+        """Only the first pass over a large project is slow."""
         return self._at_once(server) or server.reports.has_checked_project
 
     def _needs_own_look(self, path: Path) -> bool:
@@ -221,10 +222,9 @@ class Audit:
         return self._scan.is_ignored(path) or bool(SURROGATE.search(self._pool.workspace.read_or_empty(path).text))
 
     async def _project(self, server: LanguageServer) -> Found:
-        is_cheap = self._is_cheap_whole(server)
-        return only_errors(
-            await (server.reports.project() if is_cheap else ask_privately(self._pool, server, {}, None))
-        )
+        if self._is_cheap_whole(server):
+            return only_errors(await server.reports.project())
+        return only_errors(await ask_privately(self._pool, server, {}, None))
 
     async def _files(self, server: LanguageServer, paths: Collection[Path]) -> Found:
         return only_errors(await server.reports.files(paths))
@@ -254,5 +254,5 @@ class BuildAudit(Audit):
 
 
 def files_of(server: LanguageServer, scan: DiskScan) -> list[str]:
-    root = os.path.join(server.launch.root, "")
-    return [file for file in scan.files if file.endswith(server.spec.extensions) and file.startswith(root)]
+    root, suffixes = os.path.join(server.launch.root, ""), server.spec.extensions
+    return [file for file in scan.files if file.endswith(suffixes) and file.startswith(root)]

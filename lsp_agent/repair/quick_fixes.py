@@ -82,7 +82,7 @@ async def with_imports(trial: Trial, mentions: Mentions, text: Document) -> Docu
 
 
 async def _offered(bench: Bench, error: Diagnostic, text: Document) -> list[Candidate]:
-    """Imports; and of the rest, what a server prefers, if it changes only the faulty line and is no guess."""
+    """Imports; and of the rest, what a server prefers, if it is safe."""
     path, found = error.path, dict[str, Candidate]()
     bench.put(path, text)
     for server in bench.servers(path):
@@ -93,12 +93,15 @@ async def _offered(bench: Bench, error: Diagnostic, text: Document) -> list[Cand
                 continue
             edit = FileEdit(path, text, Document(edits[0].after.text, bom=text.bom))
             candidate = candidate_of(action["title"], edit)
-            is_local = [hunk[:2] for hunk in edit.hunks] == [(error.position.line, error.position.line + 1)]
-            is_a_guess = adds_a_value(edit) or awaits_a_variable(edit)
-            is_safe = is_local and action.get("isPreferred", len(actions) == 1) and not is_a_guess
-            if candidate.imports or is_safe:
+            if candidate.imports or (action.get("isPreferred", len(actions) == 1) and _is_safe(edit, error)):
                 found.setdefault(candidate.text.text, candidate)
     return list(found.values())
+
+
+def _is_safe(edit: FileEdit, error: Diagnostic) -> bool:
+    """It changes only the faulty line, and is no guess."""
+    is_local = [hunk[:2] for hunk in edit.hunks] == [(error.position.line, error.position.line + 1)]
+    return is_local and not adds_a_value(edit) and not awaits_a_variable(edit)
 
 
 def _is_put_to_work(error: Diagnostic) -> bool:
