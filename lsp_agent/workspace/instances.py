@@ -64,13 +64,13 @@ class Instances(Listener):
         return {Path(file) for listing in self._others() for file, when in listing["saved"].items() if when >= since}
 
     @contextlib.contextmanager
-    def alone_with(self, path: Path) -> Iterator[None]:
-        """Keep the others from writing a file between our reading and writing it. Await nothing meanwhile."""
+    def alone_in(self, folder: Path) -> Iterator[None]:
+        """Keep the others from writing a file there between our reading and writing it. Await nothing meanwhile."""
         with contextlib.ExitStack() as held:
             # Where no lock can be made, no other change can be journalled, and ours must still be reversed.
             with contextlib.suppress(OSError, sqlite3.Error):
-                if (lock := try_lock(project_record("locks", path), _PATIENCE_SECONDS)) is None:
-                    raise FileError(f"Another lsp-agent is writing {self._workspace.name(path)}. Try again.")
+                if (lock := try_lock(project_record("locks", folder).with_suffix(".files"), _PATIENCE_SECONDS)) is None:
+                    raise FileError(f"Another lsp-agent is writing in {folder}. Try again.")
                 held.callback(lock.close)
             yield
 

@@ -54,7 +54,7 @@ def _reverse_file(
     try:
         if canonical(path) != path:
             raise FileError(f"{name} now leads through a link.")
-        if any(parent.is_file() for parent in path.parents):
+        if not path.exists() and any(parent.is_file() for parent in path.parents):
             raise FileError(f"{name} would be inside a file.")
         current = text = workspace.read(path, binary=True)
     except FileError as error:

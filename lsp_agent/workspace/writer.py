@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import os
+from collections import deque
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +19,8 @@ from lsp_agent.workspace.change import Change, FileEdit
 from lsp_agent.workspace.files import MAX_FILE_BYTES, DiskEvent, FileError, Workspace
 from lsp_agent.workspace.instances import Instances
 from lsp_agent.workspace.journal import Author, Journal
+
+_FILES_AT_A_STRETCH = 16
 
 
 class Writer:
@@ -36,9 +40,7 @@ class Writer:
             entry = self._journal.begin(Change(tuple(edits)), author, call=call)
             landed: list[FileEdit] = []
             try:
-                # An editor is the likeliest to refuse, so it goes first; a deletion is the worst to undo.
-                async for edit in paced(sorted(edits, key=lambda edit: (not edit.after, not self._is_open(edit)))):
-                    landed.append(await self._land(edit))
+                await self._land(sorted(edits, key=self._rank), landed)
                 self._journal.end(entry, "applied", change.reverses)
             except (FileError, StorageError) as error:
                 stuck = await self._reverse(landed)
@@ -79,8 +81,12 @@ class Writer:
                         reports.append(f"A change that was interrupted {outcome} {names}.")
         return reports
 
-    def _is_open(self, edit: FileEdit) -> bool:
-        return edit.path in self._workspace.buffers
+    def _rank(self, edit: FileEdit) -> tuple[bool, bool, str]:
+        """An editor is the likeliest to refuse, so it goes first; a deletion is the worst to undo."""
+        return not edit.after, not self._goes_to_buffer(edit), os.path.dirname(edit.path)
+
+    def _goes_to_buffer(self, edit: FileEdit) -> bool:
+        return bool(self._editor and edit.before and edit.after and edit.path in self._workspace.buffers)
 
     def _up_to_date(self, edit: FileEdit) -> FileEdit:
         name = self._workspace.name(edit.path)
@@ -100,17 +106,37 @@ class Writer:
             raise ConflictError(name)
         return replace(edit, before=current, after=merged)
 
-    async def _land(self, edit: FileEdit) -> FileEdit:
-        name = self._workspace.name(edit.path)
-        with self._instances.alone_with(edit.path):
-            edit = self._up_to_date(edit)
-            if not (self._editor and self._is_open(edit) and edit.before and edit.after):
-                return self._write(edit, name)
-        if edit.after.reads_as(edit.before) and not same_text(edit.after, edit.before):
-            raise FileError(f"{name} is open in the editor, which decides its line endings and final newline.")
-        return await edit_buffer(self._editor, self._workspace.buffers[edit.path], edit, name)
+    async def _land(self, edits: Iterable[FileEdit], landed: list[FileEdit]) -> None:
+        """Each is added to `landed` as it lands. The first failure stops the rest."""
+        waiting = deque(edits)
+        while waiting:
+            if self._editor and self._goes_to_buffer(waiting[0]):
+                landed.append(await self._edit_buffer(self._editor, self._up_to_date(waiting.popleft())))
+            else:
+                self._write_some(waiting, landed)
+                await asyncio.sleep(0)  # The editor's requests go between.
 
-    def _write(self, edit: FileEdit, name: str) -> FileEdit:
+    async def _edit_buffer(self, editor: Editor, edit: FileEdit) -> FileEdit:
+        name = self._workspace.name(edit.path)
+        if edit.before and edit.after and edit.after.reads_as(edit.before) and not same_text(edit.after, edit.before):
+            raise FileError(f"{name} is open in the editor, which decides its line endings and final newline.")
+        return await edit_buffer(editor, self._workspace.buffers[edit.path], edit, name)
+
+    def _write_some(self, waiting: deque[FileEdit], landed: list[FileEdit]) -> None:
+        """Files of one folder share a lock and an announcement, each of which costs as much as a write."""
+        folder, events = waiting[0].path.parent, {}
+        try:
+            with self._instances.alone_in(folder):
+                for _ in range(min(len(waiting), _FILES_AT_A_STRETCH)):
+                    if waiting[0].path.parent != folder or self._goes_to_buffer(waiting[0]):
+                        break
+                    landed.append(edit := self._write(self._up_to_date(waiting.popleft())))
+                    event = DiskEvent.CHANGED if edit.before else DiskEvent.CREATED
+                    events[edit.path] = event if edit.after else DiskEvent.DELETED
+        finally:
+            self._workspace.announce(events)
+
+    def _write(self, edit: FileEdit) -> FileEdit:
         try:
             if edit.after:
                 write_file(edit.path, edit.after.encode(), edit.mode)
@@ -120,17 +146,15 @@ class Writer:
                     edit.path.unlink()
                 self._workspace.hide(edit.path)
         except OSError as error:
-            raise FileError(f"Cannot write {name}: {error.strerror}.") from error
-        event = DiskEvent.CHANGED if edit.before else DiskEvent.CREATED
-        self._workspace.announce({edit.path: event if edit.after else DiskEvent.DELETED})
+            raise FileError(f"Cannot write {self._workspace.name(edit.path)}: {error.strerror}.") from error
         return edit
 
     async def _reverse(self, landed: list[FileEdit]) -> list[str]:
         """Returns the names of the files that could not be put back."""
         stuck = []
-        async for edit in paced(reversed(landed)):
+        for edit in reversed(landed):
             try:
-                await self._land(edit.inverse)
+                await self._land([edit.inverse], [])
             except FileError:
                 stuck.append(self._workspace.name(edit.path))
         return stuck
