@@ -1,5 +1,6 @@
 """Keep the model told of the standing instructions, as they now are and for the folders where it works."""
 
+import os
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -72,7 +73,8 @@ class _Instructing(Observer):
         """Whether they lead to more instructions."""
         root, known = self._workspace.root, len(self._subfolders | self._called_for)
         new = set(files) - self._looked_at
-        inside = (file.relative_to(root) for file in new if file.is_relative_to(root))
+        one_per_folder = {os.path.dirname(file): file for file in new}.values()
+        inside = (file.relative_to(root) for file in one_per_folder if file.is_relative_to(root))
         above = {folder for file in inside for folder in file.parents[:-1] if _OTHERS_CODE.isdisjoint(folder.parts)}
         folders = {root / folder for folder in above} - self._looked_at
         self._looked_at |= new | folders
