@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 
 from lsp_agent.system.files import Signature
 from lsp_agent.text.document import SURROGATE, Document, TextEdit
+from lsp_agent.text.merge import rebase
 
 State = Literal["unsaved", "unsaved_and_written", "written", "diverged", "deleted"]
 """How an open file stands to the disk. An editor asks before it saves over a file that was written behind it."""
@@ -54,6 +55,10 @@ class Buffer:
             ours, theirs = (Document(_NOT_ASCII.sub("?", text.text)) for text in (self.document, disk))
             return ours.reads_as(theirs)
         return self.document.reads_as(disk)
+
+    def as_file(self, document: Document) -> Document:
+        """A text of this buffer with the file's own BOM, endings and encoding, which the editor does not show."""
+        return rebase(self.saved, document, self.disk) or document
 
     def agree_with(self, disk: Document) -> None:
         self.disk, self.saved, self.untyped = disk, self.document, self.document

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from lsp_agent.system.files import mode_of
 from lsp_agent.text.document import Document, same_text
-from lsp_agent.text.merge import rebase
 from lsp_agent.text.replace import overwrite
 from lsp_agent.text.restyle import EditError
 from lsp_agent.workspace.change import Change, FileEdit
@@ -41,8 +40,7 @@ class Draft:
         self._refuse_to_overwrite(destination)
         document = self.existing(path)
         if buffer := self.workspace.buffers.get(path):
-            # The new file is written on disk, so it takes the old one's bytes and not the editor's view of them.
-            document = rebase(buffer.saved, document, buffer.disk) or document
+            document = buffer.as_file(document)
         self._modes[destination] = mode_of(path)
         self[path], self[destination] = None, document
 

@@ -65,7 +65,7 @@ class _File:
 
     def now(self, current: Document | None) -> Tracked[Label]:
         """The marks in that text. If it is one of the earlier versions, that becomes the last."""
-        text = current or Document()
+        text = current or Document(bom=self.versions[-1].tracked.text.bom)
         alike = (
             each for each in reversed(self.versions) if each.holds_for(current) and text.reads_as(each.tracked.text)
         )

@@ -37,7 +37,7 @@ class Writer:
         async with self.lock:
             edits = [self._up_to_date(edit) async for edit in paced(change.edits)]
             self.refuse_if_unsaved_elsewhere(change.paths)
-            entry = self._journal.begin(Change(tuple(edits)), author, call=call)
+            entry = self._journal.begin(Change(tuple(map(self._restorable, edits))), author, call=call)
             landed: list[FileEdit] = []
             try:
                 await self._land(sorted(edits, key=self._rank), landed)
@@ -106,6 +106,12 @@ class Writer:
             raise ConflictError(name)
         return replace(edit, before=current, after=merged)
 
+    def _restorable(self, edit: FileEdit) -> FileEdit:
+        """An open file that is deleted comes back on disk, and not through its buffer."""
+        if edit.before and not edit.after and (buffer := self._workspace.buffers.get(edit.path)):
+            return replace(edit, before=buffer.as_file(edit.before))
+        return edit
+
     async def _land(self, edits: Iterable[FileEdit], landed: list[FileEdit]) -> None:
         """Each is added to `landed` as it lands. The first failure stops the rest."""
         waiting = deque(edits)
@@ -141,6 +147,7 @@ class Writer:
             if edit.after:
                 write_file(edit.path, edit.after.encode(), edit.mode)
             else:
+                edit = self._restorable(edit)
                 with contextlib.suppress(FileNotFoundError):
                     edit = replace(edit, mode=mode_of(edit.path) or edit.mode)
                     edit.path.unlink()

@@ -1,6 +1,8 @@
-"""What the user does while a change is being planned, made or taken back."""
+"""Undo and rejection, amid what else the user does in an editor."""
 
-from tests.rig.samples import bash, edit
+import pytest
+
+from tests.rig.samples import bash, edit, patch
 from tests.rig.scripted_model import Reply, call
 from tests.rig.waiting import held
 
@@ -30,3 +32,16 @@ async def test_typing_does_not_make_a_commands_change_pass_for_a_background_jobs
     await editor.turn_end(turn)
     undone = await editor.request("agent/undo", {"sessionId": turn["sessionId"]})
     assert (undone["left"], editor.text("a.txt")) == ([], "one\n\ntyped\n")
+
+
+@pytest.mark.parametrize("verdict", ["agent/undo", "agent/review/reject"])
+async def test_an_open_file_that_was_deleted_comes_back_in_its_own_encoding(project, model, editor, verdict):
+    files = {"bom": b"\xef\xbb\xbfone\r\ntwo\r\n", "latin": b"caf\xe9\ntwo\n"}
+    project.write(files)
+    editor.open("bom", "one\ntwo\n")
+    editor.open("latin", "café\ntwo\n")
+    model.script(edit("bom", "two", "2"), patch("*** Delete File: bom", "*** Delete File: latin"), "Done.")
+    ended = await editor.chat()
+    assert not any((project / name).exists() for name in files)
+    await editor.request(verdict, {"sessionId": ended["sessionId"]} if verdict == "agent/undo" else {})
+    assert {name: (project / name).read_bytes() for name in files} == files
