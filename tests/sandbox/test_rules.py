@@ -39,6 +39,8 @@ def test_a_new_file_that_a_rule_forbids_is_taken_out_and_kept(project, rules, au
     assert files(project) == {"old.lock": "old", "own.lock": "made", "plain": "made"}
     kept = Path(re.search(r"made .claude/a, new/a, sub/a.lock, .* moved to (\S+)\. ", result)[1])
     assert [(kept / name).read_text() for name in made.split()[:3]] == ["made"] * 3
+    assert "was moved to" in auto(bash("mv plain plain.lock"))[0]
+    assert (project.run("undo").returncode, project.read("plain")) == (0, "made")
 
 
 def test_a_folder_whose_contents_are_denied_is_closed_whole_but_for_an_exception(project, rules, auto):
@@ -47,6 +49,16 @@ def test_a_folder_whose_contents_are_denied_is_closed_whole_but_for_an_exception
     project.write(before)
     auto(bash("printf made | tee node_modules/new src/a.py src/b.py src/c.md"))
     assert files(project) == before | {"src/c.md": "made"}
+
+
+def test_what_git_or_a_build_makes_stays_and_is_reported(project, git, rules, auto):
+    rules("ask edit *.lock", "deny edit dist/**")
+    project.write({"a.lock": "tracked", "build.sh": "mkdir dist; touch dist/out b.lock"})
+    git("add", "-A")
+    (project / "a.lock").unlink()
+    restored, built = auto(bash("git restore a.lock"), bash("sh build.sh # not sub.b.lock"))
+    assert sorted(files(project)) == ["a.lock", "a.txt", "b.lock", "build.sh", "dist/out"]
+    assert ("restricts edits: a.lock." in restored, "restricts edits: b.lock, dist." in built) == (True, True)
 
 
 def test_a_rule_against_all_edits_leaves_nothing_to_take_out(project, rules, auto):
@@ -64,16 +76,19 @@ async def test_an_approved_file_or_the_users_own_stays_and_a_jobs_is_reported(pr
         project.write({"between.lock": ""})
         return bash("ls -d .")
 
-    model.script(bash("echo > approved.lock; tee started < /dev/null; read < finish"), meanwhile, "Done.")
+    waiting = "echo > approved.lock; tee started < /dev/null; read < finish; ls users.lock > /dev/null"
+    model.script(bash(waiting), meanwhile, "Done.")
     turn = await editor.request("agent/chat", {"text": "Go."})
     await asyncio.to_thread(started.read_text)
     editor.open("users.lock", "typed")
     editor.save("users.lock")
+    project.write({"elsewhere.lock": "by another program"})
     await editor.request("agent/status")
     await asyncio.to_thread(finish.write_text, "\n")
     await editor.turn_end(turn)
-    assert sorted(files(project)) == ["approved.lock", "between.lock", "users.lock"]
-    assert [re.findall(r"\w+\.lock", request.results[0]) for request in model.requests[1:]] == [[], ["between.lock"]]
+    assert sorted(files(project)) == ["approved.lock", "between.lock", "elsewhere.lock", "users.lock"]
+    reported = [re.findall(r"\w+\.lock", request.results[0]) for request in model.requests[1:]]
+    assert reported == [["elsewhere.lock"], ["between.lock"]]
 
 
 @pytest.mark.parametrize("backend", ["bubblewrap"])

@@ -74,7 +74,9 @@ class Enclosure:
                 notes += first_lines(snapshot.restore(spared=users), _MAX_NOTES)
                 now = await self.shielded(bounds)
                 notes += self._newcomers.after(now.repositories, expected=grant.git)
-                notes += await self._trespasses.evict(bounds, found, now, spared=[*approved, *users])
+                # What git brings back is the user's, and the next commit would record that it had gone.
+                naming = "" if grant.git else " ".join([str(grant.folder or ""), *command])
+                notes += await self._trespasses.after(bounds, found, now, [*approved, *users], naming)
             return [*notes, *will.revoke()]
 
         route = await self._proxy.route(grant, bounds)

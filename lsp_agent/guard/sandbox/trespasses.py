@@ -1,11 +1,12 @@
 """Deal with new files that an `edit` rule restricts.
 
-No backend can refuse a file by its name before it exists, unless its whole folder is closed. So it is found afterwards,
-and moved out of the workspace.
+No backend can refuse a file by its name before it exists, unless its whole folder is closed. So it is found afterwards.
+Nothing tells who made it, and it may be the user's. So it is moved out of the workspace only if the command names it.
 """
 
 import asyncio
 import os
+import re
 import shutil
 from collections.abc import Collection, Iterator
 from weakref import WeakKeyDictionary
@@ -30,14 +31,24 @@ class Trespasses:
         """What appeared between commands is the work of a job or of the user, so it stays."""
         paths = _new(self._seen.get(bounds, found), found, bounds, ())
         self._seen[bounds] = found
-        note = f"New since the last command, where a rule restricts edits: {self._names(paths)}."
-        return [f"{note} If a job of yours did that, tell the user."] if paths else []
+        return self._left(paths)
 
-    async def evict(self, bounds: Bounds, before: Shielded, after: Shielded, spared: Collection[str]) -> list[str]:
-        if not (paths := _new(before, after, bounds, spared)):
-            self._seen[bounds] = after
+    async def after(
+        self, bounds: Bounds, before: Shielded, after: Shielded, spared: Collection[str], command: str
+    ) -> list[str]:
+        self._seen[bounds] = after
+        new = _new(before, after, bounds, spared)
+        named = [path for path in new if _is_named(os.path.relpath(path, self._site.root), command)]
+        return [*self._left(sorted({*new} - {*named})), *await self._evict(bounds, named)]
+
+    def _left(self, paths: list[str]) -> list[str]:
+        note = f"New, where a rule restricts edits: {self._names(paths)}."
+        return [f"{note} If a command or job of yours did that, tell the user."] if paths else []
+
+    async def _evict(self, bounds: Bounds, paths: list[str]) -> list[str]:
+        if not paths:
             return []
-        self._seen.pop(bounds, None)  # What is moved away is still in `after`.
+        self._seen.pop(bounds, None)  # It still lists what is moved away.
         found = f"The command made {self._names(paths)}, where a rule restricts edits"
         try:
             kept = place_to_keep(self._site.root, self._site.state)
@@ -56,6 +67,11 @@ class Trespasses:
 
     def _names(self, paths: list[str]) -> str:
         return list_names([os.path.relpath(path, self._site.root) for path in paths])
+
+
+def _is_named(path: str, command: str) -> bool:
+    """Each part counts by itself, as in `cd sub && touch a.lock`."""
+    return all(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", command) for name in path.split(os.sep))
 
 
 def _new(before: Shielded, after: Shielded, bounds: Bounds, spared: Collection[str]) -> list[str]:
