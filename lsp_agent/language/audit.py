@@ -145,6 +145,9 @@ class Audit:
     async def _look_at_reach(self, server: LanguageServer) -> None:
         edits = self.ledger.edits
         reach = await find_reach(self._search, server, edits) if edits else None
+        if reach and any(map(self._scan.is_ignored, reach)):
+            await self._scan.refresh()  # It may only be new.
+            reach = [path for path in reach if path in self.ledger.known or not self._scan.is_ignored(path)]
         found = await (self._project(server) if reach is None else self._files(server, reach))
         await self._answer(server, found, "project" if reach is None else "reach")
 

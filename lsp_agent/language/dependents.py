@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from lsp_agent.language.outline import WORD, outline
 from lsp_agent.language.server import LanguageServer
+from lsp_agent.language.spec import PYTHON
 from lsp_agent.workspace.change import FileEdit
 from lsp_agent.workspace.search import Search
 
@@ -19,7 +20,7 @@ AT_ONCE = 25
 _FEW = 8
 _MAX_WORDS = 200
 # Such a file is imported by its folder's name.
-_FOLDER_MODULES = ("__init__", "index", "mod", "lib")
+_FOLDER_MODULES = ("index", "mod", "lib")
 _UNTELLING = {"import", "from", "export", "include", "define", "use", "pub", "package", "type"}
 
 
@@ -30,7 +31,8 @@ class Dependents(NamedTuple):
 
 def module_word(path: Path) -> str:
     """What a file that imports this one calls it."""
-    return path.parent.name if path.stem in _FOLDER_MODULES or path.suffix == ".go" else path.stem
+    by_folder = ("__init__",) if path.suffix in PYTHON else _FOLDER_MODULES
+    return path.parent.name if path.stem in by_folder or path.suffix == ".go" else path.stem
 
 
 async def find_dependents(

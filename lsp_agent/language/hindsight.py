@@ -7,7 +7,9 @@ private server it holds up no lookup of the editor's, and the memory comes back 
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from lsp_agent.language.dependents import module_word
 from lsp_agent.language.diagnostics import Found
+from lsp_agent.language.outline import WORD
 from lsp_agent.language.pool import ServerPool
 from lsp_agent.language.reach import MAX_REACH
 from lsp_agent.language.server import LanguageServer
@@ -24,7 +26,12 @@ async def problems_before(
         return {}  # It would find no module in a folder that is gone, and so take the new errors for old ones.
     earlier = {edit.path: edit.before or Document() for edit in reversed(edits)}
     found = await ask_privately(pool, server, earlier, None if len(paths) > MAX_REACH else paths)
-    return {path: found.get(path, []) for path in paths}
+    # A file cannot be shown as absent. An empty one hides a library of its name just as the new one does.
+    created = {module_word(edit.path) for edit in edits if not edit.before}
+    return {
+        path: [error for error in found.get(path, []) if created.isdisjoint(WORD.findall(error.message))]
+        for path in paths
+    }
 
 
 async def ask_privately(

@@ -8,7 +8,7 @@ import symtable
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from lsp_agent.language.lexing import COMMENT, STRING, masked
 from lsp_agent.language.outline import WORD
@@ -16,7 +16,9 @@ from lsp_agent.text.diff import diff_lines
 
 EVERY_NAME = "*"
 
-_IMPORT = re.compile(r"(?:\bfrom\s*([\w.]+)\s*)?\bimport\b([^;]*)")
+_IMPORT = re.compile(r"(?:\bfrom[\s\\]*([\w.]+)[\s\\]*)?\bimport\b([^;]*)")
+_IMPORT_BY_CALL = re.compile(r"\b(?:import_module|__import__)\(\s*(?:name\s*=\s*)?['\"]([\w.]+)")
+_VALUE = re.compile(r"\b\w+\b(?!\.)")
 _CLAUSE = re.compile(r"([\w.*]+)(?:[\s\\]+as[\s\\]+(\w+))?")
 _ATTRIBUTE = re.compile(r"\b(\w+)[\s\\]*\.\s*(?=(\w+))")
 _PROSE = re.compile(rf"[\s{COMMENT}]*|\s*[rRuU]?{STRING}+[\s{COMMENT}]*")
@@ -26,7 +28,18 @@ _DEFINITION = re.compile(r"(?:class|def|async\s+def)\s+(\w+)")
 _FUNCTION = re.compile(r"\s*(?:async\s+)?def\s")
 _ANNOTATED_FUNCTION = re.compile(rf"(?s){_FUNCTION.pattern}.*->")
 # What a function's body can tell a checker about the names outside it, apart from its result.
-_LEAKS = re.compile(r"\b(?:global|yield)\b|^\s*\(?[^=(]*\w\.\w[^=(]*=(?!=)|\b(?:for|as) [\w, (]*\w\.\w")
+_LEAKS = re.compile(
+    r"\b(?:global|yield)\b"
+    r"|\w\.\w+(?:\s*[,)\]][\w\s,.*()\[\]]*\s|\s*)=(?!=)"  # An attribute is assigned, alone or among others.
+    r"|^[^=(]*\w\.\w[^=(]*=(?!=)"
+    r"|(?:^|[:;])\s*\w+\.\w+\s*:"  # It is declared.
+    r"|\b(?:for|as) [\w, *(\[]*\w\.\w"
+)
+# In a protocol, such a body makes a method abstract.
+_STUB = re.compile(r"\s*(?:\.\.\.|pass\b|raise NotImplemented)")
+_ASSIGNMENT = re.compile(r"(?!try\b)\w+\s*[:=]")
+_COLLECTION = re.compile(r"[\w =]+=\s*(?:[\[{]|[\w.]+\(\))")
+_PARTLY_ASSIGNED = re.compile(r"(?m)^\s*(\w+)[.\[][^=(\n]*=(?!=)")
 _GLOBAL = re.compile(r"\bglobal\s([\w, ]+)")
 # Such a statement narrows the types of other names, or keeps the rest of the module from running.
 _STEERS = re.compile(r"\b(?:assert|raise|_?exit)\b")
@@ -55,8 +68,10 @@ class Imported(NamedTuple):
 class Statement(NamedTuple):
     """One at the top of a module, as far as other modules can see it. Each imported name is one."""
 
+    kind: Literal["definition", "import", "assignment", "other"]
     text: str
     binds: set[str]
+    """Also the names whose types it may narrow or settle."""
     uses: set[str]
 
 
@@ -81,13 +96,30 @@ class Module:
         return set(_ATTRIBUTE.findall("\n".join(line.text for line in self._lines)))
 
     @cached_property
+    def values(self) -> set[str]:
+        """The words that are used other than to take an attribute. A module that is among them can go anywhere."""
+        return set(_VALUE.findall("\n".join(_IMPORT.sub("", line.code) for line in self._lines)))
+
+    @cached_property
+    def imported_by_call(self) -> set[str]:
+        """The words of those modules' names."""
+        return set(WORD.findall(" ".join(_IMPORT_BY_CALL.findall(self._text))))
+
+    @cached_property
     def statements(self) -> list[Statement]:
         groups: list[list[Line]] = []
         for line in _without_bodies(self._lines, self._sealed):
             if not groups or not (_GOES_ON.match(line.code) or groups[-1][-1].code.startswith("@")):
                 groups.append([])
             groups[-1].append(line)
-        return [statement for group in groups for statement in self._read(group)]
+        statements = [statement for group in groups for statement in self._read(group)]
+        variables = {name for each in statements if each.kind != "definition" for name in each.binds} - {"__all__"}
+        collections = {name for each in statements if _COLLECTION.match(each.text) for name in each.binds}
+        # `x.append(1)` and `if not x: fail()` bear on the type of `x`. After `x = []`, so does `y: list[int] = x`.
+        borne_on = {"assignment": collections, "other": variables}
+        for each in statements:
+            each.binds.update(each.uses.intersection(borne_on.get(each.kind, ())))
+        return statements
 
     def differing_names(self, other: "Module") -> set[str]:
         ours, theirs = self.statements, other.statements
@@ -139,20 +171,27 @@ class Module:
         head = next((line.code for line in lines if not line.code.startswith("@")), "")
         if defined := _DEFINITION.match(head):
             text = "\n".join(line.text for line in lines)
-            yield Statement(text, {defined[1], *WORD.findall(" ".join(_GLOBAL.findall(code)))}, set(WORD.findall(text)))
+            binds = {defined[1], *WORD.findall(" ".join(_GLOBAL.findall(code)))}
+            yield Statement("definition", text, binds, set(WORD.findall(text)))
             return
         text = "\n".join(line.text for line in lines if not _IMPORT.fullmatch(line.code.lstrip()))
         uses = set(WORD.findall(text))
         if text:
             binds = _bound_by("\n".join(_IMPORT.sub("pass", line.code) for line in lines))
             binds |= uses & {"__all__"}  # It is also extended by a call.
-            yield Statement(text, binds | ({EVERY_NAME} if _STEERS.search(code) else set()), uses)
-        for each in (each for line in lines for each in self._imported(line)):
-            # In a package, to import from a submodule is to bind that too.
-            _, inside, below = each.source.rpartition(f"/{self._path.parent.name}/")
-            submodule = below.split("/")[:1] if inside and self._path.stem == "__init__" else []
-            name = EVERY_NAME if each.source == "/__future__" else each.bound_as
-            yield Statement(f"{text}\n{each}", {name, *submodule}, uses)
+            binds.update(_PARTLY_ASSIGNED.findall(code), [EVERY_NAME] if _STEERS.search(code) else ())
+            yield Statement("assignment" if _ASSIGNMENT.match(code) else "other", text, binds, uses)
+        branch = 0
+        for line in lines:
+            branch += not _IMPORT.fullmatch(line.code.lstrip())
+            for each in self._imported(line):
+                yield Statement("import", f"{text}\n{branch} {line.indent} {each}", self._bound_with(each), uses)
+
+    def _bound_with(self, imported: Imported) -> set[str]:
+        """In a package, to import from a submodule is to bind that too."""
+        _, inside, below = imported.source.rpartition(f"/{self._path.parent.name}/")
+        submodule = below.split("/")[:1] if inside and self._path.stem == "__init__" else []
+        return {EVERY_NAME if imported.source == "/__future__" else imported.bound_as, *submodule}
 
 
 module_of = lru_cache(maxsize=256)(Module)
@@ -167,7 +206,8 @@ def _without_bodies(lines: Sequence[Line], sealed: re.Pattern[str]) -> Iterator[
         if sealed.match(line.code):
             while end < len(lines) and lines[end].indent > line.indent:
                 end += 1
-            if end > number and not any(_LEAKS.search(each.code) for each in lines[number:end]):
+            body = [each.code for each in lines[number:end]]
+            if body and not any(map(_LEAKS.search, body)) and not (line.indent and all(map(_STUB.match, body))):
                 yield Line("", " " * line.indent + " pass")
                 number = end
 

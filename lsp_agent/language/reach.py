@@ -5,8 +5,11 @@ affected name is reached, and has affected names in its turn.
 """
 
 import asyncio
+import re
+import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import accumulate
 from pathlib import Path
 from uuid import uuid4
 from weakref import WeakKeyDictionary
@@ -23,9 +26,13 @@ from lsp_agent.workspace.search import Search, within
 MAX_REACH = 200
 _MAX_WORDS = 1000
 _FEW = 20
+# It is quicker to read so many files than to search the project again.
+_VERY_FEW = 5
 # The files below such a module take names from it without naming it.
 _OVER_A_FOLDER = ("__init__", "conftest")
 _STARS = ("import *", "import*")
+# After a module's name, these say that it is taken whole: as a value, under an alias, or by a star.
+_WHOLE = r"(?:\s*(?:[,)\]};#\\]|$)|\s+(?:as|if|else|or|and|for)\b|[\s\\]+import\s*\*)"
 _ITSELF = ""
 """Among a module's affected names, it says that the module has come or gone."""
 # Its first line is an error to any checker, and its last only to one that infers a function's result.
@@ -65,12 +72,13 @@ class _Reach:
         for edit in edits:
             before, after = (self._module(edit.path, text) for text in (edit.before, edit.after))
             names = before.differing_names(after)
-            names |= {EVERY_NAME} if "__all__" in names else after.depending_on(names)
+            exports = names & {"__all__"}
+            names |= {EVERY_NAME} if exports else after.depending_on(names)
             if not (edit.before and edit.after):
-                if edit.path.stem == "__init__":
-                    raise _UnboundedError  # It alters how the modules below it are found.
+                if _alters_other_imports(edit.path):
+                    raise _UnboundedError
                 names.add(_ITSELF)
-            changed[edit.path] |= _spelled_out(names, before, after)
+            changed[edit.path] |= _spelled_out(names, before, after) | exports
         return self._note(changed)
 
     async def suspects(self, news: Names) -> dict[Path, Document]:
@@ -78,7 +86,7 @@ class _Reach:
         clues = {path: _clues(path, names) for path, names in news.items()}
         words = set[str]().union(*clues.values())
         await self._look_up({*map(module_word, news), *(words if len(words) <= _FEW else ())})
-        found: set[str] = set()
+        found = await self._taking_whole(news)
         # A script has many common names, which are slow to search for, and few files that name it.
         for path in news if len(words) > _FEW else ():
             if len(self._naming(path)) <= _FEW and path.stem not in _OVER_A_FOLDER:
@@ -105,9 +113,27 @@ class _Reach:
                     used |= names & module.words
                 owner = module_word(origin)
                 used.update(name for name in names if (owner, name) in module.attributes)
+                if "__all__" in names and ("__all__" in used or any(e.name == "__all__" for e in module.imports)):
+                    raise _UnboundedError
+                if _is_value(origin, module):
+                    used.add(owner)
             if bound or used:
                 reached[path] = _spelled_out(bound | module.depending_on(bound | used), module)
         return self._note(reached)
+
+    async def _taking_whole(self, modules: Collection[Path]) -> set[str]:
+        """The files that may hand one of those modules on, and so need not spell any name in it."""
+        found = {file for path in modules if len(self._naming(path)) <= _VERY_FEW for file in self._naming(path)}
+        if not (common := [path for path in modules if len(self._naming(path)) > _VERY_FEW]):
+            return found
+        words = "|".join(re.escape(module_word(path)) for path in common)
+        pattern = rf"\b(?:{words}){_WHOLE}|(?:import_module|__import__)\(.*\b(?:{words})\b"
+        matches = await self._search.grep(pattern, self._server.launch.root, "*.py*")
+        if not matches.complete:
+            raise _UnboundedError
+        for path in common:
+            found.update(file for file in self._naming(path) if _may_take_whole(path, matches.lines.get(file, ())))
+        return found
 
     def _naming(self, module: Path) -> set[str]:
         return self._holders[module_word(module)] - {str(module)}
@@ -125,11 +151,14 @@ class _Reach:
     async def _look_up(self, words: set[str]) -> None:
         if len(words := words - self._holders.keys()) > _MAX_WORDS:
             raise _UnboundedError
-        server, longest_first = self._server, sorted(words, key=len, reverse=True)
-        found = await self._search.mentions(longest_first, server.launch.root, server.spec.extensions) if words else {}
+        if not words:
+            return
+        root, suffixes = self._server.launch.root, self._server.spec.extensions
+        # An ignored file is not checked, but it can be imported and so hand a name on.
+        found = await self._search.mentions(sorted(words, key=len, reverse=True), root, suffixes, ignored_too=True)
         self._holders |= {word: set() for word in words}
         for file, held in found.items():
-            for word in (held | {each.removesuffix(" as") for each in held}) & words:
+            for word in held & words:
                 self._holders[word].add(file)
 
 
@@ -150,22 +179,49 @@ async def _infers_results(server: LanguageServer) -> bool:
 
 
 def _clues(path: Path, names: set[str]) -> set[str]:
-    """A file that takes any of the names from the module, or gives the module an alias, holds one of these."""
-    return {name or module_word(path) for name in names} | {*_STARS, f"{module_word(path)} as"}
+    """A file that takes any of the names from the module holds one of these."""
+    return {name or module_word(path) for name in names} | set(_STARS)
+
+
+def _package_word(path: Path) -> str:
+    return path.parents[path.stem == "__init__"].name
+
+
+def _alters_other_imports(path: Path) -> bool:
+    """When it comes or goes: those of the modules below it, of its folder, or of the libraries."""
+    hides_library = path.stem in sys.stdlib_module_names and not path.with_name("__init__.py").exists()
+    return path.stem == "__init__" or not path.parent.is_dir() or hides_library
+
+
+def _may_take_whole(origin: Path, numbered_lines: Iterable[str]) -> bool:
+    """Judged by a file's lines that match `_WHOLE`. Most are a plain import, or about a variable of the same name."""
+    word = module_word(origin)
+    lines = [line.partition(":")[2].strip() for line in numbered_lines if word in line]
+    imports = (line for line in lines if re.search(r"import|^[\w, ]*(?:\)|\\|#.*)?$", line))
+    in_reach = any(imports) or any(f"{_package_word(origin)}.{word}" in line for line in lines)
+    return in_reach and any(not re.fullmatch(r"#.*|(?:from|import) (?!.*(?:\sas\s|[*;\\])).*", line) for line in lines)
+
+
+def _is_value(origin: Path, module: Module) -> bool:
+    word = module_word(origin)
+    imported = any(each.bound_as in (word, EVERY_NAME) for each in module.imports)
+    in_reach = imported or (_package_word(origin), word) in module.attributes
+    return word in module.imported_by_call or (in_reach and word in module.values)
 
 
 def _imported_from(origin: Path, names: set[str], module: Module) -> Iterator[str]:
     """The names that the module binds to those of the origin, or to the origin itself under another name."""
     place = (origin.parent if origin.stem == "__init__" else origin.with_suffix("")).as_posix()
     for source, name, bound_as in module.imports:
-        if name and place.endswith(source):
-            if name == EVERY_NAME:
-                yield from names - {_ITSELF}
-            if name in names or _ITSELF in names:
-                yield bound_as
-        elif place.endswith(whole := f"{source}/{name}".removesuffix("/")) and (
-            _ITSELF in names or bound_as not in whole.split("/")
-        ):
+        steps = f"{source}/{name}".removesuffix("/").split("/")
+        if name == EVERY_NAME and place.endswith(source):
+            yield from names - {_ITSELF}
+        takes_a_name = name and name in names and place.endswith(source)
+        # It may be had from any module that has imported it.
+        is_alias = steps[-1] == module_word(origin) and bound_as not in (steps[-1], name or steps[1])
+        # A new module hides a folder or a library of its name, with all that is in that.
+        ways = list(accumulate(steps, "{}/{}".format))[1:] if _ITSELF in names else ()
+        if takes_a_name or is_alias or any(map(place.endswith, ways)):
             yield bound_as
 
 

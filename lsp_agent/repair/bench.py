@@ -103,7 +103,7 @@ class Bench(PrivateServers):
             self.put(edit.path, edit.after)
             is_small = len(files) <= SMALL_PROJECT and not self.scan.too_large
             reach = None if is_small else await find_reach(self.search, server, [edit])
-            return reach and [path for path in reach if path != edit.path]
+            return reach and [path for path in reach if path != edit.path and not self.scan.is_ignored(path)]
         self.put(edit.path, edit.before)
         likely, others = await find_dependents(self.search, server, files, [edit.path], [edit])
         if self.scan.too_large or len(likely) + len(others) > MAX_LATE_FILES:

@@ -16,6 +16,11 @@ PROJECT = {
     "shop/prices.py": PRICES,
     "shop/api.py": "from .prices import total as add\n",
     "gone/part.py": "PART = 1\n",
+    ".gitignore": "local.py\n",
+    "shop/rates.py": "RATE = 1\n",
+    "local.py": f"from shop import rates\n\nTABLE = rates\n{OLD_ERROR}",
+    "late.py": "from local import TABLE\n\nTABLE.RATE\n",
+    "text.py": f"import json\n\njson.loads('')\n{OLD_ERROR}",
     "far.py": f"from shop.api import add\n\nadd(1)\n{OLD_ERROR}NEAR = 1\n",
     "user.py": f"from gone.part import PART\n{OLD_ERROR}print(PART / 0)\n",
 }
@@ -31,6 +36,8 @@ BREAK = edit("shop/prices.py", "cents: int", "cents: int, tax: int")
         ([patch("*** Delete File: shop/prices.py")], ["shop/api.py:1"]),
         ([bash("mv filler/m1.py moved.py")], []),
         ([bash("echo 'division-by-zero = \"error\"' >> pyproject.toml")], ["user.py:3"]),
+        ([bash("echo OTHER = 1 > shop/rates.py")], ["late.py:3"]),
+        ([bash("touch json.py")], ["text.py:3"]),
     ],
     ids=[
         "an edit, and its dependent next",
@@ -39,6 +46,8 @@ BREAK = edit("shop/prices.py", "cents: int", "cents: int, tax: int")
         "a deletion",
         "a move",
         "the configuration",
+        "a module as a value, in an ignored file",
+        "a new file that hides a library",
     ],
 )
 def test_each_new_error_is_reported_once_and_no_old_one(project, model, steps, broken):

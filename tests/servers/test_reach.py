@@ -11,6 +11,8 @@ from lsp_agent.workspace.change import FileEdit
 from lsp_agent.workspace.files import Workspace
 
 USER = {"b": "from p.a import x"}
+# With so many files that name the module, they are searched and not all read.
+CROWD = {f"crowd{number}": "from p import a\na.y" for number in range(6)}
 
 # `p/a.py` before its 1 becomes a 2, the other files, and those that are reached. None is for any file.
 CASES = [
@@ -34,6 +36,24 @@ CASES = [
     ("x = 1", {"p/b": "from . import a as m", "c": "from p.b import m\nm.x"}, "c p/b"),
     ("x = 1", {"b": "from p.a import x\ndef g() -> int:\n    return x", "c": "from b import g"}, "b"),
     ("x = 1", {"t/conftest": "from p.a import x\ndef y() -> x: ...", "t/b": "def test(y): ..."}, "t/b t/conftest"),
+    ("x = 1", {"b": "from p import a\nm = a", "c": "from b import m\nm.x"} | CROWD, "b c"),
+    ("x = 1", {"b": "from p import (\n  a,\n)\nf(a)", "c": "import p.a\nf(p.a, 0)"} | CROWD, "b c"),
+    ("x = 1", {"b": "m = import_module('p.a')", "c": "from b import m"} | CROWD, "b c"),
+    ("x = 1", {"b": "from p import a", "c": "from b import a  as m"} | CROWD, "c"),
+    ("x = 1", {"b": "from p.a \\\n  import x", "c": "from p.a import  *"} | CROWD, "b c"),
+    ("x = 1", {"p/lib": "from .a import x", "p/b": "from .lib import x"}, "p/b p/lib"),
+    ("x = 1", {"ignored": "from p.a import x", "b": "from ignored import x"}, "b ignored"),
+    ("class k: ...\nk.v = 1\nx = k.v", USER, "b"),
+    ("x = []\nx.append(1)", USER, "b"),
+    ("x = []\ny: list[T1] = x", USER, "b"),
+    ("x = 0\ny = x + 1", USER, ""),
+    ("from q import x\nif not x:\n    fail1()", USER, "b"),
+    ("class x:\n    def f(self):\n        self.y: T1", USER, "b"),
+    ("class x:\n    def f(self):\n        z = self.y = 1", USER, "b"),
+    ("class x:\n    def f(self):\n        if g(): z, (self.y, w) = h(1)", USER, "b"),
+    ("class x:\n    def f(self):\n        g(self.y, z=1)", USER, ""),
+    ("class x(Protocol):\n    def f(self):\n        raise NotImplementedError(1)", USER, "b"),
+    ("__all__ = ['x1']", {"b": "from p import a\n__all__ = a.__all__"}, None),
     ("from q1 import *", {}, None),
     ("def __getattr__(name): return 1", {}, None),
 ]
@@ -42,6 +62,7 @@ CASES = [
 async def test_a_change_reaches_the_files_whose_types_may_follow_from_it(tmp_path, monkeypatch):
     monkeypatch.setenv("LSP_AGENT_HOME", str(tmp_path / "home"))
     (tmp_path / "project").mkdir()
+    (tmp_path / "project/.gitignore").write_text("ignored.py\n")
     project = Project(workspace := Workspace(tmp_path / "project"))
     await project.pool.configure(Settings())
     server, path, wrong = project.pool.serving(workspace.root / "a.py")[0], workspace.root / "p/a.py", []
@@ -61,6 +82,24 @@ async def test_a_change_reaches_the_files_whose_types_may_follow_from_it(tmp_pat
     finally:
         await project.close()
     assert wrong == []
+
+
+def test_an_import_that_moves_to_another_branch_differs():
+    texts = ("if a:\n  import b\n  import x\nelse:\n  import c", "if a:\n  import b\nelse:\n  import x\n  import c")
+    before, after = (Module(Path("a.py"), each, infers_results=False) for each in texts)
+    assert before.differing_names(after) == {"x"}
+
+
+async def test_where_mentions_are_too_many_to_list_a_file_is_given_every_word(tmp_path, monkeypatch):
+    monkeypatch.setattr("lsp_agent.workspace.search.MAX_OUTPUT_BYTES", 2000)
+    for name, text in {"a.py": "one\n" * 1000, "b.py": "two\n", "c.py": "three\n"}.items():
+        (tmp_path / name).write_text(text)
+    project = Project(workspace := Workspace(tmp_path))
+    try:
+        found = await project.search.mentions(["one", "two"], workspace.root, [".py"])
+    finally:
+        await project.close()
+    assert found == {str(workspace.root / name): {"one", "two"} for name in ("a.py", "b.py")}
 
 
 def test_a_body_matters_to_a_checker_that_infers_results_unless_the_result_is_annotated():
