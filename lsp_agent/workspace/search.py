@@ -78,10 +78,16 @@ class Search:
 
         return Matches(await aside_if_many(found.stdout.count(b"\n"), by_file), not found.cut_short)
 
-    async def mentions(self, words: Collection[str], folder: Path, suffixes: Collection[str]) -> dict[str, set[str]]:
-        """For each file that holds any of the words, which. If there are too many to list, it is given all of them."""
+    async def mentions(
+        self, words: Collection[str], folder: Path, suffixes: Collection[str], *, ignored_too: bool = False
+    ) -> dict[str, set[str]]:
+        """For each file that holds any of the words, which. If there are too many to list, it is given all of them.
+
+        An ignored folder is never entered.
+        """
         pattern = [f"--regexp={word}" for word in words]
         kinds = [f"--type-add=wanted:*{suffix}" for suffix in suffixes]
+        kinds += [f"--glob=*{suffix}" for suffix in suffixes] if ignored_too else ()
         options = ("--word-regexp", "--fixed-strings", "--type=wanted", *kinds, *_WALK, *pattern, "--", str(folder))
         found = await self._ripgrep("--only-matching", "--with-filename", *options)
         mentioned: dict[str, set[str]] = {}
