@@ -91,7 +91,8 @@ class FilePolicy:
         """What rules keep from that tool beyond the workspace."""
         patterns = (rule.pattern for rule in self.rulebook.restrictions(tool))
         outside = (each for each in patterns if not fixed_part(each, self.root)[0].is_relative_to(self.root))
-        return [path for each in outside for path in expand(each, self.root) if not self.root.is_relative_to(path)]
+        found = (path for each in outside for path in expand(each, self.root))
+        return [path for path in found if not (self.root.is_relative_to(path) or path.is_relative_to(self.root))]
 
     def may_shield(self, names: str) -> bool:
         """For a path, or several joined. This one quick search spares nearly all of a tree the full judgement."""

@@ -67,10 +67,11 @@ def fixed_part(pattern: str, root: Path) -> tuple[Path, str]:
 
 
 def expand(pattern: str, root: Path) -> list[Path]:
-    """What a path pattern matches on disk, as far as that can be listed quickly: `**` spans only one folder."""
+    """What a path pattern matches on disk, as far as that can be listed quickly: `**` spans one folder at most."""
     start, rest = fixed_part(pattern, root)
-    whole = os.path.join(glob.escape(str(start)), rest.removesuffix("**")).rstrip(os.sep) or os.sep
-    return [*map(Path, islice(glob.iglob(whole, include_hidden=True), _MAX_EXPANDED))]
+    ends = (end.removesuffix("**") for end in dict.fromkeys([rest.replace("**/", ""), rest]))
+    wholes = (os.path.join(glob.escape(str(start)), end).rstrip(os.sep) or os.sep for end in ends)
+    return [Path(path) for whole in wholes for path in islice(glob.iglob(whole, include_hidden=True), _MAX_EXPANDED)]
 
 
 def telltale(pattern: str, root: Path) -> str:

@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from lsp_agent.config.files import project_folders
 from lsp_agent.config.rules import RuleFile
 from lsp_agent.config.settings import Rule, Settings
 from lsp_agent.guard.actions import ALLOW, Action, Stance, Verdict, allowing, together
@@ -106,7 +107,13 @@ class Policy:
     @cached_property
     def hidden(self) -> Sequence[Path]:
         named = (fixed_part(name, self.files.root)[0] for name in self.settings.sandbox_hidden)
-        return [*self.private, *named, *self.files.restricted_outside("read")]
+        ruled = {*self.files.restricted_outside("read")} - {*self.hidden_beside}
+        return [*self.private, *named, *sorted(ruled)]
+
+    @cached_property
+    def hidden_beside(self) -> Sequence[Path]:
+        top = project_folders(self.files.root)[self.files.root]
+        return [path for path in self.files.restricted_outside("read") if path.is_relative_to(top)]
 
     @cached_property
     def read_only(self) -> Sequence[Path]:

@@ -18,7 +18,7 @@ from lsp_agent.system.processes import Processes
 class Bounds:
     def __init__(self, description):
         described = json.loads(description)
-        for name in ("hidden", "read_only", "readable", "writable"):
+        for name in ("hidden", "hidden_beside", "read_only", "readable", "writable"):
             setattr(self, name, [Path(path) for path in described.get(name, ())])
         self.hosts = described.get("hosts", {})
         self.host_rules = frozenset(self.hosts.values())

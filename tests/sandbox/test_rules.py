@@ -125,6 +125,20 @@ def test_in_a_hidden_folder_git_excuses_only_what_it_tracks_and_only_for_reading
     assert (counts, project.read("prod.yml")) == (["0"] * 3, "old")
 
 
+def test_in_a_subfolder_what_the_repositorys_rules_hide_is_not_committed_as_gone(project, git, rules, auto):
+    rules()
+    denials = {"permissions": {"deny": ["Read(./keys/**)", "Read(*.crt)"]}}
+    project.write({".claude/settings.json": json.dumps(denials), "app/b": "old"})
+    project.write(dict.fromkeys(["keys/a", "app/test.crt"], "hunter2-0123456789"))
+    git("add", "-A")
+    git("commit", "-qm", "Keys")
+    project.write({"app/b": "new", "keys/untracked": "hunter2", "top.crt": "hunter2"})
+    search = bash("sh -c 'grep -rs hunter2 $(dirname $PWD)'")
+    _, found = auto(bash("git commit -qam Second"), search, options=["--cwd", "app", "--mode", "yolo"])
+    assert (git("show", "--format=%s", "--name-only"), "hunter2" in found) == ("Second\n\napp/b", False)
+    assert "keys/a:[secret]" in found
+
+
 def test_the_settings_open_and_hide_just_what_they_name(project, rules, auto):
     for name in ("cache-1", "other"):
         (project.home / name).mkdir()

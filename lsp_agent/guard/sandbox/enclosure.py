@@ -53,7 +53,7 @@ class Enclosure:
         if grant.workspace:
             self._newcomers.before(found.repositories)
         private = [*map(str, bounds.hidden), *secrets.home_secrets(site)]
-        standing = await self._repositories.standing(found.hidden, private)
+        standing = await self._repositories.standing([*found.hidden, *existing(bounds.hidden_beside)], private)
         layout = self._layout(grant, bounds, found, private, standing)
         placeholders = self._placeholders.make(path for path in grant.writes if layout[str(path)] != "write")
         layout.change("none", "write", grant.writes)

@@ -49,6 +49,10 @@ class Bounds(Protocol):
     def hidden(self) -> Sequence[Path]: ...
 
     @property
+    def hidden_beside(self) -> Sequence[Path]:
+        """What rules hide in the rest of the workspace's repository. Git may track it, as it may a secret."""
+
+    @property
     def read_only(self) -> Sequence[Path]: ...
 
     @property
