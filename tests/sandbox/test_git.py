@@ -17,7 +17,9 @@ def test_only_a_git_command_writes_the_repository(project, git, box, backend):
 def test_everyday_work_leaves_git_no_setting_that_runs_a_program(project, git, box):
     git("config", "core.hooksPath", "hooks")
     box.output("git remote add --no-tags origin ../other && git checkout -qt -b next main", git=True)
+    box.output("git config branch.next.vscode-merge-base origin/main", git=True)
     settings = project.read(".git/config")
+    assert "vscode-merge-base" in settings
     project.write({"hooks/pre-commit": "#!/bin/sh\ngit config core.pager 'touch ran'\n"})
     (project / "hooks/pre-commit").chmod(0o755)
     assert "That was undone" in box.run("git commit --allow-empty -m Second", git=True).note

@@ -6,12 +6,13 @@ from collections.abc import Iterable
 SETTINGS_FILES = ("config", "config.worktree", "commondir")
 """The last says where the others are read from."""
 
-# What everyday commands write.
+# What everyday commands write, and what VS Code adds as soon as it sees a new branch.
 _PLAIN_LINE = re.compile(
     rb"""\s*( \[ (core|user|extensions|remote|branch|submodule|lfs) (\ "[^"\\]*")? \]
         | (repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks|objectformat
            |refstorage|relativeworktrees|name|email|url|pushurl|fetch|tagopt|mirror|promisor|partialclonefilter
-           |remote|merge|rebase|active|access|locksverify) \s*= (?!.*::) [^\\]*
+           |remote|pushremote|merge|rebase|vscode-merge-base|github-pr-[\w-]+|active|access|locksverify)
+          \s*= (?!.*::) [^\\]*
         )?\s*""",
     re.VERBOSE | re.IGNORECASE,
 )
