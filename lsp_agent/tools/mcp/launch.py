@@ -15,7 +15,10 @@ from lsp_agent.tools.mcp.failures import ServerError
 
 _SECRET_NAME = re.compile("auth(?!or(?!i[sz]))|key|token|secret|password|cookie", re.IGNORECASE)
 # These say where a secret is or what it is for. Blanking their values would spoil every file that holds them.
-_ABOUT_A_SECRET = re.compile(".*[_-](file|path|dir|url|uri|host|endpoint|type|method|name)", re.IGNORECASE)
+_ABOUT_A_SECRET = re.compile(
+    ".*[_-](file|path|dir|host|type|method|name)|(?!.*secret).*[_-](url|uri|endpoint)", re.IGNORECASE
+)
+_IN_A_URL = re.compile(r"://[^/\s:@]*:([^/\s@]+)@|[?&][\w-]*(?:key|token|secret|password)=([^&#\s]+)", re.IGNORECASE)
 
 
 class Launch(NamedTuple):
@@ -63,6 +66,9 @@ async def prepare(server: Declared, root: Path, processes: Processes) -> Launch:
 def _guarded(name: str, value: str) -> str:
     """Of `Bearer TOKEN`, the token is kept out of text."""
     is_secret = _SECRET_NAME.search(name) and not _ABOUT_A_SECRET.fullmatch(name)
-    if is_secret and value.strip() and not Path(value).is_absolute():
+    # One base64 key in 64 starts with a slash.
+    if is_secret and value.strip() and not (os.path.isabs(value) and os.path.exists(value)):
         keep_secret(value.split()[-1])
+    for password, parameter in _IN_A_URL.findall(value):
+        keep_secret(password or parameter)
     return value
