@@ -6,6 +6,7 @@ run that is stopped leaves them as they were.
 
 import asyncio
 import contextlib
+import io
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any
 
@@ -22,7 +23,40 @@ _LIMITS: monty.ResourceLimits = {
     "max_suspensions": 100_000,
     "max_total_sleep_secs": 60,
 }
+_MAX_PRINTED, _SHOWN_OF_TOO_MUCH = 10 << 20, 2000
 _AS_BEFORE = "The variables are as before this call."
+
+
+class _Printed:
+    """Monty's own collector has a limit too, but lets the code run on past it."""
+
+    def __init__(self) -> None:
+        self._text, self._loop = io.StringIO(), asyncio.get_running_loop()
+        self._deadline = asyncio.timeout(None)
+
+    @property
+    def output(self) -> str:
+        return self._text.getvalue()
+
+    def take(self, stream: str, text: str) -> None:
+        """Called from a thread of Monty's."""
+        if self._text.tell() <= _MAX_PRINTED < self._text.tell() + len(text):
+            self._loop.call_soon_threadsafe(self._stop)
+        if self._text.tell() <= _MAX_PRINTED:
+            self._text.write(text)
+
+    @contextlib.asynccontextmanager
+    async def within_limit(self) -> AsyncIterator[None]:
+        with contextlib.suppress(TimeoutError):
+            async with self._deadline:
+                yield
+        if self._text.tell() > _MAX_PRINTED:
+            start = self.output[:_SHOWN_OF_TOO_MUCH]
+            raise ToolError(f"{start}\nIt was stopped, as it printed over {_MAX_PRINTED >> 20} MB. {_AS_BEFORE}")
+
+    def _stop(self) -> None:
+        with contextlib.suppress(RuntimeError):  # The run may have ended meanwhile.
+            self._deadline.reschedule(0)
 
 
 class _Calls:
@@ -57,13 +91,14 @@ class Interpreter:
 
     async def run(self, code: str, functions: Mapping[str, Function]) -> str:
         """What it prints, and the value of its last expression."""
-        printed, calls = monty.CollectString(), _Calls()
+        printed, calls = _Printed(), _Calls()
         lookup = {name: calls.bound(function) for name, function in functions.items()}
         async with self._one_call, self._worker() as session:
             try:
-                value = await session.feed_run(
-                    code, inputs=self._inputs or None, external_lookup=lookup, print_callback=printed
-                )
+                async with printed.within_limit():
+                    value = await session.feed_run(
+                        code, inputs=self._inputs or None, external_lookup=lookup, print_callback=printed.take
+                    )
             except monty.MontyRuntimeError as error:
                 if isinstance(error.exception(), TimeoutError | MemoryError):
                     raise ToolError(f"{printed.output}{error}\n{_AS_BEFORE}") from None
