@@ -7,6 +7,7 @@ is hidden, and git is told to ignore it, so that `git add -A` and `git stash -u`
 import contextlib
 import os
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -14,11 +15,12 @@ from typing import NamedTuple
 from lsp_agent.guard.sandbox.layout import Backend, files_in, is_within, lineage
 from lsp_agent.guard.sandbox.site import Site
 from lsp_agent.system.files import signature_of
+from lsp_agent.system.git import NO_HOOKS
 
 # Run in the sandbox, as a repository's settings can name a program to run, or any file as its list of exclusions.
-_INQUIRY = r"""
+_INQUIRY = rf"""
 git=$1 default=$3; cd "$2" || exit; shift 3
-"$git" -c core.fsmonitor=false --literal-pathspecs ls-files -z -- "$@"
+"$git" {shlex.join(NO_HOOKS)} --literal-pathspecs ls-files -z -- "$@"
 printf '\0'
 cat "$("$git" config --path core.excludesFile || echo "$default")"
 """
