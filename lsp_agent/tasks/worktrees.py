@@ -8,6 +8,7 @@ import shutil
 from pathlib import Path
 
 from lsp_agent.config.trust import is_trusted, revoke_trust
+from lsp_agent.system.git import NO_HOOKS
 from lsp_agent.system.paths import canonical
 from lsp_agent.system.processes import Processes
 from lsp_agent.tasks.task import Task, TaskError
@@ -16,7 +17,6 @@ from lsp_agent.text.document import displayable
 from lsp_agent.text.phrases import list_names
 from lsp_agent.workspace.search import NEVER_SOURCE
 
-_INERT = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false")
 _FILTERS = r"^filter\..*\.(clean|smudge|process)$"
 
 
@@ -101,7 +101,7 @@ class Worktrees:
         git = await self._processes.find("git")
         if git is None or git.is_relative_to(folder):
             raise TaskError("A worktree needs git, which is not installed.")
-        finished = await self._processes.run([git, "-C", folder, *_INERT, *arguments], Path(folder.anchor))
+        finished = await self._processes.run([git, "-C", folder, *NO_HOOKS, *arguments], Path(folder.anchor))
         if finished.code and not may_fail:
             raise TaskError(f"`git {arguments[0]}` failed: {finished.stderr.decode(errors='replace').strip()}")
         return "" if finished.code else os.fsdecode(finished.stdout).removesuffix("\n")

@@ -12,13 +12,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from lsp_agent.system.files import Signature
+from lsp_agent.system.git import INERT, NO_HOOKS
 from lsp_agent.system.processes import Processes
 
 _ENTRY = re.compile(r"100\d+ (\w+) 0\t([^\0]+)\0.*\n +mtime: (\d+):(\d+)\n.*\n.*\n +size: (\d+)\t", re.ASCII)
 _COMMITTED = re.compile(rb"100\d+ blob (\w+)\t([^\0]+)\0")
 _HEADER = re.compile(rb"[0-9a-f]+ (\w+) (\d+)\n")
-INERT = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
-"""With these variables, a git command that reads neither fetches anything nor rewrites the index."""
 _MAX_OUTPUT_BYTES = 256 << 20
 
 
@@ -101,6 +100,6 @@ class GitBlobs:
         git = await self._processes.find("git")
         if git is None or git.is_relative_to(self._root):
             return b""
-        command: list[str | Path] = [git, "-c", "core.fsmonitor=false", *arguments]
+        command: list[str | Path] = [git, *NO_HOOKS, *arguments]
         finished = await self._processes.run(command, self._root, stdin=stdin, limit=_MAX_OUTPUT_BYTES, variables=INERT)
         return finished.stdout

@@ -17,7 +17,7 @@ def repl(code):
 def test_variables_are_kept_and_reads_pass_the_guard(project, calls):
     log = "".join(f"{number} {'ERROR' if number % 1000 == 0 else 'fine'}\n" for number in range(300_000))
     project.write({"big.log": log, ".env": "TOKEN=hunter2hunter2\n"})
-    counted, searched, secret, opened, broken, flooded, kept = calls(
+    counted, searched, secret, opened, broken, flooded, endless, kept = calls(
         repl("lines = (await read('big.log')).splitlines()"),
         [
             repl("print(len(lines)); len([line for line in lines if 'ERROR' in line])"),
@@ -26,6 +26,7 @@ def test_variables_are_kept_and_reads_pass_the_guard(project, calls):
             repl("open('.env').read()"),
             repl("kept = 1\n1 / 0"),
             repl("kept = 2\nx = 'x' * 2**31"),
+            repl("kept = 3\nwhile True: print('x' * 100)"),
             repl("kept, lines[0]"),
         ],
     )
@@ -36,6 +37,7 @@ def test_variables_are_kept_and_reads_pass_the_guard(project, calls):
     assert "hunter2" not in secret + opened
     assert "ZeroDivisionError" in broken
     assert "as before this call" in flooded
+    assert ("printed over 10 MB" in endless, len(endless) < 3000) == (True, True)
     assert kept == "(1, '0 ERROR')"
 
 

@@ -7,14 +7,14 @@ from typing import NamedTuple, Self
 
 from lsp_agent.agent.tool import ToolError
 from lsp_agent.guard.sandbox.grant import Grant
+from lsp_agent.system.git import INERT, NO_HOOKS
 from lsp_agent.system.paths import canonical
 from lsp_agent.tools.running.launcher import Launch, Launcher
-from lsp_agent.workspace.git_blobs import INERT
 
 MAX_FILES = 300
 """In one patch."""
 
-_SETTINGS = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "log.showSignature=false", "core.quotePath=false")
+_OPTIONS = (*NO_HOOKS, "-c", "log.showSignature=false", "-c", "core.quotePath=false")
 # Looking into a submodule would run git there, with the submodule's settings.
 _DIFF = ("--no-ext-diff", "--no-textconv", "--no-color", "--ignore-submodules=dirty", "--submodule=short", "--relative")
 _SECONDS = 60
@@ -31,7 +31,7 @@ class Patch(NamedTuple):
 class Repository:
     def __init__(self, launcher: Launcher, grant: Grant | None, program: str) -> None:
         self._launcher, self._grant, self.root = launcher, grant, launcher.root
-        self._command = [program, *(part for setting in _SETTINGS for part in ("-c", setting))]
+        self._command = [program, *_OPTIONS]
 
     @classmethod
     async def open(cls, launcher: Launcher, grant: Grant | None) -> Self:
