@@ -25,6 +25,7 @@ _PROSE = re.compile(rf"[\s{COMMENT}]*|\s*[rRuU]?{STRING}+[\s{COMMENT}]*")
 _STARTS_AFRESH = re.compile(r"@|(?:class|def|async def|import|from [\w.]+ import) ")
 _GOES_ON = re.compile(r"\s|(?:elif|else|except|finally)\b")
 _DEFINITION = re.compile(r"(?:class|def|async\s+def)\s+(\w+)")
+_FLUSH_LEFT = re.compile(r"(?m)^(?:(?:class|def|async def) +|(?=\w+ *[:=]))(\w+)")
 _FUNCTION = re.compile(r"\s*(?:async\s+)?def\s")
 _ANNOTATED_FUNCTION = re.compile(rf"(?s){_FUNCTION.pattern}.*->")
 # What a function's body can tell a checker about the names outside it, apart from its result.
@@ -78,7 +79,7 @@ class Statement(NamedTuple):
 class Module:
     def __init__(self, path: Path, text: str, infers_results: bool) -> None:
         """`infers_results` says whether the checker reads a function's body for a result that is not annotated."""
-        self._path, self._text = path, text
+        self._path, self._text = path, text.replace("\f", "")
         self._sealed = _ANNOTATED_FUNCTION if infers_results else _FUNCTION
 
     @cached_property
@@ -122,6 +123,9 @@ class Module:
         return statements
 
     def differing_names(self, other: "Module") -> set[str]:
+        if not (self._parses and other._parses):
+            # There is no telling how a checker recovers, or whether we have told the statements apart.
+            return {EVERY_NAME, *_FLUSH_LEFT.findall(f"{self._text}\n{other._text}")}
         ours, theirs = self.statements, other.statements
         hunks = diff_lines([each.text for each in ours], [each.text for each in theirs])
         changed = (
@@ -136,6 +140,10 @@ class Module:
             news = {name for each in self.statements if not news.isdisjoint(each.uses) for name in each.binds} - found
             found |= news
         return found
+
+    @cached_property
+    def _parses(self) -> bool:
+        return _symbols(masked(self._path, self._text)) is not None
 
     @cached_property
     def _lines(self) -> list[Line]:
@@ -213,9 +221,13 @@ def _without_bodies(lines: Sequence[Line], sealed: re.Pattern[str]) -> Iterator[
 
 
 def _bound_by(code: str) -> set[str]:
-    plain = re.sub(f"{STRING}+", '""', code.replace(COMMENT, ""))
+    if (table := _symbols(code)) is None:
+        return set(WORD.findall(code))
+    return {each.get_name() for each in table.get_symbols() if each.is_assigned() or each.is_declared_global()}
+
+
+def _symbols(code: str) -> symtable.SymbolTable | None:
     try:
-        symbols = symtable.symtable(plain, "", "exec").get_symbols()
+        return symtable.symtable(re.sub(f"{STRING}+", '""', code.replace(COMMENT, "")), "", "exec")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return set(WORD.findall(plain))
-    return {each.get_name() for each in symbols if each.is_assigned() or each.is_declared_global()}
+        return None

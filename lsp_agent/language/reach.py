@@ -118,6 +118,8 @@ class _Reach:
                 if _is_value(origin, module):
                     used.add(owner)
             if bound or used:
+                if path.stem == "__builtins__" or "-stubs/" in path.as_posix():
+                    raise _UnboundedError  # Its path does not tell who takes names from it.
                 reached[path] = _spelled_out(bound | module.depending_on(bound | used), module)
         return self._note(reached)
 

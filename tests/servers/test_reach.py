@@ -54,6 +54,9 @@ CASES = [
     ("class x:\n    def f(self):\n        g(self.y, z=1)", USER, ""),
     ("class x(Protocol):\n    def f(self):\n        raise NotImplementedError(1)", USER, "b"),
     ("__all__ = ['x1']", {"b": "from p import a\n__all__ = a.__all__"}, None),
+    ('def f():\n    """1\nx = 0', USER, "b"),
+    ("x = 1", {"__builtins__": "from p.a import x"}, None),
+    ('def f():\n    f"{d["("]}"\nx = 1', USER, "b"),
     ("from q1 import *", {}, None),
     ("def __getattr__(name): return 1", {}, None),
 ]
