@@ -115,9 +115,10 @@ class Agent:
             await asyncio.wait([self._conclusion])
 
     async def cancel(self) -> None:
-        if self._work and not self._work.cancelling():
+        """Only once, as a second cancellation would cut the work's cleaning up short."""
+        if self._work:
             self._work.cancel()
-            self.turn = None
+            self._work = self.turn = None
         await self.wait()
 
     async def end(self, reason: str) -> list[str]:

@@ -22,7 +22,8 @@ _NAMES_FOLLOWED = 60
 
 async def in_time(asking: Awaitable[T], otherwise: T, seconds: float = SECONDS) -> T:
     with contextlib.suppress(ExplainedError, TimeoutError):
-        return await asyncio.wait_for(asking, seconds)
+        async with asyncio.timeout(seconds):
+            return await asking
     return otherwise
 
 

@@ -1,3 +1,4 @@
+import asyncio
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import pytest
 from tests.rig.project import REPOSITORY
 from tests.rig.samples import bash
 from tests.rig.scripted_model import Raw, call
+from tests.rig.waiting import fifo
 
 
 @pytest.fixture
@@ -154,3 +156,28 @@ def test_a_start_without_plugins_or_skills_imports_nothing_for_them(project, col
     imported = {line.rpartition("|")[2].strip() for line in heard()[1].splitlines()}
     assert "lsp_agent.runtime.additions.plugins" in imported
     assert imported.isdisjoint({"lsp_agent.plugins", "lsp_agent.extensions.skills", "yaml"})
+
+
+async def test_a_turn_is_cancelled_while_a_library_is_cancelling_something_of_its_own(project, install, launch):
+    """As anyio does for a moment each time that it connects."""
+    install(
+        "slow",
+        f"""
+        import asyncio
+
+        @plugin.before_request()
+        async def wind_down(request):
+            async with asyncio.timeout(0):
+                try:
+                    await asyncio.Event().wait()
+                finally:
+                    open({str(project / "winding")!r}, "w").close()
+                    await asyncio.sleep(20)
+        """,
+    )
+    project.configure('plugins = ["slow"]')
+    winding, editor = fifo(project / "winding"), await launch()
+    turn = await editor.request("agent/chat", {"text": "Go."})
+    await asyncio.to_thread(winding.read_text)
+    await editor.request("agent/cancel", {"sessionId": turn["sessionId"]})
+    assert (await editor.turn_end(turn))["status"] == "cancelled"
