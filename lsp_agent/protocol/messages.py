@@ -120,6 +120,7 @@ class StatusResult(Message):
     model: str
     models: list[str]
     mode: Mode
+    profile: str
     session_id: str | None
     turn_id: str | None
     usage: Spending

@@ -127,7 +127,7 @@ def test_the_session_outlives_its_server_and_its_buffers(model, neovim):
 def test_a_new_server_gets_the_users_switches_and_their_unsent_words(model, neovim):
     model.script("First.")
     editor = neovim()
-    editor.say("/mode plan\n/model deepseek/other")
+    editor.say("/agents explore\n/mode plan\n/model deepseek/other")
     editor.wait_for("plan · other")
     editor.server.suspend()
     editor.type("one\ntwo\n")
@@ -140,6 +140,7 @@ def test_a_new_server_gets_the_users_switches_and_their_unsent_words(model, neov
     editor.wait_for("First.")
     assert (model.requests[0].body["model"], "Mode: plan" in model.requests[0].news) == ("other", True)
     assert "one\ntwo" in model.requests[0].news
+    assert "apply_patch" not in str(model.requests[0].body["tools"])
 
 
 def test_a_restart_never_loosens_the_mode(project, model, neovim):

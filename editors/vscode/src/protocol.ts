@@ -78,6 +78,7 @@ export interface Status {
   model: string;
   models: string[];
   mode: Mode;
+  profile: string;
   usage: Usage;
   contextTokens: number;
   contextWindow: number | null;

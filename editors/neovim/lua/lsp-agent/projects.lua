@@ -11,7 +11,7 @@ local M = {}
 ---@field client? vim.lsp.Client
 ---@field held fun()[] Requests that wait for the server to start.
 ---@field outbox { send: fun(), keep: fun() }[] The message that awaits its receipt, and those that wait for that.
----@field switched table<'mode'|'model', table<string, true>> The names that the user has given to each command.
+---@field switched table<'agents'|'mode'|'model', table<string, true>> The names that the user has given to each command.
 ---@field unanswered_commands integer Slash commands whose result has yet to come.
 ---@field session? string
 ---@field status table The last answer to `agent/status`.
@@ -32,7 +32,7 @@ local function project_at(root)
       root = root,
       held = {},
       outbox = {},
-      switched = { mode = {}, model = {} },
+      switched = { agents = {}, mode = {}, model = {} },
       unanswered_commands = 0,
       status = {},
       review = {},

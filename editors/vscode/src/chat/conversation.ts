@@ -31,7 +31,7 @@ export class Conversation {
   private readonly turns = new Map<string, string>();
 
   private connected = false;
-  /** Which of `/mode` and `/model` the user has used. */
+  /** Which of `/agents`, `/mode` and `/model` the user has used. */
   private readonly switched = new Set<string>();
   private resumed = Promise.resolve();
 
@@ -107,7 +107,7 @@ export class Conversation {
   }
 
   private chat(params: Requests["agent/chat"][0]): Promise<Turn> {
-    const [, setting] = /^\/(model?)\s+\S/.exec(params.text) ?? [];
+    const [, setting] = /^\/(agents|model?)\s+\S/.exec(params.text) ?? [];
     if (setting) this.switched.add(setting);
     return this.server.request("agent/chat", params);
   }
@@ -186,6 +186,10 @@ export class Conversation {
     await this.refresh();
     if (!before || !this.status) return;
     // A new server knows of no switch. That must not loosen the mode, or send code to another provider.
+    // Every other profile only narrows `build`.
+    if (this.switched.has("agents") && this.status.profile === "build" && before.profile !== "build") {
+      await this.command(`/agents ${before.profile}`);
+    }
     const order = Object.keys(MODES);
     const loosened = order.indexOf(before.mode) < order.indexOf(this.status.mode);
     if (loosened && (this.switched.has("mode") || before.mode === "plan")) await this.command(`/mode ${before.mode}`);

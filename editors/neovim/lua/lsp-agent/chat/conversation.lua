@@ -22,12 +22,16 @@ end
 ---@param project LspAgent.Project
 local function switch_again(project)
   local before, status = project.status_before, project.status
-  local function switch(setting)
+  local function switch(setting, command)
     status[setting] = before[setting]
-    local text = ('/%s %s'):format(setting, before[setting])
+    local text = ('/%s %s'):format(command or setting, before[setting])
     server.request(project, 'agent/chat', { text = text, sessionId = project.session })
   end
   project.status_before = nil
+  -- Every other profile only narrows `build`.
+  if status.profile == 'build' and before.profile ~= 'build' and project.switched.agents[before.profile] then
+    switch('profile', 'agents')
+  end
   local is_looser = vim.fn.index(M.MODES, status.mode) > vim.fn.index(M.MODES, before.mode)
   if is_looser and (next(project.switched.mode) or before.mode == 'plan') then
     switch('mode')
@@ -196,9 +200,9 @@ end
 ---@param text string
 ---@param on_failure? fun()
 function M.say(project, text, on_failure)
-  local setting, name = text:match('^/(model?)%s+(%S+)')
-  if setting then
-    project.switched[setting][name] = true
+  local command, name = text:match('^/(%l+)%s+(%S+)')
+  if project.switched[command] then
+    project.switched[command][name] = true
   end
   M.start_turn(project, 'agent/chat', { text = text, diagnostics = diagnostics.of_project(project) }, text, on_failure)
 end
