@@ -15,7 +15,7 @@ import pytest
 
 from tests.faults.size import sized
 from tests.faults.work import FILES, OPEN, Rounds, assert_nothing_is_left
-from tests.rig.fake_editor import CLIENTS, FakeEditor
+from tests.rig.fake_editor import CLIENTS_AT_HAND, FakeEditor
 from tests.rig.killing import kill, working_in
 from tests.rig.waiting import assert_gone
 
@@ -32,7 +32,7 @@ class Scene:
         self.typed, self.doomed, self.session = [], [], {}
 
     async def open_editor(self, text=None):
-        self.editor = await FakeEditor(self.project, self.chance.choice(CLIENTS)).launch({"mode": "yolo"})
+        self.editor = await FakeEditor(self.project, self.chance.choice(CLIENTS_AT_HAND)).launch({"mode": "yolo"})
         self.editor.open(OPEN, text)
 
     def type(self):

@@ -13,7 +13,7 @@ TURNS_A_SESSION = sized(2, 20)
 
 async def test_memory_stays_flat(project, model, cold_start, launch):
     project.write({"a.py": "typed = 0\n" + "".join(f"value_{line} = 0\n" for line in range(200))})
-    editor, session, first, megabytes = await launch("neovim"), {}, None, []
+    editor, session, first, megabytes = await launch(), {}, None, []
     editor.open("a.py")
     server, turns = psutil.Process(editor.process.pid), sized(12, 500)
     for turn in range(turns):

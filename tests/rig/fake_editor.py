@@ -18,9 +18,11 @@ from pygls.uris import to_fs_path
 from pytest_lsp import LanguageClient
 from pytest_lsp.protocol import LanguageClientProtocol
 
-from tests.rig.project import shared_file
+from tests.rig.project import SHARED, shared_file
 
 CLIENTS = ["vscode", "neovim", "helix", "emacs"]
+CLIENTS_AT_HAND = CLIENTS if (SHARED / "clients").exists() else ["generic"]
+"""For a test that any client will do for, and that should not be skipped."""
 _GENERIC = {
     "clientInfo": {"name": "generic"},
     "capabilities": {
