@@ -33,6 +33,9 @@ _OVER_A_FOLDER = ("__init__", "conftest")
 _STARS = ("import *", "import*")
 # After a module's name, these say that it is taken whole: as a value, under an alias, or by a star.
 _WHOLE = r"(?:\s*(?:[,)\]};#\\]|$)|\s+(?:as|if|else|or|and|for)\b|[\s\\]+import\s*\*)"
+# The second kind of line goes on with an import that began above.
+_IMPORTING = re.compile(r"import|^(?:\w+(?: +as +\w+)? *(?:, *|(?=[)\\#])|$))+(?:[)\\#].*)?$")
+_PLAIN_IMPORT = re.compile(r"(?:from|import) (?!.*(?:\sas\s|[*;\\])).*")
 _ITSELF = ""
 """Among a module's affected names, it says that the module has come or gone."""
 # Its first line is an error to any checker, and its last only to one that infers a function's result.
@@ -199,9 +202,9 @@ def _may_take_whole(origin: Path, numbered_lines: Iterable[str]) -> bool:
     """Judged by a file's lines that match `_WHOLE`. Most are a plain import, or about a variable of the same name."""
     word = module_word(origin)
     lines = [line.partition(":")[2].strip() for line in numbered_lines if word in line]
-    imports = (line for line in lines if re.search(r"import|^[\w, ]*(?:\)|\\|#.*)?$", line))
-    in_reach = any(imports) or any(f"{_package_word(origin)}.{word}" in line for line in lines)
-    return in_reach and any(not re.fullmatch(r"#.*|(?:from|import) (?!.*(?:\sas\s|[*;\\])).*", line) for line in lines)
+    lines = [line for line in lines if not line.startswith(("#", ">>>"))]
+    in_reach = any(_IMPORTING.search(line) or f"{_package_word(origin)}.{word}" in line for line in lines)
+    return in_reach and not all(map(_PLAIN_IMPORT.fullmatch, lines))
 
 
 def _is_value(origin: Path, module: Module) -> bool:
