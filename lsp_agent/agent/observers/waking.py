@@ -16,9 +16,10 @@ class Waking(Observer):
         self._task = asyncio.create_task(self._keep_awake()) if self._seconds else None
 
     async def turn_ended(self) -> None:
-        if self._task:
-            self._task.cancel()
-            await asyncio.wait([self._task])
+        task, self._task = self._task, None  # Once cancelled it refers to us, which would make a cycle in each turn.
+        if task:
+            task.cancel()
+            await asyncio.wait([task])
 
     async def _keep_awake(self) -> None:
         while True:
