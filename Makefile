@@ -1,4 +1,5 @@
 PYTHON ?= python3
+RUNS ?= 5
 BIN := .venv/bin
 
 .PHONY: demo faults lint release-check scale speed suite test users-files vsix
@@ -32,8 +33,8 @@ users-files: .venv/.dev
 speed: .venv/.dev
 	$(if $(PEERS),,$(error Give PEERS=DIR, as docs/performance.md explains))
 	status=0; for project in small large; do \
-		$(BIN)/python -m eval.speed --project $$project --peers "$(PEERS)" || status=1; \
-		$(BIN)/python -m eval.proxy --project $$project --pyright "$(PEERS)/node_modules/.bin/pyright-langserver" || status=1; \
+		$(BIN)/python -m eval.speed --project $$project --runs $(RUNS) --peers "$(PEERS)" || status=1; \
+		$(BIN)/python -m eval.proxy --project $$project --runs $(RUNS) --pyright "$(PEERS)/node_modules/.bin/pyright-langserver" || status=1; \
 	done; exit $$status
 
 scale: .venv/.dev
