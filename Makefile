@@ -12,7 +12,8 @@ test: lint
 	$(BIN)/pytest -q -n auto
 
 faults: .venv/.dev
-	FAULTS=full $(BIN)/pytest -q -n auto --timeout 1800 -rP --show-capture=stdout tests/faults
+	FAULTS=full $(BIN)/pytest -q -n auto --timeout 1800 -rP --show-capture=stdout tests/faults \
+		tests/text/test_patches.py tests/extensions/test_frontmatter.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -24,7 +25,7 @@ lint: .venv/.dev
 # PYTHONS="python3.11 python3.15" chooses the interpreters to install into.
 release-check: .venv/.dev
 	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
-	$(BIN)/pytest -q tests/release/installed.py
+	$(BIN)/pytest -q tests/release/installed.py tests/release/test_imports.py tests/release/test_completion.py
 
 users-files: .venv/.dev
 	$(BIN)/pytest -q tests/release/test_users_files.py

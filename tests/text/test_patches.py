@@ -13,6 +13,7 @@ from lsp_agent.text.partial_json import StringFields
 from lsp_agent.text.patch_apply import apply_hunks
 from lsp_agent.text.patch_parser import PatchParser, parse_patch
 from lsp_agent.text.restyle import EditError
+from tests.faults.size import fuzzing
 
 TWINS = "def a():\n    return 1\n\ndef b():\n    return 1\n"
 
@@ -137,6 +138,7 @@ fragments = st.sampled_from(
 
 
 @given(st.lists(fragments).map("\n".join), st.data())
+@fuzzing(300)
 def test_any_text_parses_the_same_in_any_pieces_and_fails_only_with_an_explanation(text, data):
     def outcome(chunks):
         parser = PatchParser()
