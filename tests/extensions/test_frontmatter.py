@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lsp_agent.extensions.frontmatter import Frontmatter, FrontmatterError
+from tests.faults.size import fuzzing
 
 
 def read(fields):
@@ -84,14 +85,11 @@ print([Frontmatter({text!r}).text(name) for name in ("name", "hint", "descriptio
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "['a', 'b', 'c'] False\n"
 
 
-from tests.faults.size import fuzzing
-
 PIECES = [*"\n\n\r\t :-[]{}\"'#&*!|>?,\\(\0\x85é", "\n  ", "\na: ", "\nb:\n  ", "- ", ": ", "---", "x", "\\U99999999"]
 
 
-@settings(max_examples=400, derandomize=True, deadline=None, database=None)
+@fuzzing(400)
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
-@fuzzing(300)
 def test_any_text_gives_fields_or_a_fault(noise):
     text = f"---\na: {noise}\n---\n"
     try:
