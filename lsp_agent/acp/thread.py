@@ -131,6 +131,8 @@ class Thread:
                 return None
             self.agent, turn_id = await self._sessions.send(self.agent, text, context)
             ending = self._endings.setdefault(turn_id, asyncio.get_running_loop().create_future())
+            if is_slash_command(text):  # `/plan TEXT` switches the mode and then takes a whole turn.
+                self.show_controls()
         if cancellations == self._cancellations:
             return ending
         await self.agent.cancel()
